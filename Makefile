@@ -1,0 +1,50 @@
+# A thin front for Meson. Every output goes under build/.
+PYTHON ?= /usr/bin/python3
+PYTEST = $(PYTHON) -m pytest -q -rs
+
+.PHONY: all demo test bench lint clean asan tsan
+
+all: build/build.ninja
+	ninja -C build
+
+build/build.ninja:
+	tools/install-packages build
+	meson setup build -Db_lto=true
+
+build/asan/build.ninja:
+	meson setup build/asan -Dtests=true -Doptimization=1 -Db_sanitize=address,undefined \
+		-Dc_args=-fno-sanitize-recover=all
+
+build/tsan/build.ninja:
+	meson setup build/tsan -Dtests=true -Doptimization=1 -Db_sanitize=thread
+
+asan tsan: %: build/%/build.ninja
+	ninja -C build/$@
+
+demo:
+	tools/install-packages build demo
+	$(MAKE) all
+	build/skid record -o build/demo.data -- $(PYTHON) tools/demo_workload.py
+	build/skid report -i build/demo.data
+
+test:
+	tools/install-packages build test
+	$(MAKE) all asan tsan
+	meson test -C build/asan --print-errorlogs
+	meson test -C build/tsan --print-errorlogs --suite threads
+	SKID=build/skid $(PYTEST) tests/cli
+	SKID=build/asan/skid $(PYTEST) tests/cli -m 'not release_only'
+	SKID=build/tsan/skid $(PYTEST) tests/cli -m threads
+
+bench:
+	tools/install-packages build bench
+	$(MAKE) all
+	$(PYTHON) bench/run.py $(BENCH)
+
+lint:
+	tools/install-packages build test lint
+	$(MAKE) asan
+	tools/lint
+
+clean:
+	rm -rf build

@@ -1,0 +1,2 @@
+skid_sources += files(
+)

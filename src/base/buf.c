@@ -1,0 +1,106 @@
+#include "base/buf.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "base/vec.h"
+
+bool skid_buf_grow(struct skid_buf *buf, size_t extra)
+{
+	/* The spare byte holds skid_buf_string()'s NUL. */
+	if (buf->failed || extra == SIZE_MAX ||
+	    !skid_vec_grow(&buf->data, &buf->capacity, buf->size, SKID_MAX(extra + 1, 64), 1))
+		buf->failed = true;
+	return !buf->failed;
+}
+
+void skid_buf_cleanup(struct skid_buf *buf)
+{
+	free(buf->data);
+	*buf = (struct skid_buf){ 0 };
+}
+
+void skid_buf_fill(struct skid_buf *buf, char character, size_t count)
+{
+	char *room = skid_buf_reserve(buf, count);
+	if (room) {
+		memset(room, character, count);
+		buf->size += count;
+	}
+}
+
+void skid_buf_printf(struct skid_buf *buf, const char *format, ...)
+{
+	size_t needed = 0;
+	for (char *room; (room = skid_buf_reserve(buf, needed));) {
+		va_list args;
+		va_start(args, format);
+		int length = vsnprintf(room, buf->capacity - buf->size, format, args);
+		va_end(args);
+		if (length < 0) {
+			buf->failed = true;
+			return;
+		}
+		needed = length;
+		if (needed < buf->capacity - buf->size) {
+			buf->size += needed;
+			return;
+		}
+	}
+}
+
+SKID_INLINE void add_number(struct skid_buf *buf, uint64_t value, unsigned base, size_t width, char pad)
+{
+	char digits[20];
+	size_t count = 0;
+	do {
+		digits[sizeof(digits) - ++count] = "0123456789abcdef"[value % base];
+		value /= base;
+	} while (value);
+	if (width > count)
+		skid_buf_fill(buf, pad, width - count);
+	skid_buf_add(buf, digits + sizeof(digits) - count, count);
+}
+
+void skid_buf_decimal(struct skid_buf *buf, uint64_t value, size_t width, char pad)
+{
+	add_number(buf, value, 10, width, pad);
+}
+
+void skid_buf_hex(struct skid_buf *buf, uint64_t value, size_t width, char pad)
+{
+	add_number(buf, value, 16, width, pad);
+}
+
+void skid_buf_name(struct skid_buf *buf, const char *name)
+{
+	for (;;) {
+		size_t printable = skid_printable_prefix(name);
+		skid_buf_add(buf, name, printable);
+		name += printable;
+		if (!*name)
+			return;
+		skid_buf_puts(buf, "\\x");
+		skid_buf_hex(buf, (uint8_t)*name++, 2, '0');
+	}
+}
+
+const char *skid_buf_string(struct skid_buf *buf)
+{
+	char *end = skid_buf_reserve(buf, 0);
+	if (!end || buf->failed)
+		return "";
+	*end = '\0';
+	return buf->data;
+}
+
+struct skid_error *skid_buf_flush(struct skid_buf *buf, int fd, const char *what)
+{
+	if (buf->failed)
+		return skid_error_nomem();
+	size_t size = buf->size;
+	buf->size = 0;
+	return skid_write_all(fd, buf->data, size, what);
+}

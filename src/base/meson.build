@@ -1,0 +1,17 @@
+skid_sources += files(
+  'arena.c',
+  'buf.c',
+  'error.c',
+  'file.c',
+  'intern.c',
+  'map.c',
+  'text.c',
+  'vec.c',
+  'workers.c',
+)
+skid_deps += [
+  dependency('threads'),
+  dependency('jansson'),
+  dependency('libxxhash').partial_dependency(compile_args: true), # Used inline.
+  cc.find_library('m'),
+]

@@ -1,0 +1,18 @@
+#include "base/vec.h"
+
+bool skid_vec_grow(void *items_address, size_t *capacity, size_t count, size_t extra, size_t item_size)
+{
+	size_t needed;
+	if (__builtin_add_overflow(count, extra, &needed))
+		return false;
+	size_t wanted = SKID_MAX(needed, *capacity * 2 + 8);
+
+	void *items;
+	memcpy(&items, items_address, sizeof(items));
+	items = reallocarray(items, wanted, item_size);
+	if (!items)
+		return false;
+	memcpy(items_address, &items, sizeof(items));
+	*capacity = wanted;
+	return true;
+}

@@ -1,0 +1,12 @@
+/* cfi.h: the call frame information of one binary. Its content is untrusted. Safe from any thread. */
+#pragma once
+
+#include "elf/binary.h"
+
+struct skid_cfi;
+
+/** The tables of @binary, made on first use and freed with it. NULL if its ELF image cannot be had. */
+const struct skid_cfi *skid_cfi_of(struct skid_binary *binary);
+
+/** The bounds, as link-time addresses, of the function whose entry covers @vaddr. */
+bool skid_cfi_function_bounds(const struct skid_cfi *cfi, uint64_t vaddr, uint64_t *start, uint64_t *end);

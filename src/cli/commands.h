@@ -1,0 +1,12 @@
+/* commands.h: every command, in the order of `skid help`. X(NAME) stands for cli_NAME_command in cmd_NAME.c. */
+#pragma once
+
+#include "cli/options.h"
+
+// clang-format off
+#define CLI_COMMANDS(X) \
+	/* end of the list */
+// clang-format on
+
+#define CLI_DECLARE_COMMAND(name) extern const struct cli_command cli_##name##_command;
+CLI_COMMANDS(CLI_DECLARE_COMMAND)

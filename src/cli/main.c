@@ -1,0 +1,49 @@
+#include <stdio.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/messages.h"
+
+#define COMMAND_ADDRESS(name) &cli_##name##_command,
+static const struct cli_command *const commands[] = { CLI_COMMANDS(COMMAND_ADDRESS) NULL };
+
+static void print_commands(FILE *stream)
+{
+	fputs("usage: skid COMMAND [OPTION...]\n\n", stream);
+	for (const struct cli_command *const *command = commands; *command; command++)
+		fprintf(stream, "  %-14s%s\n", (*command)->name, (*command)->summary);
+	fputs("\n'skid COMMAND --help' describes one.\n", stream);
+}
+
+static int run_command(int argc, char **argv)
+{
+	struct skid_suggestion suggestion = { .word = argv[0] };
+	for (const struct cli_command *const *command = commands; *command; command++) {
+		if (!strcmp((*command)->name, argv[0]))
+			return (*command)->run(argc, argv);
+		skid_suggestion_offer(&suggestion, (*command)->name);
+	}
+	struct skid_error *err = skid_error_new("skid has no command '%s'", argv[0]);
+	if (suggestion.best)
+		return cli_usage_error(skid_error_hint(err, "did you mean '%s'?", suggestion.best));
+	return cli_usage_error(skid_error_hint(err, "see 'skid help'"));
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 2) {
+		print_commands(stderr);
+		return CLI_EXIT_USAGE;
+	}
+	const char *word = argv[1];
+	if (!strcmp(word, "version") || !strcmp(word, "--version") || !strcmp(word, "-v")) {
+		puts("skid " SKID_VERSION);
+		return EXIT_SUCCESS;
+	}
+	if (strcmp(word, "help") && strcmp(word, "--help") && strcmp(word, "-h"))
+		return run_command(argc - 1, argv + 1);
+	if (argc > 2)
+		return run_command(2, (char *[]){ argv[2], (char[]){ "--help" }, NULL });
+	print_commands(stdout);
+	return EXIT_SUCCESS;
+}

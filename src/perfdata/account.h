@@ -1,0 +1,37 @@
+/* account.h: what a recording could and could not see. */
+#pragma once
+
+#include "perfdata/header.h"
+
+/* Why a stack ends where it does. Files hold these numbers. */
+enum skid_stack_end {
+	SKID_STACK_COMPLETE,
+	SKID_STACK_TOO_DEEP, /* It goes on past the copy. */
+	SKID_STACK_UNREADABLE, /* The kernel could not copy it: a page was not resident. */
+	SKID_STACK_NO_BINARY, /* The code's file is gone, or is another build. */
+	SKID_STACK_NO_RULES, /* The code has neither CFI nor a frame pointer that checks out. */
+	SKID_STACK_BAD_FRAME, /* The rules led to something that is not a caller. */
+	SKID_STACK_TOO_LONG, /* More frames than one record holds. */
+	SKID_STACK_END_COUNT,
+};
+
+/** A cut callchain ends in this value plus its skid_stack_end. No processor has such an address. */
+#define SKID_CUT_MARKER 0x7c7c7c7c7c7c7c00ULL
+
+/** What is not known is 0. */
+struct skid_account {
+	uint64_t samples, lost_samples, lost_side_band, throttles;
+	uint64_t stacks[SKID_STACK_END_COUNT]; /* Of the samples that were unwound. */
+	uint64_t joined_stacks; /* Complete ones that were deeper than the copy. */
+	uint64_t kernel_only_stacks; /* Complete ones of a thread that had no user stack at the time. */
+	uint64_t user_time_ns, kernel_time_ns; /* CPU time of the profiled processes. */
+	uint64_t kernel_forbidden; /* 1 if kernel time went unsampled for lack of privilege. */
+};
+
+/** Puts @account in the header's account part. */
+SKID_MUST_USE struct skid_error *skid_account_store(const struct skid_account *account, struct skid_header *header);
+/** False if the recording has none. */
+bool skid_account_load(const struct skid_header *header, struct skid_account *out);
+
+/** Adds a note, with its remedy, for each thing in @account that could mislead a reader of the profile. */
+void skid_account_notes(const struct skid_account *account, struct skid_notes *notes);

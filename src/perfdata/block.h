@@ -1,0 +1,32 @@
+/* block.h: a stretch of records on its way from a file or a ring to the pipeline. */
+#pragma once
+
+#include "abi/record.h"
+
+/**
+ * Whole records, back to back, in this machine's byte order. Each size is at least 8 and stays inside the block;
+ * bodies are unchecked. One thread counts the references.
+ */
+struct skid_block {
+	const uint8_t *data;
+	size_t size;
+	uint64_t file_offset; /* Of the first record, or of the compressed record that it came from. */
+	bool mapped; /* It lies in a mapped file, so holding it costs no memory. */
+	size_t references;
+	void (*release)(struct skid_block *block);
+};
+
+static inline struct skid_block *skid_block_ref(struct skid_block *block)
+{
+	block->references++;
+	return block;
+}
+
+static inline void skid_block_unref(struct skid_block *block)
+{
+	if (block && !--block->references)
+		block->release(block);
+}
+
+/** A block with one reference and room for @size bytes, which the caller writes at *@room. NULL when out of memory. */
+struct skid_block *skid_block_new(size_t size, uint8_t **room);

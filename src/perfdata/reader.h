@@ -1,0 +1,29 @@
+/* reader.h: reads any perf.data as a header and a series of blocks. One thread at a time. */
+#pragma once
+
+#include "perfdata/block.h"
+#include "perfdata/header.h"
+
+struct skid_reader;
+
+/** Opens a file, a `--threads` directory, or standard input for "-". A stream is read up to its first kernel record. */
+SKID_MUST_USE struct skid_error *skid_reader_open(const char *path, struct skid_reader **out);
+/** Every block must have been released. */
+void skid_reader_free(struct skid_reader *reader);
+SKID_DEFINE_AUTO(skid_reader);
+
+/** A stream may add to its header at any skid_reader_next(). */
+const struct skid_header *skid_reader_header(const struct skid_reader *reader);
+
+/**
+ * The next block, with one reference, or NULL at the end. Blocks are small enough to stay in the CPU's cache.
+ * Records are decompressed, and payloads that lie outside any record are left out.
+ * A cut file ends early and leaves a note. A corrupt one gives all that precedes the damage, then an error.
+ */
+SKID_MUST_USE struct skid_error *skid_reader_next(struct skid_reader *reader, struct skid_block **out);
+
+/** Bytes consumed so far, and in all (0 for a stream). */
+void skid_reader_progress(const struct skid_reader *reader, uint64_t *done, uint64_t *total);
+
+/** Adds what the user should know: a cut, skipped payloads, unknown features. Call it after the last block. */
+void skid_reader_notes(const struct skid_reader *reader, struct skid_notes *notes);

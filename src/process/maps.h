@@ -1,0 +1,26 @@
+/* maps.h: an address space as a persistent tree. A change makes a new version that shares most of the old one. */
+#pragma once
+
+#include "elf/binary.h"
+
+struct skid_mapping {
+	uint64_t start, end;
+	uint64_t bias; /* An address minus this is an offset in the binary. */
+	struct skid_binary *binary;
+	bool executable;
+};
+
+/** NULL is the empty space. One thread changes and counts references; any may search a version that is held. */
+struct skid_maps;
+
+struct skid_maps *skid_maps_ref(struct skid_maps *maps);
+void skid_maps_unref(struct skid_maps *maps);
+
+/**
+ * Replaces the caller's reference *@maps with a version in which @mapping covers its range; one with no binary
+ * leaves a hole. False, with no change, when out of memory.
+ */
+SKID_MUST_USE bool skid_maps_set(struct skid_maps **maps, const struct skid_mapping *mapping);
+
+/** The result lives as long as this version. */
+const struct skid_mapping *skid_maps_find(const struct skid_maps *maps, uint64_t address);

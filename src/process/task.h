@@ -1,0 +1,21 @@
+/* task.h: a thread as it was at one moment. Immutable, so any thread may read it. */
+#pragma once
+
+#include "process/maps.h"
+
+struct skid_task {
+	uint32_t pid, tid;
+	const char *comm; /* Interned: equal names have equal addresses, and they outlive the task. */
+	struct skid_maps *maps, *kernel_maps;
+	uint64_t serial; /* Unlike its address, never reused; a key for caches. */
+	size_t references;
+};
+
+/* Only the thread that drives the machine may call these. */
+static inline struct skid_task *skid_task_ref(struct skid_task *task)
+{
+	task->references++;
+	return task;
+}
+
+void skid_task_unref(struct skid_task *task);

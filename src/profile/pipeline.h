@@ -1,0 +1,62 @@
+/*
+ * pipeline.h: turns blocks of records into samples that know their thread and address space.
+ *
+ * The calling thread orders records, applies side-band ones and cuts the rest into batches. Workers decode the
+ * batches and call the consumer. What the consumer writes comes back to the calling thread in record order.
+ */
+#pragma once
+
+#include "perfdata/block.h"
+#include "perfdata/header.h"
+#include "process/task.h"
+
+/** One record in its context. It is valid only during the call that receives it. */
+struct skid_hit {
+	const struct skid_record *record;
+	uint64_t file_offset;
+	const struct skid_recorded_event *event; /* NULL for a tool's record. */
+	const struct skid_task *task; /* Never NULL for a sample. For a side-band record, as it left the thread. */
+	struct skid_sample sample; /* For a record that is not a sample, its sample_id. */
+};
+
+struct skid_consumer {
+	void *context;
+	/* Hits come in time order. Without this they are ordered only against side-band records, which is faster. */
+	bool ordered;
+
+	/* On any thread; @worker is below the thread count and is never used by two threads at once. */
+	struct skid_error *(*sample)(void *context, unsigned worker, const struct skid_hit *hit, struct skid_buf *out);
+	/* Likewise, for every other record. May be NULL. */
+	struct skid_error *(*other)(void *context, unsigned worker, const struct skid_hit *hit, struct skid_buf *out);
+	/* On the calling thread, with what one batch wrote to `out`. May be NULL. */
+	struct skid_error *(*emit)(void *context, struct skid_buf *out);
+};
+
+enum {
+	SKID_RECORD_TYPE_LIMIT = 128
+};
+
+struct skid_record_counts {
+	uint64_t by_type[SKID_RECORD_TYPE_LIMIT]; /* The last also counts all higher types. */
+	uint64_t unknown_event; /* Samples whose id belongs to no event. */
+	uint64_t lost_in_ring; /* The sum over LOST records. */
+	uint64_t lost_samples, filtered_samples; /* The sums over LOST_SAMPLES records. */
+};
+
+struct skid_pipeline;
+
+/** All arguments must outlive the pipeline, and the comm of each task lives as long as it does. */
+SKID_MUST_USE struct skid_error *skid_pipeline_new(const struct skid_header *header, struct skid_binaries *binaries,
+						   const struct skid_consumer *consumer, unsigned threads,
+						   struct skid_pipeline **out);
+void skid_pipeline_free(struct skid_pipeline *pipeline);
+SKID_DEFINE_AUTO(skid_pipeline);
+
+/** Takes the caller's reference to @block. Records are released as FINISHED_ROUND records allow. */
+SKID_MUST_USE struct skid_error *skid_pipeline_feed(struct skid_pipeline *pipeline, struct skid_block *block);
+/** Waits until every released record has been consumed and emitted. */
+SKID_MUST_USE struct skid_error *skid_pipeline_sync(struct skid_pipeline *pipeline);
+/** Releases all records, then syncs. */
+SKID_MUST_USE struct skid_error *skid_pipeline_finish(struct skid_pipeline *pipeline);
+
+const struct skid_record_counts *skid_pipeline_counts(const struct skid_pipeline *pipeline);

@@ -1,0 +1,37 @@
+/* stack.h: a sample's stack as places in binaries, whether it came as a callchain or as a copy of the stack. */
+#pragma once
+
+#include "perfdata/account.h"
+#include "profile/pipeline.h"
+
+struct skid_frame {
+	struct skid_binary *binary; /* NULL if nothing was mapped there. */
+	uint64_t offset; /* What to name: in a caller, the last byte of the call. With no binary, the address. */
+	uint64_t address; /* As recorded. */
+	uint8_t cpumode; /* PERF_RECORD_MISC_KERNEL and so on. */
+	bool is_return; /* The offset is one byte before the address. */
+};
+
+struct skid_stack {
+	const struct skid_frame *frames; /* Innermost first. */
+	size_t count;
+	enum skid_stack_end end; /* Anything but COMPLETE is shown as an outermost frame, "[truncated]". */
+	bool unwound; /* The user frames came from a stack copy. */
+};
+
+/** One thread's caches for resolving stacks. */
+struct skid_resolver;
+
+/** NULL when out of memory. */
+struct skid_resolver *skid_resolver_new(const struct skid_header *header);
+void skid_resolver_free(struct skid_resolver *resolver);
+
+/** The place of one exact @address, in the space that @cpumode selects. */
+struct skid_frame skid_resolve_address(struct skid_resolver *resolver, const struct skid_task *task, unsigned cpumode,
+				       uint64_t address);
+
+/** The place of the sample's own ip. */
+struct skid_frame skid_resolve_ip(struct skid_resolver *resolver, const struct skid_hit *hit);
+
+/** Up to @max_frames frames, valid until the next call. It has none if the sample has no callchain or stack copy. */
+struct skid_stack skid_resolve_stack(struct skid_resolver *resolver, const struct skid_hit *hit, size_t max_frames);

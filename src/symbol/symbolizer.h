@@ -1,0 +1,61 @@
+/*
+ * symbolizer.h: names for offsets in binaries. A name that might be wrong is not given.
+ * Safe from any thread. Results live as long as the symbolizer and its binaries.
+ */
+#pragma once
+
+#include "elf/binary.h"
+#include "perfdata/header.h"
+
+/** One function. Equal functions have equal addresses. */
+struct skid_symbol {
+	uint64_t start, end; /* Offsets in the binary. */
+	const char *linkage_name; /* NULL for code that has bounds but no name. */
+};
+
+/** One level of inlining. */
+struct skid_source_frame {
+	const char *linkage_name; /* Or the plain name; NULL if unknown. */
+	const char *file; /* NULL if unknown. */
+	uint32_t line;
+};
+
+enum {
+	SKID_MAX_INLINE_DEPTH = 256
+};
+
+enum skid_name_style {
+	SKID_NAME_RAW,
+	SKID_NAME_PERF, /* Demangled as perf does by default: template arguments, no parameters. */
+	SKID_NAME_FULL, /* With parameters. */
+	SKID_NAME_SHORT, /* For people: neither. */
+};
+
+struct skid_symbolizer;
+
+struct skid_symbolizer_options {
+	const char *kallsyms, *vmlinux; /* Files that the user named, or NULL. */
+};
+
+/** @header and @binaries must outlive the symbolizer. Loads nothing yet. */
+SKID_MUST_USE struct skid_error *skid_symbolizer_new(const struct skid_header *header, struct skid_binaries *binaries,
+						     const struct skid_symbolizer_options *options,
+						     struct skid_symbolizer **out);
+void skid_symbolizer_free(struct skid_symbolizer *symbolizer);
+
+/** The function that covers @offset, or NULL. Loads the binary's symbols on first use, and no DWARF. */
+const struct skid_symbol *skid_symbolizer_function(struct skid_symbolizer *symbolizer, struct skid_binary *binary,
+						   uint64_t offset);
+
+/**
+ * The source positions of @offset, innermost first: each inlined function, then the real one. Gives their number,
+ * 0 with no debug information. Parses only the compilation unit that it needs, once.
+ */
+size_t skid_symbolizer_source(struct skid_symbolizer *symbolizer, struct skid_binary *binary, uint64_t offset,
+			      struct skid_source_frame out[SKID_MAX_INLINE_DEPTH]);
+
+/** Says, for binaries in which a lookup failed, why, and what would name them. */
+void skid_symbolizer_notes(struct skid_symbolizer *symbolizer, struct skid_notes *notes);
+
+/** Appends a C++ or Rust name in @style, and any other name as it is. The result is not escaped. */
+void skid_demangle(struct skid_buf *out, const char *linkage_name, enum skid_name_style style);

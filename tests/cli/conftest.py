@@ -1,0 +1,44 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import compile_program  # noqa: E402
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_home(tmp_path_factory):
+    """Keeps perf's ~/.debug and skid's cache out of the user's home, and the tests off the network."""
+    os.environ.setdefault("RUSTUP_HOME", str(Path.home() / ".rustup"))
+    os.environ["SKID_TEST_CACHE"] = os.environ.pop("XDG_CACHE_HOME", str(Path.home() / ".cache"))
+    os.environ["HOME"] = str(tmp_path_factory.mktemp("home"))
+    os.environ.pop("DEBUGINFOD_URLS", None)
+
+
+@pytest.fixture
+def public_path():
+    """A scratch folder that an unprivileged user can reach and write."""
+    with tempfile.TemporaryDirectory(prefix="skid-test-") as folder:
+        os.chmod(folder, 0o777)
+        yield Path(folder)
+
+
+@pytest.fixture(scope="session")
+def program():
+    """program(source, *flags) builds a file of tests/programs once, where any user can run it."""
+    built = {}
+    with tempfile.TemporaryDirectory(prefix="skid-programs-") as folder:
+        os.chmod(folder, 0o755)
+
+        def build(source, *flags, compiler=None):
+            key = (source, flags, compiler)
+            if key not in built:
+                home = Path(tempfile.mkdtemp(dir=folder))
+                home.chmod(0o755)
+                built[key] = compile_program(source, home / Path(source).stem, *flags, compiler=compiler)
+            return built[key]
+
+        yield build

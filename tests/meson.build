@@ -1,0 +1,2 @@
+test_includes = include_directories('.')
+subdir('unit')

@@ -1,0 +1,15 @@
+cmocka = dependency('cmocka')
+
+# Each NAME is test_NAME.c. Those in the suite 'threads' also run under ThreadSanitizer.
+foreach name, suite : {
+  'base': 'threads',
+}
+  test(name,
+    executable('test_' + name, 'test_' + name + '.c',
+      include_directories: test_includes,
+      dependencies: [skid_dep, cmocka],
+    ),
+    suite: suite,
+    timeout: 300,
+  )
+endforeach
