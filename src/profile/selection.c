@@ -1,0 +1,275 @@
+#include "profile/selection.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "profile/name_list.h"
+#include "profile/ranges.h"
+#include "profile/stack.h"
+
+/* In the order of testing, cheapest first. */
+enum verdict {
+	UNDECIDED,
+	KEPT,
+	WRONG_TIME,
+	WRONG_CPU,
+	WRONG_PID,
+	WRONG_TID,
+	WRONG_COMM,
+	WRONG_DSO,
+	WRONG_SYMBOL,
+	VERDICT_COUNT,
+};
+
+static const char *const option_of[VERDICT_COUNT] = {
+	[WRONG_TIME] = "--time",  [WRONG_CPU] = "--cpu",  [WRONG_PID] = "--pid",	[WRONG_TID] = "--tid",
+	[WRONG_COMM] = "--comms", [WRONG_DSO] = "--dsos", [WRONG_SYMBOL] = "--symbols",
+};
+
+enum {
+	CACHE_LINE = 64,
+	MAX_CACHED_PLACES = 1 << 18,
+};
+
+struct worker {
+	_Alignas(CACHE_LINE) uint64_t counts[VERDICT_COUNT];
+	struct skid_resolver *resolver;
+	const char *last_comm;
+	bool last_comm_kept;
+	struct skid_map places; /* (binary, offset) to verdict. */
+	struct skid_map functions; /* Symbol to verdict. */
+};
+
+/* An empty list keeps all. */
+struct skid_selection {
+	struct skid_ranges times, cpus, pids, tids;
+	struct skid_intern comms, dsos, symbols;
+	struct skid_map addresses; /* The items of `symbols` that are hexadecimal numbers. */
+	struct skid_symbolizer *symbolizer;
+	struct worker *workers;
+	unsigned worker_count;
+};
+
+void skid_selection_free(struct skid_selection *selection)
+{
+	if (!selection)
+		return;
+	for (unsigned i = 0; i < selection->worker_count; i++) {
+		if (selection->workers[i].resolver)
+			skid_resolver_free(selection->workers[i].resolver);
+		skid_map_cleanup(&selection->workers[i].places);
+		skid_map_cleanup(&selection->workers[i].functions);
+	}
+	free(selection->workers);
+	skid_ranges_cleanup(&selection->times);
+	skid_ranges_cleanup(&selection->cpus);
+	skid_ranges_cleanup(&selection->pids);
+	skid_ranges_cleanup(&selection->tids);
+	skid_intern_cleanup(&selection->comms);
+	skid_intern_cleanup(&selection->dsos);
+	skid_intern_cleanup(&selection->symbols);
+	skid_map_cleanup(&selection->addresses);
+	free(selection);
+}
+
+static struct skid_error *require_field(const struct skid_header *header, uint64_t bit, const char *what,
+					const char *record_option)
+{
+	SKID_VEC_EACH(event, &header->events) {
+		if ((*event)->attr.sample_type & bit)
+			return NULL;
+	}
+	return skid_error_hint(skid_error_new("these samples do not carry their %s", what), "record with %s",
+			       record_option);
+}
+
+static struct skid_error *parse_symbols(struct skid_selection *selection, const char *text)
+{
+	SKID_TRY(skid_name_list_parse(&selection->symbols, text));
+	SKID_VEC_EACH(name, &selection->symbols.by_id) {
+		char *end;
+		uint64_t address = strtoull(name->text, &end, 16);
+		/* Without a digit it is a name, such as "add". */
+		if (!*end && strpbrk(name->text, "0123456789") && !skid_map_insert(&selection->addresses, address, 0))
+			return skid_error_nomem();
+	}
+	return NULL;
+}
+
+static struct skid_error *parse_option(struct skid_selection *selection, const struct skid_header *header,
+				       enum verdict which, const char *text)
+{
+	switch (which) {
+	case WRONG_TIME:
+		SKID_TRY(require_field(header, PERF_SAMPLE_TIME, "time", "-T"));
+		return skid_ranges_parse_time(
+			&selection->times, text,
+			(struct skid_range){ header->first_sample_time, header->last_sample_time });
+	case WRONG_CPU:
+		SKID_TRY(require_field(header, PERF_SAMPLE_CPU, "CPU", "--sample-cpu"));
+		return skid_ranges_parse_numbers(&selection->cpus, text);
+	case WRONG_PID:
+		return skid_ranges_parse_numbers(&selection->pids, text);
+	case WRONG_TID:
+		return skid_ranges_parse_numbers(&selection->tids, text);
+	case WRONG_COMM:
+		return skid_name_list_parse(&selection->comms, text);
+	case WRONG_DSO:
+		return skid_name_list_parse(&selection->dsos, text);
+	default:
+		return parse_symbols(selection, text);
+	}
+}
+
+static bool add_workers(struct skid_selection *selection, const struct skid_header *header, unsigned threads)
+{
+	selection->workers = aligned_alloc(CACHE_LINE, threads * sizeof(*selection->workers));
+	if (!selection->workers)
+		return false;
+	memset(selection->workers, 0, threads * sizeof(*selection->workers));
+	selection->worker_count = threads;
+	for (unsigned i = 0; i < threads && (selection->dsos.by_id.count || selection->symbols.by_id.count); i++) {
+		selection->workers[i].resolver = skid_resolver_new(header);
+		if (!selection->workers[i].resolver)
+			return false;
+	}
+	return true;
+}
+
+struct skid_error *skid_selection_new(const struct skid_selection_options *options, const struct skid_header *header,
+				      struct skid_symbolizer *symbolizer, unsigned threads, struct skid_selection **out)
+{
+	const char *const texts[VERDICT_COUNT] = {
+		[WRONG_TIME] = options->time,	   [WRONG_CPU] = options->cpus,	  [WRONG_PID] = options->pids,
+		[WRONG_TID] = options->tids,	   [WRONG_COMM] = options->comms, [WRONG_DSO] = options->dsos,
+		[WRONG_SYMBOL] = options->symbols,
+	};
+	SKID_AUTO(skid_selection) struct skid_selection *selection = calloc(1, sizeof(*selection));
+	if (!selection)
+		return skid_error_nomem();
+	selection->symbolizer = symbolizer;
+	bool selects = false;
+	for (enum verdict which = WRONG_TIME; which < VERDICT_COUNT; which++) {
+		if (!texts[which])
+			continue;
+		selects = true;
+		struct skid_error *err = parse_option(selection, header, which, texts[which]);
+		if (err)
+			return skid_error_wrap(err, "%s", option_of[which]);
+	}
+	if (selects && !add_workers(selection, header, threads))
+		return skid_error_nomem();
+	*out = selects ? SKID_TAKE(selection) : NULL;
+	return NULL;
+}
+
+static bool allows(const struct skid_ranges *ranges, uint64_t value)
+{
+	return !ranges->list.count || skid_ranges_hold(ranges, value);
+}
+
+static bool allows_comm(const struct skid_selection *selection, struct worker *worker, const char *comm)
+{
+	if (!selection->comms.by_id.count)
+		return true;
+	if (comm != worker->last_comm) {
+		worker->last_comm = comm;
+		worker->last_comm_kept = skid_name_list_hold(&selection->comms, comm);
+	}
+	return worker->last_comm_kept;
+}
+
+static bool allows_binary(const struct skid_selection *selection, const struct skid_binary *binary)
+{
+	const struct skid_intern *dsos = &selection->dsos;
+	if (!binary)
+		return !dsos->by_id.count || skid_name_list_hold(dsos, "[unknown]");
+	return !dsos->by_id.count || skid_name_list_hold(dsos, binary->name) ||
+	       skid_name_list_hold(dsos, binary->long_name);
+}
+
+static bool allows_function(const struct skid_selection *selection, struct worker *worker,
+			    const struct skid_frame *place)
+{
+	if (!selection->symbols.by_id.count || skid_map_find(&selection->addresses, place->offset, 0))
+		return true;
+	const struct skid_symbol *symbol =
+		place->binary ? skid_symbolizer_function(selection->symbolizer, place->binary, place->offset) : NULL;
+	if (!symbol || !symbol->linkage_name)
+		return skid_name_list_hold(&selection->symbols, "[unknown]");
+	struct skid_map_entry uncached = { 0 }, *entry = skid_map_insert(&worker->functions, (uintptr_t)symbol, 0);
+	entry = entry ? entry : &uncached;
+	if (entry->number == UNDECIDED)
+		entry->number =
+			skid_name_list_hold_function(&selection->symbols, symbol->linkage_name) ? KEPT : WRONG_SYMBOL;
+	return entry->number == KEPT;
+}
+
+static enum verdict judge_place(const struct skid_selection *selection, struct worker *worker,
+				const struct skid_hit *hit)
+{
+	struct skid_frame place = skid_resolve_ip(worker->resolver, hit);
+	if (worker->places.count >= MAX_CACHED_PLACES) {
+		skid_map_cleanup(&worker->places);
+		worker->places = (struct skid_map){ 0 };
+	}
+	struct skid_map_entry uncached = { 0 };
+	struct skid_map_entry *entry = skid_map_insert(&worker->places, (uintptr_t)place.binary, place.offset);
+	entry = entry ? entry : &uncached;
+	if (entry->number == UNDECIDED)
+		entry->number = !allows_binary(selection, place.binary)	     ? WRONG_DSO
+				: allows_function(selection, worker, &place) ? KEPT
+									     : WRONG_SYMBOL;
+	if (entry->number == WRONG_SYMBOL && skid_map_find(&selection->addresses, place.address, 0))
+		return KEPT;
+	return (enum verdict)entry->number;
+}
+
+static enum verdict judge(const struct skid_selection *selection, struct worker *worker, const struct skid_hit *hit)
+{
+	if (!allows(&selection->times, hit->sample.time))
+		return WRONG_TIME;
+	if (!allows(&selection->cpus, hit->sample.cpu))
+		return WRONG_CPU;
+	if (!allows(&selection->pids, hit->task->pid))
+		return WRONG_PID;
+	if (!allows(&selection->tids, hit->task->tid))
+		return WRONG_TID;
+	if (!allows_comm(selection, worker, hit->task->comm))
+		return WRONG_COMM;
+	return worker->resolver ? judge_place(selection, worker, hit) : KEPT;
+}
+
+bool skid_selection_keeps(struct skid_selection *selection, unsigned worker, const struct skid_hit *hit)
+{
+	enum verdict verdict = judge(selection, &selection->workers[worker], hit);
+	selection->workers[worker].counts[verdict]++;
+	return verdict == KEPT;
+}
+
+bool skid_selection_keeps_side_band(const struct skid_selection *selection, const struct skid_hit *hit)
+{
+	if (!hit->event || !(hit->event->attr.flags & SKID_ATTR_SAMPLE_ID_ALL))
+		return true;
+	uint64_t carried = hit->event->attr.sample_type;
+	return (!(carried & PERF_SAMPLE_TIME) || allows(&selection->times, hit->sample.time)) &&
+	       (!(carried & PERF_SAMPLE_CPU) || allows(&selection->cpus, hit->sample.cpu));
+}
+
+void skid_selection_notes(const struct skid_selection *selection, struct skid_notes *notes)
+{
+	uint64_t counts[VERDICT_COUNT] = { 0 }, total = 0;
+	enum verdict worst = KEPT;
+	for (enum verdict verdict = KEPT; verdict < VERDICT_COUNT; verdict++) {
+		for (unsigned i = 0; i < selection->worker_count; i++)
+			counts[verdict] += selection->workers[i].counts[verdict];
+		total += counts[verdict];
+		if (counts[verdict] > counts[worst])
+			worst = verdict;
+	}
+	if (!total || counts[KEPT])
+		return;
+	struct skid_error *note = skid_error_new("none of the %" PRIu64 " samples was selected", total);
+	skid_notes_add(notes,
+		       skid_error_cause(note, "%s dropped %" PRIu64 " of them", option_of[worst], counts[worst]));
+}
