@@ -2,4 +2,5 @@ cli_sources = files(
   'main.c',
   'messages.c',
   'options.c',
+  'progress.c',
 )

@@ -1,2 +1,5 @@
 skid_sources += files(
+  'name_list.c',
+  'ranges.c',
+  'selection.c',
 )

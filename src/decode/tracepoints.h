@@ -1,0 +1,61 @@
+/*
+ * tracepoints.h: tracepoint payloads, read by the formats that the recording holds.
+ * Safe from any thread. Formats and fields live as long as the set.
+ */
+#pragma once
+
+#include "perfdata/header.h"
+
+enum skid_field_kind {
+	SKID_FIELD_NUMBER,
+	SKID_FIELD_STRING,
+	SKID_FIELD_BYTES,
+};
+
+struct skid_trace_field {
+	const char *name;
+	enum skid_field_kind kind;
+	uint32_t offset, size;
+	uint32_t element_size; /* Of an array. */
+	bool is_signed, is_pointer;
+	bool is_common; /* Every tracepoint has it: common_pid and so on. */
+	bool dynamic, relative; /* __data_loc and __rel_loc: the field holds the place of its data. */
+	bool swap; /* Numbers have the other byte order. */
+};
+
+struct skid_trace_format {
+	const char *system, *name;
+	const struct skid_trace_field *fields;
+	size_t field_count;
+};
+
+struct skid_tracepoints;
+
+/** Parses nothing yet. @header must outlive the set. NULL when out of memory. */
+struct skid_tracepoints *skid_tracepoints_new(const struct skid_header *header);
+void skid_tracepoints_free(struct skid_tracepoints *tracepoints);
+SKID_DEFINE_AUTO(skid_tracepoints);
+
+/** NULL if @event is no tracepoint, or the recording has no usable format for it. Takes a lock: keep the result. */
+const struct skid_trace_format *skid_tracepoints_format(struct skid_tracepoints *tracepoints,
+							const struct skid_recorded_event *event);
+
+/** Says which formats were missing or unusable. */
+void skid_tracepoints_notes(struct skid_tracepoints *tracepoints, struct skid_notes *notes);
+
+/** NULL if there is no such field. */
+const struct skid_trace_field *skid_trace_field_named(const struct skid_trace_format *format, const char *name);
+
+/* In all that follows, @raw is a sample's payload. */
+
+/** The field's data, a string's without its NUL. Empty if it lies outside @raw. Equal values have equal bytes. */
+struct skid_bytes skid_trace_field_bytes(const struct skid_trace_field *field, struct skid_bytes raw);
+
+/** A number, sign-extended if the field is signed. 0 if it lies outside @raw. */
+uint64_t skid_trace_field_number(const struct skid_trace_field *field, struct skid_bytes raw);
+
+/** Appends the value in @bytes, which came from skid_trace_field_bytes(), safe for a terminal. */
+void skid_trace_field_print(struct skid_buf *out, const struct skid_trace_field *field, struct skid_bytes bytes);
+
+/** Appends the whole payload as its print format asks, as `perf script` does, safe for a terminal. */
+void skid_trace_print(struct skid_buf *out, const struct skid_trace_format *format, struct skid_bytes raw);
