@@ -73,6 +73,9 @@ _Static_assert(sizeof(struct skid_attr) == 144, "the kernel's layout");
 #define SKID_ATTR_DEFER_CALLCHAIN (1ULL << 38)
 #define SKID_ATTR_DEFER_OUTPUT (1ULL << 39)
 
+/* In branch_sample_type. */
+#define SKID_SAMPLE_BRANCH_COUNTERS (1ULL << 19)
+
 #define SKID_ATTR_PRECISE_SHIFT 15
 #define SKID_ATTR_PRECISE (3ULL << SKID_ATTR_PRECISE_SHIFT)
 

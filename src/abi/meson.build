@@ -1,2 +1,4 @@
 skid_sources += files(
+  'record.c',
+  'sample.c',
 )

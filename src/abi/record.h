@@ -3,6 +3,7 @@
 
 #include "abi/attr.h"
 #include "base/buf.h"
+#include "base/cursor.h"
 
 struct skid_record {
 	skid_u32 type;
@@ -14,16 +15,44 @@ struct skid_record {
 enum {
 	SKID_RECORD_CALLCHAIN_DEFERRED = 22,
 	SKID_RECORD_FIRST_TOOL_TYPE = 64,
+	SKID_RECORD_ATTR = 64,
+	SKID_RECORD_EVENT_TYPE = 65,
+	SKID_RECORD_TRACING_DATA = 66,
+	SKID_RECORD_BUILD_ID = 67,
 	SKID_RECORD_FINISHED_ROUND = 68,
 	SKID_RECORD_ID_INDEX = 69,
+	SKID_RECORD_AUXTRACE_INFO = 70,
+	SKID_RECORD_AUXTRACE = 71,
+	SKID_RECORD_AUXTRACE_ERROR = 72,
+	SKID_RECORD_THREAD_MAP = 73,
+	SKID_RECORD_CPU_MAP = 74,
+	SKID_RECORD_STAT_CONFIG = 75,
+	SKID_RECORD_STAT = 76,
+	SKID_RECORD_STAT_ROUND = 77,
+	SKID_RECORD_EVENT_UPDATE = 78,
+	SKID_RECORD_TIME_CONV = 79,
+	SKID_RECORD_FEATURE = 80,
+	SKID_RECORD_COMPRESSED = 81,
 	SKID_RECORD_FINISHED_INIT = 82,
+	SKID_RECORD_COMPRESSED2 = 83,
+	SKID_RECORD_BPF_METADATA = 84,
+	SKID_RECORD_SCHEDSTAT_CPU = 85,
+	SKID_RECORD_SCHEDSTAT_DOMAIN = 86,
 };
+
+/** As perf spells it, without "PERF_RECORD_". NULL for an unknown type. */
+const char *skid_record_type_name(uint32_t type);
 
 #define SKID_CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
 SKID_INLINE const struct skid_record *skid_record_next(const struct skid_record *record)
 {
 	return (const void *)((const uint8_t *)record + record->size);
+}
+
+SKID_INLINE struct skid_cursor skid_record_body(const struct skid_record *record)
+{
+	return skid_cursor_over(record->body, record->size - sizeof(*record));
 }
 
 enum {
@@ -75,7 +104,10 @@ size_t skid_record_begin(struct skid_buf *out, uint32_t type, uint16_t misc);
 /** Pads the record to 8 bytes and sets its size. False, with the record removed, if it exceeds 65,535 bytes. */
 bool skid_record_end(struct skid_buf *out, size_t position);
 
-/* Each appends the body of a record, padded and ready for its sample_id. */
+/*
+ * Each appends the body of a record, padded and ready for its sample_id.
+ * An MMAP2 with a build id needs PERF_RECORD_MISC_MMAP_BUILD_ID in its header.
+ */
 void skid_mmap_encode(struct skid_buf *out, uint32_t type, const struct skid_mmap_record *mmap);
 void skid_comm_encode(struct skid_buf *out, const struct skid_comm_record *comm);
 void skid_task_encode(struct skid_buf *out, const struct skid_task_record *task);

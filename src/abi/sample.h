@@ -48,6 +48,16 @@ bool skid_sample_id_decode(const struct skid_attr *attr, const struct skid_recor
 bool skid_sample_encode(struct skid_buf *out, const struct skid_attr *attr, const struct skid_sample *sample);
 void skid_sample_id_encode(struct skid_buf *out, const struct skid_attr *attr, const struct skid_sample *sample);
 
+/** One counter of a sample's `read` field. What the read_format lacks is 0. */
+struct skid_counter_value {
+	uint64_t value, id, lost, time_enabled, time_running;
+};
+
+/** How many counters a decoded sample holds. */
+size_t skid_sample_counter_count(const struct skid_attr *attr, const struct skid_sample *sample);
+struct skid_counter_value skid_sample_counter(const struct skid_attr *attr, const struct skid_sample *sample,
+					      size_t index);
+
 /** Where the fields that order and route a record lie, in bytes; 0 for one that is absent. */
 struct skid_layout {
 	uint16_t sample_tid, sample_time, sample_id; /* From the start of a SAMPLE record; the pid comes first. */

@@ -30,3 +30,6 @@ static inline void skid_block_unref(struct skid_block *block)
 
 /** A block with one reference and room for @size bytes, which the caller writes at *@room. NULL when out of memory. */
 struct skid_block *skid_block_new(size_t size, uint8_t **room);
+
+/** A block over some bytes of @parent, to which it holds a reference. NULL when out of memory. */
+struct skid_block *skid_block_slice(struct skid_block *parent, const uint8_t *data, size_t size);

@@ -3,6 +3,7 @@
 
 #include "abi/sample.h"
 #include "base/arena.h"
+#include "base/intern.h"
 #include "base/map.h"
 #include "base/vec.h"
 
@@ -10,6 +11,7 @@
 struct skid_recorded_event {
 	uint32_t index;
 	const char *name; /* Never NULL: made from the attr if the file has none. */
+	bool name_is_made;
 	struct skid_attr attr;
 	struct skid_layout layout;
 	SKID_VEC(uint64_t) ids;
@@ -31,6 +33,30 @@ enum skid_part {
 	SKID_PART_COUNT,
 };
 
+struct skid_pmu_cap {
+	const char *name, *value;
+};
+
+/** A PMU of the recording machine. */
+struct skid_recorded_pmu {
+	const char *name;
+	uint32_t type; /* SKID_PMU_TYPE_UNKNOWN if the file gives only its capabilities or CPUs. */
+	const char *cpus; /* Such as "0-7", for the core PMUs of a hybrid processor; else NULL. */
+	SKID_VEC(struct skid_pmu_cap) caps;
+};
+
+#define SKID_PMU_TYPE_UNKNOWN UINT32_MAX
+
+/** One moment on two clocks, which turns sample times into times of day. */
+struct skid_clock_reference {
+	uint32_t clockid;
+	uint64_t wall_ns, clock_ns; /* Both 0 if there is none. */
+};
+
+enum {
+	SKID_FEATURE_LIMIT = 256
+};
+
 /** Zero-initialise. What is not known is NULL, empty or 0. Strings and bytes live in the arena. */
 struct skid_header {
 	struct skid_arena arena;
@@ -45,19 +71,56 @@ struct skid_header {
 	uint64_t first_sample_time, last_sample_time;
 	struct skid_bytes tracing_data; /* Tracepoint formats, as perf lays them out. */
 	struct skid_bytes parts[SKID_PART_COUNT];
+	SKID_VEC(struct skid_recorded_pmu) pmus;
+	struct skid_intern pmu_names; /* A name's id is its index in `pmus`. */
+	struct skid_clock_reference clock;
+
+	/* Set by the reader. */
+	bool swapped; /* The file has the other byte order. So have raw payloads, stack copies and `features`. */
+	bool is_pipe;
+	uint64_t data_offset, data_size;
+	int64_t modified; /* The file's time, in seconds since 1970. */
+	struct skid_bytes features[SKID_FEATURE_LIMIT]; /* As they were stored; `data` is NULL for an absent one. */
 };
 
 void skid_header_cleanup(struct skid_header *header);
 
-/** Copies its arguments. NULL when out of memory. */
+/** Copies its arguments; @name may be NULL. NULL when out of memory. */
 struct skid_recorded_event *skid_header_add_event(struct skid_header *header, const struct skid_attr *attr,
 						  const char *name);
 /** False when out of memory. */
 bool skid_header_add_id(struct skid_header *header, struct skid_recorded_event *event, uint64_t id);
 
+static inline const struct skid_recorded_event *skid_header_event_with_id(const struct skid_header *header, uint64_t id)
+{
+	return skid_map_get(&header->event_by_id, id, 0);
+}
+
 /** The event that a kernel record belongs to, or NULL if its id is unknown or it is too short to hold one. */
-const struct skid_recorded_event *skid_header_event_of(const struct skid_header *header,
-						       const struct skid_record *record);
+SKID_INLINE const struct skid_recorded_event *skid_header_event_of(const struct skid_header *header,
+								   const struct skid_record *record)
+{
+	if (header->events.count <= 1)
+		return header->events.count ? header->events.items[0] : NULL;
+
+	/* All events put the id in one place. With none, or with the 0 of a record that a tool made, take the first. */
+	const struct skid_recorded_event *first = header->events.items[0];
+	bool is_sample = record->type == PERF_RECORD_SAMPLE;
+	size_t distance = is_sample ? first->layout.sample_id : first->layout.trailer_id;
+	if (!distance)
+		return first;
+	if (record->size < distance + sizeof(uint64_t))
+		return NULL;
+	uint64_t id = *(const skid_u64 *)((const uint8_t *)record + (is_sample ? distance : record->size - distance));
+	return id ? skid_header_event_with_id(header, id) : first;
+}
+
+/** The PMU called @name, added if it is new; it moves at the next addition. NULL when out of memory. */
+struct skid_recorded_pmu *skid_header_add_pmu(struct skid_header *header, const char *name);
+/** The PMU that has this attr type, or NULL. */
+const struct skid_recorded_pmu *skid_header_pmu_of_type(const struct skid_header *header, uint32_t type);
+/** The value of a capability, or NULL. @pmu may be NULL. */
+const char *skid_recorded_pmu_cap(const struct skid_recorded_pmu *pmu, const char *name);
 
 /** Fills in what perf records of the machine: names, CPUs, memory, PMUs and their capabilities. */
 SKID_MUST_USE struct skid_error *skid_header_describe_host(struct skid_header *header);

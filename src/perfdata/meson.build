@@ -1,2 +1,5 @@
 skid_sources += files(
+  'block.c',
+  'event_name.c',
+  'header.c',
 )
