@@ -1,2 +1,5 @@
 skid_sources += files(
+  'cpus.c',
+  'host.c',
+  'kernel.c',
 )
