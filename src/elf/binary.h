@@ -39,6 +39,7 @@ struct skid_binaries;
 struct skid_binaries_options {
 	const char *symfs; /* A root to look under, or NULL. */
 	bool live; /* The processes are running now, on this machine. */
+	int64_t recorded_by; /* When the recording was last written, in seconds since 1970; or 0. */
 };
 
 SKID_MUST_USE struct skid_error *skid_binaries_new(const struct skid_binaries_options *options,
@@ -68,10 +69,36 @@ const struct skid_elf *skid_binary_elf(struct skid_binary *binary);
 /** Its separate debug file, or NULL; likewise. */
 const struct skid_elf *skid_binary_debug_elf(struct skid_binary *binary);
 
+/** Why skid_binary_elf() gave NULL, or why what it gave must no longer be trusted. */
+enum skid_binary_fault {
+	SKID_BINARY_SOUND,
+	SKID_BINARY_MISSING,
+	SKID_BINARY_UNREADABLE,
+	SKID_BINARY_NOT_ELF,
+	SKID_BINARY_OTHER_BUILD,
+	SKID_BINARY_CHANGED,
+	SKID_BINARY_UNVERIFIABLE, /* No build id, and nothing else ties the file here to the one that ran. */
+};
+
+/** Looks at the file again, so ask after the last read from the image. */
+enum skid_binary_fault skid_binary_fault(struct skid_binary *binary);
+
+/** The build id in the recording, or else that of the image. */
+struct skid_build_id skid_binary_build_id(struct skid_binary *binary);
+
+/** @is_local tells, when first needed, whether the recording was made on this machine. Without it, none was. */
+void skid_binaries_set_origin(struct skid_binaries *binaries, bool (*is_local)(const void *context),
+			      const void *context);
+const struct skid_binaries_options *skid_binaries_options(const struct skid_binaries *binaries);
+
 /* Later modules keep what they derive from a binary with it. */
 enum skid_binary_slot {
+	SKID_SLOT_IMAGE,
+	SKID_SLOT_DEBUG_FILE,
 	SKID_SLOT_CFI,
 	SKID_SLOT_SYMBOLS,
+	SKID_SLOT_DWARF,
+	SKID_SLOT_JIT,
 	SKID_SLOT_COUNT,
 };
 
@@ -82,3 +109,6 @@ enum skid_binary_slot {
 void *skid_binary_derived(struct skid_binary *binary, enum skid_binary_slot slot,
 			  void *(*make)(struct skid_binary *binary, void *context), void *context,
 			  void (*release)(void *derived));
+
+/** What the slot holds, or NULL if nothing has been made for it yet. */
+void *skid_binary_derived_so_far(struct skid_binary *binary, enum skid_binary_slot slot);

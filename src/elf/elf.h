@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/record.h"
+#include "base/cursor.h"
 
 struct skid_elf;
 
@@ -11,10 +12,21 @@ struct skid_elf_region {
 	uint64_t vaddr;
 };
 
+/** Opens a path that a recording names, which must not reach a device or block on a pipe. -1 and errno on failure. */
+int skid_open_regular(const char *path);
+
 SKID_MUST_USE struct skid_error *skid_elf_open(const char *path, struct skid_elf **out);
+/** Maps @fd, which stays the caller's; @path is for messages and for finding files that lie beside it. */
+SKID_MUST_USE struct skid_error *skid_elf_map(int fd, const char *path, struct skid_elf **out);
+/** Takes @bytes, which came from malloc(), even on failure. */
+SKID_MUST_USE struct skid_error *skid_elf_adopt(struct skid_bytes bytes, const char *path, struct skid_elf **out);
 void skid_elf_free(struct skid_elf *elf);
 SKID_DEFINE_AUTO(skid_elf);
 
+const char *skid_elf_path(const struct skid_elf *elf);
+struct skid_bytes skid_elf_bytes(const struct skid_elf *elf);
+bool skid_elf_is_64(const struct skid_elf *elf);
+uint16_t skid_elf_type(const struct skid_elf *elf);
 uint16_t skid_elf_machine(const struct skid_elf *elf);
 uint64_t skid_elf_entry(const struct skid_elf *elf);
 struct skid_build_id skid_elf_build_id(const struct skid_elf *elf);
@@ -28,3 +40,30 @@ struct skid_elf_region skid_elf_loaded_at(const struct skid_elf *elf, uint64_t v
 
 /** The link-time address of a file offset; false if no loadable segment holds it. */
 bool skid_elf_vaddr_of(const struct skid_elf *elf, uint64_t file_offset, uint64_t *vaddr);
+/** The reverse. */
+bool skid_elf_offset_of(const struct skid_elf *elf, uint64_t vaddr, uint64_t *file_offset);
+
+struct skid_elf_section_header {
+	const char *name;
+	uint32_t type, link, info;
+	uint64_t flags, vaddr, offset, size, alignment, entry_size;
+};
+
+/** NULL past the last. */
+const struct skid_elf_section_header *skid_elf_section_at(const struct skid_elf *elf, size_t index);
+/** NULL if it is absent or has no content in this file. Decompresses nothing. */
+const struct skid_elf_section_header *skid_elf_find_section(const struct skid_elf *elf, const char *name);
+/** The content of a section of this file, decompressed on first use. @section may be NULL. */
+struct skid_bytes skid_elf_content(const struct skid_elf *elf, const struct skid_elf_section_header *section);
+
+/** The file that MiniDebugInfo packs into @elf, which the caller owns; or NULL. */
+struct skid_elf *skid_elf_open_embedded(const struct skid_elf *elf);
+
+/** A cursor that reads in the file's byte order. */
+struct skid_cursor skid_elf_cursor(const struct skid_elf *elf, struct skid_bytes bytes);
+
+/** Reads an address or offset of the file's class. */
+SKID_INLINE uint64_t skid_elf_word(struct skid_cursor *cursor, bool is_64)
+{
+	return is_64 ? skid_cursor_u64(cursor) : skid_cursor_u32(cursor);
+}

@@ -1,2 +1,9 @@
 skid_sources += files(
+  'binary.c',
+  'build_id.c',
+  'debug_file.c',
+  'decompress.c',
+  'elf.c',
+  'image.c',
 )
+skid_deps += [dependency('libdeflate'), dependency('libzstd'), dependency('liblzma')]
