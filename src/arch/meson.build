@@ -1,2 +1,3 @@
 skid_sources += files(
+  'arch.c',
 )

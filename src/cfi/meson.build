@@ -1,2 +1,6 @@
 skid_sources += files(
+  'cfi.c',
+  'entry.c',
+  'row.c',
+  'table.c',
 )
