@@ -1,2 +1,4 @@
 skid_sources += files(
+  'machine.c',
+  'maps.c',
 )

@@ -1,0 +1,22 @@
+/* machine.h: the threads and address spaces of the recorded machine, as side-band records change them. */
+#pragma once
+
+#include "process/task.h"
+
+/** One thread drives it. */
+struct skid_machine;
+
+/** NULL when out of memory. */
+struct skid_machine *skid_machine_new(struct skid_binaries *binaries);
+/** Every task must have been released. */
+void skid_machine_free(struct skid_machine *machine);
+
+/** The thread as it is now, made if unknown. Borrowed until the next call. NULL when out of memory. */
+struct skid_task *skid_machine_task(struct skid_machine *machine, uint32_t pid, uint32_t tid);
+
+/**
+ * Applies a record; those that change nothing are ignored. If the record's body names a thread, sets *@pid and
+ * *@tid to it. Fails for a malformed record.
+ */
+SKID_MUST_USE struct skid_error *skid_machine_apply(struct skid_machine *machine, const struct skid_record *record,
+						    uint32_t *pid, uint32_t *tid);

@@ -1,0 +1,121 @@
+/* A treap ordered by address. Nodes never change; an update copies the paths that it touches. */
+#include "process/maps.h"
+
+#include "base/hash.h"
+
+struct skid_maps {
+	struct skid_mapping mapping;
+	struct skid_maps *lower, *higher;
+	size_t references;
+};
+
+struct skid_maps *skid_maps_ref(struct skid_maps *maps)
+{
+	if (maps)
+		maps->references++;
+	return maps;
+}
+
+void skid_maps_unref(struct skid_maps *maps)
+{
+	if (!maps || --maps->references)
+		return;
+	skid_maps_unref(maps->lower);
+	skid_maps_unref(maps->higher);
+	free(maps);
+}
+
+/* Salted with an address that ASLR picks, so that no file can make the tree deep. */
+static uint64_t priority(const struct skid_maps *node)
+{
+	return skid_hash_pair(skid_hash_u64(node->mapping.start), (uintptr_t)skid_maps_ref);
+}
+
+/* Takes both references. */
+static struct skid_maps *make(struct skid_maps *lower, const struct skid_mapping *mapping, struct skid_maps *higher,
+			      bool *failed)
+{
+	struct skid_maps *node = malloc(sizeof(*node));
+	if (!node) {
+		skid_maps_unref(lower);
+		skid_maps_unref(higher);
+		*failed = true;
+		return NULL;
+	}
+	*node = (struct skid_maps){ *mapping, lower, higher, 1 };
+	return node;
+}
+
+/* The mappings that lie wholly below @limit. */
+static struct skid_maps *below(const struct skid_maps *node, uint64_t limit, bool *failed)
+{
+	while (node && node->mapping.end > limit)
+		node = node->lower;
+	if (!node)
+		return NULL;
+	return make(skid_maps_ref(node->lower), &node->mapping, below(node->higher, limit, failed), failed);
+}
+
+static struct skid_maps *above(const struct skid_maps *node, uint64_t limit, bool *failed)
+{
+	while (node && node->mapping.start < limit)
+		node = node->higher;
+	if (!node)
+		return NULL;
+	return make(above(node->lower, limit, failed), &node->mapping, skid_maps_ref(node->higher), failed);
+}
+
+/* Takes both references. */
+static struct skid_maps *join(struct skid_maps *low, struct skid_maps *high, bool *failed)
+{
+	if (!low || !high)
+		return low ? low : high;
+	bool low_on_top = priority(low) > priority(high);
+	struct skid_maps *top = low_on_top ? low : high;
+	struct skid_maps *lower = skid_maps_ref(top->lower), *higher = skid_maps_ref(top->higher);
+	struct skid_mapping mapping = top->mapping;
+	skid_maps_unref(top);
+	if (low_on_top)
+		return make(lower, &mapping, join(higher, high, failed), failed);
+	return make(join(low, lower, failed), &mapping, higher, failed);
+}
+
+static struct skid_maps *append(struct skid_maps *maps, const struct skid_mapping *whole, uint64_t start, uint64_t end,
+				bool *failed)
+{
+	if (!whole->binary || start >= end)
+		return maps;
+	struct skid_mapping part = *whole;
+	part.start = start;
+	part.end = end;
+	return join(maps, make(NULL, &part, NULL, failed), failed);
+}
+
+bool skid_maps_set(struct skid_maps **maps, const struct skid_mapping *mapping)
+{
+	if (mapping->start >= mapping->end)
+		return true;
+	const struct skid_mapping *first = skid_maps_find(*maps, mapping->start);
+	const struct skid_mapping *last = skid_maps_find(*maps, mapping->end - 1);
+
+	bool failed = false;
+	struct skid_maps *result = below(*maps, mapping->start, &failed);
+	if (first)
+		result = append(result, first, first->start, mapping->start, &failed);
+	result = append(result, mapping, mapping->start, mapping->end, &failed);
+	if (last)
+		result = append(result, last, mapping->end, last->end, &failed);
+	result = join(result, above(*maps, mapping->end, &failed), &failed);
+
+	skid_maps_unref(failed ? result : *maps);
+	if (!failed)
+		*maps = result;
+	return !failed;
+}
+
+const struct skid_mapping *skid_maps_find(const struct skid_maps *maps, uint64_t address)
+{
+	while (maps && (address < maps->mapping.start || address >= maps->mapping.end))
+		maps = address < maps->mapping.start ? maps->lower : maps->higher;
+	return maps ? &maps->mapping : NULL;
+}
