@@ -35,3 +35,9 @@ bool skid_account_load(const struct skid_header *header, struct skid_account *ou
 
 /** Adds a note, with its remedy, for each thing in @account that could mislead a reader of the profile. */
 void skid_account_notes(const struct skid_account *account, struct skid_notes *notes);
+
+/** How many samples were unwound, to whatever end. */
+uint64_t skid_account_unwound(const struct skid_account *account);
+
+/** Appends the count and reason of each kind of cut stack, on one line. */
+void skid_account_describe_cuts(const struct skid_account *account, struct skid_buf *out);

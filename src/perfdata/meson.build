@@ -1,4 +1,5 @@
 skid_sources += files(
+  'account.c',
   'block.c',
   'event_name.c',
   'header.c',

@@ -1,2 +1,8 @@
 skid_sources += files(
+  'arm64.c',
+  'expression.c',
+  'rules.c',
+  'step.c',
+  'unwinder.c',
+  'x86_64.c',
 )

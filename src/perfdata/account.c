@@ -1,0 +1,180 @@
+#include "perfdata/account.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+
+/* The account is stored as one JSON object. A reader ignores keys that it does not know. */
+static const struct field {
+	const char *key;
+	size_t offset;
+} fields[] = {
+#define FIELD(key, member) \
+	{ \
+		key, offsetof(struct skid_account, member) \
+	}
+	FIELD("samples", samples),
+	FIELD("lost_samples", lost_samples),
+	FIELD("lost_side_band", lost_side_band),
+	FIELD("throttles", throttles),
+	FIELD("stacks_complete", stacks[SKID_STACK_COMPLETE]),
+	FIELD("stacks_too_deep", stacks[SKID_STACK_TOO_DEEP]),
+	FIELD("stacks_unreadable", stacks[SKID_STACK_UNREADABLE]),
+	FIELD("stacks_no_binary", stacks[SKID_STACK_NO_BINARY]),
+	FIELD("stacks_no_rules", stacks[SKID_STACK_NO_RULES]),
+	FIELD("stacks_bad_frame", stacks[SKID_STACK_BAD_FRAME]),
+	FIELD("stacks_too_long", stacks[SKID_STACK_TOO_LONG]),
+	FIELD("stacks_joined", joined_stacks),
+	FIELD("stacks_kernel_only", kernel_only_stacks),
+	FIELD("user_time_ns", user_time_ns),
+	FIELD("kernel_time_ns", kernel_time_ns),
+	FIELD("kernel_forbidden", kernel_forbidden),
+#undef FIELD
+};
+
+static const struct {
+	const char *reason, *remedy;
+} stack_ends[SKID_STACK_END_COUNT] = {
+	[SKID_STACK_TOO_DEEP] = { "deeper than the stack copy",
+				  "their inner frames are right; `skid record` copies the most that the kernel allows, "
+				  "and reads the rest from the process when it can" },
+	[SKID_STACK_UNREADABLE] = { "on a stack page that was not resident",
+				    "this happens while a stack grows, and under swapping" },
+	[SKID_STACK_NO_BINARY] = { "in code whose binary could not be read",
+				   "the binary must be readable, and the same build, when stacks are unwound" },
+	[SKID_STACK_NO_RULES] = { "in code with neither CFI nor frame pointers",
+				  "build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer; for a JIT, "
+				  "record with --jit" },
+	[SKID_STACK_BAD_FRAME] = { "where the CFI led to no caller", "the usual causes are assembly with wrong CFI, "
+								     "and coroutines on stacks of their own" },
+	[SKID_STACK_TOO_LONG] = { "with more frames than a record holds", "their innermost 7,000 frames are kept" },
+};
+
+/* Below this share, a loss cannot change what a reader concludes. */
+#define NOTEWORTHY_PERCENT 1.0
+
+struct skid_error *skid_account_store(const struct skid_account *account, struct skid_header *header)
+{
+	json_auto_t *object = json_object();
+	for (const struct field *field = fields; field < fields + SKID_COUNT(fields); field++) {
+		const uint64_t *value = (const void *)((const char *)account + field->offset);
+		if (json_object_set_new(object, field->key, json_integer((json_int_t)*value)))
+			return skid_error_nomem();
+	}
+	SKID_AUTO(skid_heap) char *text = json_dumps(object, JSON_COMPACT);
+	const char *stored = text ? skid_arena_strdup(&header->arena, text) : NULL;
+	if (!stored)
+		return skid_error_nomem();
+	header->parts[SKID_PART_ACCOUNT] = (struct skid_bytes){ (const uint8_t *)stored, strlen(stored) };
+	return NULL;
+}
+
+bool skid_account_load(const struct skid_header *header, struct skid_account *out)
+{
+	enum {
+		LARGEST = 1 << 20
+	};
+	const struct skid_bytes *part = &header->parts[SKID_PART_ACCOUNT];
+	if (!part->size || part->size > LARGEST)
+		return false;
+	json_auto_t *object = json_loadb((const char *)part->data, part->size, JSON_DISABLE_EOF_CHECK, NULL);
+	*out = (struct skid_account){ 0 };
+	for (const struct field *field = fields; field < fields + SKID_COUNT(fields); field++)
+		*(uint64_t *)((char *)out + field->offset) = json_integer_value(json_object_get(object, field->key));
+	return json_is_object(object);
+}
+
+static double percent(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+uint64_t skid_account_unwound(const struct skid_account *account)
+{
+	uint64_t total = 0;
+	for (size_t end = 0; end < SKID_STACK_END_COUNT; end++)
+		total += account->stacks[end];
+	return total;
+}
+
+void skid_account_describe_cuts(const struct skid_account *account, struct skid_buf *out)
+{
+	const char *separator = "";
+	for (size_t end = SKID_STACK_COMPLETE + 1; end < SKID_STACK_END_COUNT; end++) {
+		if (!account->stacks[end])
+			continue;
+		skid_buf_printf(out, "%s%" PRIu64 " %s", separator, account->stacks[end], stack_ends[end].reason);
+		separator = ", ";
+	}
+}
+
+static struct skid_error *note_cut_stacks(const struct skid_account *account)
+{
+	uint64_t unwound = skid_account_unwound(account);
+	double share = percent(unwound - account->stacks[SKID_STACK_COMPLETE], unwound);
+	if (share < NOTEWORTHY_PERCENT)
+		return NULL;
+	size_t worst = SKID_STACK_COMPLETE + 1;
+	for (size_t end = worst; end < SKID_STACK_END_COUNT; end++)
+		worst = account->stacks[end] > account->stacks[worst] ? end : worst;
+
+	SKID_AUTO(skid_buf) struct skid_buf cuts = { 0 };
+	skid_account_describe_cuts(account, &cuts);
+	struct skid_error *note =
+		skid_error_new("%.1f%% of the stacks end in [truncated], so outer callers are undercounted", share);
+	return skid_error_hint(skid_error_cause(note, "%s", skid_buf_string(&cuts)), "%s", stack_ends[worst].remedy);
+}
+
+static struct skid_error *note_kernel_time(const struct skid_account *account)
+{
+	/* The kernel splits CPU time by ticks, so a brief run's split means nothing. */
+	const uint64_t shortest_ns = 20000000;
+	double share = percent(account->kernel_time_ns, account->user_time_ns + account->kernel_time_ns);
+	if (!account->kernel_forbidden || share < NOTEWORTHY_PERCENT || account->kernel_time_ns < shortest_ns)
+		return NULL;
+	struct skid_error *note =
+		skid_error_new("%.0f%% of the CPU time (%.2f s) was in the kernel and could not be sampled; "
+			       "percentages cover only the rest",
+			       share, (double)account->kernel_time_ns / 1e9);
+	skid_error_cause(note, "the recording was made without the privilege to sample the kernel");
+	return skid_error_hint(note, "record as root or with CAP_PERFMON, or set kernel.perf_event_paranoid to 1");
+}
+
+static struct skid_error *note_lost_samples(const struct skid_account *account)
+{
+	if (!account->lost_samples)
+		return NULL;
+	struct skid_error *note = skid_error_new(
+		"%" PRIu64 " samples (%.1f%%) were lost, so busy moments are undercounted", account->lost_samples,
+		percent(account->lost_samples, account->samples + account->lost_samples));
+	skid_error_cause(note, "they came faster than the recorder could take them");
+	return skid_error_hint(note, "sample less often (-F, -c), or use a larger ring (-m)");
+}
+
+static struct skid_error *note_lost_side_band(const struct skid_account *account)
+{
+	if (!account->lost_side_band)
+		return NULL;
+	struct skid_error *note = skid_error_new(
+		"%" PRIu64 " records of mappings and threads were lost, so some samples may be misnamed or unnamed",
+		account->lost_side_band);
+	return skid_error_hint(note, "use a larger ring (-m)");
+}
+
+static struct skid_error *note_throttles(const struct skid_account *account)
+{
+	if (!account->throttles)
+		return NULL;
+	struct skid_error *note = skid_error_new("the kernel throttled sampling %" PRIu64
+						 " times, and took no samples until the next tick",
+						 account->throttles);
+	return skid_error_hint(note, "sample less often (-F, -c), or raise kernel.perf_event_max_sample_rate");
+}
+
+void skid_account_notes(const struct skid_account *account, struct skid_notes *notes)
+{
+	skid_notes_add(notes, note_kernel_time(account));
+	skid_notes_add(notes, note_lost_samples(account));
+	skid_notes_add(notes, note_lost_side_band(account));
+	skid_notes_add(notes, note_throttles(account));
+	skid_notes_add(notes, note_cut_stacks(account));
+}

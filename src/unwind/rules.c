@@ -1,0 +1,49 @@
+#include "unwind/rules.h"
+
+void skid_rules_cleanup(struct skid_rules *rules)
+{
+	skid_intern_cleanup(&rules->rows);
+}
+
+/* The dynamic loader's entry point, a few instructions long, has no CFI to say that nothing called it. */
+static bool is_bare_entry_point(const struct skid_elf *elf, const struct skid_cfi *cfi, uint64_t vaddr)
+{
+	enum {
+		LONGEST_ENTRY_STUB = 96
+	};
+	uint64_t entry = skid_elf_entry(elf);
+	return entry && vaddr - entry < LONGEST_ENTRY_STUB && skid_cfi_is_gap(cfi, entry, vaddr);
+}
+
+static bool has_no_caller(const struct skid_cfi_row *row)
+{
+	for (size_t i = 0; i < row->rule_count; i++) {
+		if (row->rules[i].reg == row->return_address_reg)
+			return row->rules[i].how == SKID_CFI_UNDEFINED;
+	}
+	return false;
+}
+
+struct skid_place skid_rules_load(struct skid_rules *rules, struct skid_binary *binary, uint64_t offset)
+{
+	struct skid_place place = { .offset = offset, .binary_id = binary->id, .kind = SKID_PLACE_NO_BINARY };
+	const struct skid_cfi *cfi = skid_cfi_of(binary);
+	const struct skid_elf *elf = skid_binary_elf(binary);
+	uint64_t vaddr;
+	if (!cfi || skid_elf_machine(elf) != rules->elf_machine || !skid_elf_vaddr_of(elf, offset, &vaddr))
+		return place;
+
+	struct skid_cfi_row row;
+	if (!skid_cfi_row(cfi, vaddr, &row)) {
+		place.kind = is_bare_entry_point(elf, cfi, vaddr) ? SKID_PLACE_ROOT : SKID_PLACE_NO_ROW;
+	} else if (has_no_caller(&row)) {
+		place.kind = SKID_PLACE_ROOT;
+	} else {
+		uint32_t id = skid_intern_add(&rules->rows, &row, skid_cfi_row_size(&row));
+		if (id != SKID_NO_ID) {
+			place.kind = SKID_PLACE_HAS_ROW;
+			place.row = (const void *)rules->rows.by_id.items[id].text;
+		}
+	}
+	return place;
+}

@@ -1,0 +1,49 @@
+/* rules.h: one thread's cache of how to leave each place in a binary. Private to the unwinder. */
+#pragma once
+
+#include "base/hash.h"
+#include "base/intern.h"
+#include "cfi/cfi.h"
+
+enum skid_place_kind {
+	SKID_PLACE_HAS_ROW,
+	SKID_PLACE_ROOT, /* The outermost function of a thread. */
+	SKID_PLACE_NO_ROW,
+	SKID_PLACE_NO_BINARY,
+};
+
+struct skid_place {
+	uint64_t offset;
+	const struct skid_cfi_row *row; /* Only its skid_cfi_row_size() bytes exist. */
+	uint32_t binary_id;
+	enum skid_place_kind kind;
+};
+
+enum {
+	SKID_RULE_SETS = 1 << 14
+};
+
+/** Zero-initialise, and set the machine. Its size is fixed but for the rows, of which few are distinct. */
+struct skid_rules {
+	uint16_t elf_machine;
+	struct skid_intern rows;
+	struct skid_place sets[SKID_RULE_SETS][2];
+};
+
+void skid_rules_cleanup(struct skid_rules *rules);
+struct skid_place skid_rules_load(struct skid_rules *rules, struct skid_binary *binary, uint64_t offset);
+
+/** Valid until the next call. */
+SKID_INLINE const struct skid_place *skid_rules_at(struct skid_rules *rules, struct skid_binary *binary,
+						   uint64_t offset)
+{
+	struct skid_place *set = rules->sets[skid_hash_pair(offset, binary->id) % SKID_RULE_SETS];
+	if (SKID_LIKELY(set[0].offset == offset && set[0].binary_id == binary->id))
+		return set;
+	struct skid_place place = set[1];
+	if (place.offset != offset || place.binary_id != binary->id)
+		place = skid_rules_load(rules, binary, offset);
+	set[1] = set[0];
+	set[0] = place;
+	return set;
+}

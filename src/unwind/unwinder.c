@@ -1,0 +1,247 @@
+#include "unwind/unwinder.h"
+
+#include <elf.h>
+
+#include "unwind/expression.h"
+#include "unwind/rules.h"
+#include "unwind/step.h"
+
+struct skid_unwinder {
+	const struct skid_arch *arch;
+	struct skid_locator locator;
+	struct skid_rules rules;
+};
+
+struct skid_unwinder *skid_unwinder_new(const struct skid_arch *arch)
+{
+	struct skid_unwinder *unwinder = calloc(1, sizeof(*unwinder));
+	if (unwinder) {
+		unwinder->arch = arch;
+		unwinder->rules.elf_machine = arch->elf_machine;
+	}
+	return unwinder;
+}
+
+void skid_unwinder_free(struct skid_unwinder *unwinder)
+{
+	if (unwinder)
+		skid_rules_cleanup(&unwinder->rules);
+	free(unwinder);
+}
+
+/* Where the stack pointer is not exact, the frame pointer points at the place where the row says it was saved. */
+static enum skid_stack_end cfa_from_frame_record(const struct skid_step *step, const struct skid_cfi_row *row,
+						 uint64_t *cfa)
+{
+	const struct skid_frame_state *state = step->state;
+	unsigned fp = step->arch->fp;
+	for (size_t i = 0; i < row->rule_count; i++) {
+		if (row->rules[i].reg == fp && row->rules[i].how == SKID_CFI_AT_CFA && skid_state_knows(state, fp)) {
+			*cfa = state->regs[fp] - row->rules[i].offset;
+			return SKID_STACK_COMPLETE;
+		}
+	}
+	return SKID_STACK_NO_RULES;
+}
+
+SKID_INLINE enum skid_stack_end find_cfa(const struct skid_step *step, const struct skid_cfi_row *row, uint64_t *cfa)
+{
+	const struct skid_frame_state *state = step->state;
+	if (SKID_UNLIKELY(state->sp_is_floor) && row->cfa.base != step->arch->fp)
+		return cfa_from_frame_record(step, row, cfa);
+	if (SKID_UNLIKELY(row->cfa.how == SKID_CFI_IS_EXPRESSION))
+		return skid_expression_evaluate(&row->cfa, state, step->memory, NULL, cfa);
+	if (SKID_UNLIKELY(!skid_state_knows(state, row->cfa.base)))
+		return SKID_STACK_NO_RULES;
+	*cfa = state->regs[row->cfa.base] + row->cfa.offset;
+	return SKID_STACK_COMPLETE;
+}
+
+enum recovery {
+	RECOVERED,
+	UNKNOWN,
+	OUT_OF_REACH
+};
+
+SKID_INLINE enum recovery recover(const struct skid_step *step, const struct skid_cfi_rule *rule, uint64_t cfa,
+				  uint64_t *value)
+{
+	const struct skid_frame_state *state = step->state;
+	uint64_t address = cfa + rule->offset;
+	if (SKID_UNLIKELY(rule->how != SKID_CFI_AT_CFA)) {
+		if (rule->how == SKID_CFI_IS_REGISTER && skid_state_knows(state, rule->base)) {
+			address = state->regs[rule->base];
+		} else if (rule->how == SKID_CFI_AT_EXPRESSION || rule->how == SKID_CFI_IS_EXPRESSION) {
+			enum skid_stack_end end = skid_expression_evaluate(rule, state, step->memory, &cfa, &address);
+			if (end != SKID_STACK_COMPLETE)
+				return end == SKID_STACK_TOO_DEEP ? OUT_OF_REACH : UNKNOWN;
+		} else if (rule->how != SKID_CFI_IS_CFA) {
+			return UNKNOWN;
+		}
+		*value = address;
+		if (rule->how != SKID_CFI_AT_EXPRESSION)
+			return RECOVERED;
+	}
+	/* Compilers leave the rule standing after an epilogue has popped the register, which is right again by then. */
+	if (SKID_UNLIKELY(address < state->regs[step->arch->sp])) {
+		*value = state->regs[rule->reg];
+		return state->interrupted && skid_state_knows(state, rule->reg) ? RECOVERED : UNKNOWN;
+	}
+	return skid_stack_read(step->memory, address, value) ? RECOVERED : OUT_OF_REACH;
+}
+
+SKID_INLINE enum skid_stack_end step_by_row(const struct skid_step *step, const struct skid_cfi_row *row)
+{
+	const struct skid_arch *arch = step->arch;
+	struct skid_frame_state *state = step->state;
+	uint64_t cfa = 0;
+	enum skid_stack_end end = find_cfa(step, row, &cfa);
+	if (SKID_UNLIKELY(end != SKID_STACK_COMPLETE))
+		return end;
+
+	/* Where calls leave the return address in a register, it is still there until a row says otherwise. */
+	uint64_t link = 1ULL << row->return_address_reg, return_address = state->regs[row->return_address_reg];
+	uint64_t known = state->known & (arch->callee_saved | (row->return_address_reg == arch->pc ? 0 : link));
+	uint64_t values[SKID_MAX_DWARF_REGS], sp = cfa;
+	for (size_t i = 0; i < row->rule_count; i++) {
+		const struct skid_cfi_rule *rule = &row->rules[i];
+		values[i] = 0;
+		enum recovery recovery = recover(step, rule, cfa, &values[i]);
+		if (SKID_UNLIKELY(recovery == OUT_OF_REACH))
+			return SKID_STACK_TOO_DEEP;
+		known = recovery == RECOVERED ? known | 1ULL << rule->reg : known & ~(1ULL << rule->reg);
+		if (rule->reg == row->return_address_reg)
+			return_address = values[i];
+		else if (rule->reg == arch->sp)
+			sp = values[i];
+	}
+	if (SKID_UNLIKELY(!(known & link)))
+		return SKID_STACK_BAD_FRAME;
+	return_address &= arch->address_mask;
+	if (SKID_UNLIKELY(!return_address))
+		return SKID_STACK_COMPLETE;
+
+	/* A signal handler may run on another stack; otherwise only an innermost function can have an empty frame. */
+	bool progress = row->is_signal_frame || sp > state->regs[arch->sp] ||
+			(sp == state->regs[arch->sp] && state->interrupted);
+	if (SKID_UNLIKELY(!progress || !skid_step_code_mapping(step, return_address - !row->is_signal_frame)))
+		return SKID_STACK_BAD_FRAME;
+
+	for (size_t i = 0; i < row->rule_count; i++)
+		state->regs[row->rules[i].reg] = values[i];
+	state->known = known & ~link;
+	skid_state_set(state, arch->sp, sp);
+	skid_state_set(state, arch->pc, return_address);
+	state->interrupted = row->is_signal_frame;
+	state->sp_is_floor = false;
+	return SKID_STEP_TAKEN;
+}
+
+static enum skid_stack_end step_without_rules(const struct skid_step *step)
+{
+	return step->arch->elf_machine == EM_X86_64 ? skid_step_without_rules_x86_64(step)
+						    : skid_step_without_rules_arm64(step);
+}
+
+SKID_INLINE enum skid_stack_end take_step(struct skid_unwinder *unwinder, const struct skid_step *step)
+{
+	uint64_t address = step->state->regs[step->arch->pc] - !step->state->interrupted;
+	const struct skid_mapping *mapping = skid_step_code_mapping(step, address);
+	if (SKID_UNLIKELY(!mapping))
+		return SKID_STACK_NO_BINARY;
+	if (SKID_UNLIKELY(mapping->binary->identity.kind == SKID_BINARY_ANONYMOUS))
+		return step_without_rules(step);
+
+	const struct skid_place *place = skid_rules_at(&unwinder->rules, mapping->binary, address - mapping->bias);
+	if (SKID_LIKELY(place->kind == SKID_PLACE_HAS_ROW))
+		return step_by_row(step, place->row);
+	if (place->kind == SKID_PLACE_NO_ROW)
+		return step_without_rules(step);
+	return place->kind == SKID_PLACE_ROOT ? SKID_STACK_COMPLETE : SKID_STACK_NO_BINARY;
+}
+
+SKID_INLINE bool add_frame(const struct skid_arch *arch, struct skid_walk *walk)
+{
+	const struct skid_frame_state *state = &walk->state;
+	return SKID_VEC_PUSH(&walk->frames, (struct skid_walk_frame){ state->regs[arch->pc], state->regs[arch->sp],
+								      state->interrupted });
+}
+
+enum skid_stack_end skid_unwind_further(struct skid_unwinder *unwinder, const struct skid_task *task,
+					const struct skid_stack_memory *memory, struct skid_walk *walk)
+{
+	const struct skid_step step = { unwinder->arch, task, &unwinder->locator, memory, &walk->state };
+	for (;;) {
+		enum skid_stack_end end = take_step(unwinder, &step);
+		if (end != SKID_STEP_TAKEN)
+			return end;
+		if (walk->frames.count == SKID_MAX_USER_FRAMES || !add_frame(unwinder->arch, walk))
+			return SKID_STACK_TOO_LONG;
+	}
+}
+
+static void load_registers(const struct skid_arch *arch, const struct skid_regs *regs, struct skid_frame_state *state)
+{
+	uint64_t by_perf_number[64];
+	const skid_u64 *value = regs->values;
+	for (uint64_t left = regs->mask; left; left &= left - 1)
+		by_perf_number[__builtin_ctzll(left)] = *value++;
+
+	*state = (struct skid_frame_state){ .interrupted = true };
+	for (unsigned reg = 0; reg < arch->dwarf_reg_count; reg++) {
+		if (regs->mask >> arch->perf_reg_of[reg] & 1)
+			skid_state_set(state, reg, by_perf_number[arch->perf_reg_of[reg]]);
+	}
+}
+
+enum skid_stack_end skid_unwind_sample(struct skid_unwinder *unwinder, const struct skid_task *task,
+				       const struct skid_sample *sample, struct skid_walk *walk)
+{
+	const struct skid_arch *arch = unwinder->arch;
+	walk->frames.count = 0;
+	if (sample->user_regs.abi == PERF_SAMPLE_REGS_ABI_NONE)
+		return SKID_STACK_COMPLETE;
+	load_registers(arch, &sample->user_regs, &walk->state);
+	if (!skid_state_knows(&walk->state, arch->pc) || !skid_state_knows(&walk->state, arch->sp))
+		return SKID_STACK_NO_RULES;
+	if (!add_frame(arch, walk))
+		return SKID_STACK_TOO_LONG;
+	if (sample->user_regs.abi != PERF_SAMPLE_REGS_ABI_64)
+		return SKID_STACK_NO_RULES;
+
+	/* The kernel's workers (io_uring, vhost) are threads of a process, with user registers that are all zero. */
+	if (!walk->state.regs[arch->pc] && !walk->state.regs[arch->sp]) {
+		walk->frames.count = 0;
+		return SKID_STACK_COMPLETE;
+	}
+	const struct skid_stack_memory copy = { walk->state.regs[arch->sp], sample->user_stack };
+	enum skid_stack_end end = skid_unwind_further(unwinder, task, &copy, walk);
+	/* A copy that ends at a page boundary was stopped by a page that could not be read. */
+	bool stopped_early = !copy.bytes.size || (copy.start + copy.bytes.size) % 4096 == 0;
+	return end == SKID_STACK_TOO_DEEP && stopped_early ? SKID_STACK_UNREADABLE : end;
+}
+
+void skid_walk_to_callchain(const struct skid_walk *walk, enum skid_stack_end end, const struct skid_sample *sample,
+			    struct skid_buf *chain)
+{
+	size_t kernel_count = 0;
+	while (kernel_count < sample->callchain_count && sample->callchain[kernel_count] != (uint64_t)PERF_CONTEXT_USER)
+		kernel_count++;
+	skid_buf_add(chain, sample->callchain, kernel_count * sizeof(uint64_t));
+
+	skid_u64 *start = (void *)skid_buf_reserve(chain, (walk->frames.count * 2 + 3) * sizeof(*start)), *at = start;
+	if (!start)
+		return;
+	SKID_VEC_EACH(frame, &walk->frames) {
+		if (frame->interrupted)
+			*at++ = PERF_CONTEXT_USER;
+		*at++ = frame->pc;
+	}
+	if (!walk->frames.count && (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER) {
+		*at++ = PERF_CONTEXT_USER;
+		*at++ = sample->ip;
+	}
+	if (end != SKID_STACK_COMPLETE)
+		*at++ = SKID_CUT_MARKER + end;
+	chain->size += (at - start) * sizeof(*at);
+}

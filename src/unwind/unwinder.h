@@ -1,0 +1,46 @@
+/* unwinder.h: walks a stack outwards from a set of registers. A frame that might be wrong is not given. */
+#pragma once
+
+#include "abi/sample.h"
+#include "base/vec.h"
+#include "perfdata/account.h"
+#include "process/task.h"
+#include "unwind/state.h"
+
+/** With the kernel's frames and markers, this many still fit one record. */
+enum {
+	SKID_MAX_USER_FRAMES = 7000
+};
+
+struct skid_walk_frame {
+	uint64_t pc, sp;
+	bool interrupted;
+};
+
+/** A walk in progress. Zero-initialise; it may be used again. */
+struct skid_walk {
+	SKID_VEC(struct skid_walk_frame) frames; /* Innermost first. */
+	struct skid_frame_state state; /* In the last frame. */
+};
+
+/** One thread's caches of rules, which serve every process that maps the same binaries. */
+struct skid_unwinder;
+
+/** NULL when out of memory. */
+struct skid_unwinder *skid_unwinder_new(const struct skid_arch *arch);
+void skid_unwinder_free(struct skid_unwinder *unwinder);
+
+/** Walks the stack copy in @sample. It gives no frame if the sample has no user registers, as in a kernel thread. */
+enum skid_stack_end skid_unwind_sample(struct skid_unwinder *unwinder, const struct skid_task *task,
+				       const struct skid_sample *sample, struct skid_walk *walk);
+
+/** Goes on with a walk that ran out of stack, through other @memory. */
+enum skid_stack_end skid_unwind_further(struct skid_unwinder *unwinder, const struct skid_task *task,
+					const struct skid_stack_memory *memory, struct skid_walk *walk);
+
+/**
+ * Appends to @chain, as 64-bit values, the callchain of @sample with its user part replaced by @walk.
+ * A context marker precedes each frame that is not a return address, and a cut walk ends in SKID_CUT_MARKER.
+ */
+void skid_walk_to_callchain(const struct skid_walk *walk, enum skid_stack_end end, const struct skid_sample *sample,
+			    struct skid_buf *chain);

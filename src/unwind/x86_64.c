@@ -1,0 +1,154 @@
+/*
+ * Steps through x86-64 code that has no CFI.
+ *
+ * The frame pointer may belong to an outer function, and following it would then skip callers. So it is trusted only
+ * when no other return address lies on the stack before its frame record, or when the call that made that record
+ * shows that it is ours.
+ */
+#include "unwind/step.h"
+
+enum {
+	SP = 7,
+	FP = 6,
+	PC = 16,
+	LONGEST_CALL = 8,
+	LONGEST_SCAN = 64 << 10
+};
+
+#define STARTS_WITH(code, literal) skid_code_starts_with(code, literal, sizeof(literal) - 1)
+#define ENDBR64 "\xf3\x0f\x1e\xfa"
+
+struct call {
+	bool found;
+	uint64_t target; /* 0 for an indirect call. */
+};
+
+/* The length of the instruction `call *operand` that starts at @at. */
+static size_t indirect_call_length(const uint8_t *at, size_t available)
+{
+	if (at[0] != 0xff || (at[1] & 0x38) != 0x10)
+		return 0;
+	unsigned mode = at[1] >> 6, base = at[1] & 7;
+	bool has_index = mode != 3 && base == 4;
+	if (has_index && available > 2)
+		base = at[2] & 7;
+	return 2 + has_index + (mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0);
+}
+
+/* The call that ends at @return_address, in code that can be read. */
+static struct call call_before(const struct skid_step *step, uint64_t return_address)
+{
+	struct skid_code code = skid_step_code_at(step, return_address - LONGEST_CALL);
+	if (code.bytes.size < LONGEST_CALL)
+		return (struct call){ 0 };
+	const uint8_t *end = code.bytes.data + LONGEST_CALL;
+	if (end[-5] == 0xe8) {
+		uint64_t target = return_address + (int32_t) * (const skid_u32 *)(end - 4);
+		if (skid_step_code_mapping(step, target))
+			return (struct call){ true, target };
+	}
+	for (size_t length = 2; length < LONGEST_CALL; length++) {
+		if (indirect_call_length(end - length, length) == length)
+			return (struct call){ true, 0 };
+	}
+	return (struct call){ 0 };
+}
+
+static enum skid_stack_end step_frameless(const struct skid_step *step, unsigned words_pushed)
+{
+	uint64_t slot = step->state->regs[SP] + words_pushed * 8, return_address;
+	if (!skid_stack_read(step->memory, slot, &return_address))
+		return SKID_STACK_TOO_DEEP;
+	return skid_step_to(step, return_address, slot + 8, NULL);
+}
+
+/* A lazy PLT stub pushes up to two words, neither of which is the address of code. */
+static enum skid_stack_end step_from_plt(const struct skid_step *step)
+{
+	enum skid_stack_end end = SKID_STACK_NO_RULES;
+	for (unsigned words = 0; words <= 2 && end == SKID_STACK_NO_RULES; words++)
+		end = step_frameless(step, words);
+	return end;
+}
+
+/* How many words an interrupted function has pushed, where its next instruction shows that; else -1. */
+static int words_pushed_at(const struct skid_code *code)
+{
+	if (STARTS_WITH(code, "\xc3") || STARTS_WITH(code, "\x55\x48\x89\xe5") || STARTS_WITH(code, ENDBR64 "\x55"))
+		return 0; /* ret, or the start of `push %rbp; mov %rsp,%rbp` */
+	return STARTS_WITH(code, "\x48\x89\xe5") ? 1 : -1;
+}
+
+static bool leads_here(const struct skid_step *step, struct call call)
+{
+	return call.target && skid_step_runs_into(step, call.target, step->state->regs[PC] - !step->state->interrupted);
+}
+
+static bool frame_record_is_ours(const struct skid_step *step, uint64_t return_address)
+{
+	const struct skid_frame_state *state = step->state;
+	struct call own = call_before(step, return_address);
+	if (!own.found && skid_step_code_at(step, return_address - 1).elf)
+		return false;
+	uint64_t own_start = leads_here(step, own) ? own.target : 0;
+
+	for (uint64_t slot = state->regs[SP], word; slot < state->regs[FP]; slot += 8) {
+		if (!skid_stack_read(step->memory, slot, &word))
+			return false;
+		struct call rival = call_before(step, word);
+		if (!rival.found)
+			continue;
+		/* Locals hold return addresses left by earlier calls, so a rival counts only if it may be nearer. */
+		bool may_be_live = state->interrupted && slot == state->regs[SP] && !rival.target;
+		if (!own_start || may_be_live || (rival.target > own_start && leads_here(step, rival)))
+			return false;
+	}
+	return true;
+}
+
+static enum skid_stack_end step_in_file(const struct skid_step *step, const struct skid_code *code)
+{
+	const struct skid_frame_state *state = step->state;
+	if (state->interrupted && skid_code_is_in_plt(code))
+		return step_from_plt(step);
+	if (state->interrupted && words_pushed_at(code) >= 0)
+		return step_frameless(step, words_pushed_at(code));
+
+	uint64_t word;
+	if (skid_state_knows(state, FP) && state->regs[FP] - state->regs[SP] < LONGEST_SCAN) {
+		if (!skid_stack_read(step->memory, state->regs[FP] + 8, &word))
+			return SKID_STACK_TOO_DEEP;
+		if (frame_record_is_ours(step, word))
+			return skid_step_by_frame_pointer(step);
+	}
+	if (state->interrupted && skid_stack_read(step->memory, state->regs[SP], &word) &&
+	    leads_here(step, call_before(step, word)))
+		return step_frameless(step, 0);
+	return SKID_STACK_NO_RULES;
+}
+
+/* The stubs behind `python -X perf` keep no frame pointer: they push one word of padding, around their one call. */
+static int words_pushed_by_python_stub(const struct skid_step *step)
+{
+	for (int words = !step->state->interrupted; words <= 1; words++) {
+		uint64_t word;
+		if (!skid_stack_read(step->memory, step->state->regs[SP] + words * 8, &word))
+			break;
+		const struct skid_mapping *caller = skid_step_code_mapping(step, word);
+		struct call call = call_before(step, word);
+		if (caller && call.found && !call.target && strstr(caller->binary->name, "python"))
+			return words;
+	}
+	return -1;
+}
+
+enum skid_stack_end skid_step_without_rules_x86_64(const struct skid_step *step)
+{
+	const struct skid_frame_state *state = step->state;
+	struct skid_code code = skid_step_code_at(step, state->regs[PC]);
+	if (code.elf)
+		return step_in_file(step, &code);
+	bool record_on_top = skid_state_knows(state, FP) && state->regs[FP] == state->regs[SP];
+	int words = record_on_top ? -1 : words_pushed_by_python_stub(step);
+	return words >= 0 ? step_frameless(step, words) : skid_step_by_frame_pointer(step);
+}
