@@ -1,0 +1,154 @@
+#include "profile/input.h"
+
+#include "base/workers.h"
+#include "perfdata/account.h"
+#include "profile/selection.h"
+
+struct opened_input {
+	struct skid_input public;
+	struct skid_selection *selection;
+	struct skid_pipeline *pipeline;
+	const struct skid_consumer *consumer;
+	struct skid_consumer selecting;
+	size_t build_ids_seen;
+	void (*progress)(uint64_t done, uint64_t total);
+};
+
+static struct opened_input *opened(struct skid_input *input)
+{
+	return (struct opened_input *)input;
+}
+
+/* A stream may bring build ids at any time. */
+static struct skid_error *learn_build_ids(struct opened_input *input)
+{
+	const struct skid_header *header = input->public.header;
+	while (input->build_ids_seen < header->build_ids.count) {
+		const struct skid_build_id_entry *entry = &header->build_ids.items[input->build_ids_seen++];
+		SKID_TRY(skid_binaries_expect(input->public.binaries, entry->path, &entry->build_id));
+	}
+	return NULL;
+}
+
+struct skid_error *skid_input_open(const struct skid_input_options *options, struct skid_input **out)
+{
+	SKID_AUTO(skid_input) struct skid_input *input = calloc(1, sizeof(struct opened_input));
+	if (!input)
+		return skid_error_nomem();
+	input->threads = options->threads ? SKID_MIN(options->threads, SKID_MAX_THREADS) : skid_cpus_available();
+	opened(input)->progress = options->progress;
+
+	SKID_TRY(skid_reader_open(options->path, &input->reader));
+	input->header = skid_reader_header(input->reader);
+	SKID_TRY(skid_binaries_new(&(struct skid_binaries_options){ .symfs = options->symfs }, &input->binaries));
+	SKID_TRY(learn_build_ids(opened(input)));
+	SKID_TRY(skid_symbolizer_new(input->header, input->binaries, &options->symbols, &input->symbolizer));
+	SKID_TRY(skid_selection_new(&options->selection, input->header, input->symbolizer, input->threads,
+				    &opened(input)->selection));
+	*out = SKID_TAKE(input);
+	return NULL;
+}
+
+void skid_input_free(struct skid_input *input)
+{
+	if (!input)
+		return;
+	skid_pipeline_free(opened(input)->pipeline);
+	skid_selection_free(opened(input)->selection);
+	skid_symbolizer_free(input->symbolizer);
+	skid_binaries_free(input->binaries);
+	skid_reader_free(input->reader);
+	free(input);
+}
+
+static struct skid_error *select_sample(void *context, unsigned worker, const struct skid_hit *hit,
+					struct skid_buf *out)
+{
+	const struct opened_input *input = context;
+	if (!skid_selection_keeps(input->selection, worker, hit))
+		return NULL;
+	return input->consumer->sample(input->consumer->context, worker, hit, out);
+}
+
+static struct skid_error *select_other(void *context, unsigned worker, const struct skid_hit *hit, struct skid_buf *out)
+{
+	const struct opened_input *input = context;
+	if (!skid_selection_keeps_side_band(input->selection, hit))
+		return NULL;
+	return input->consumer->other(input->consumer->context, worker, hit, out);
+}
+
+static struct skid_error *forward_output(void *context, struct skid_buf *out)
+{
+	const struct opened_input *input = context;
+	return input->consumer->emit(input->consumer->context, out);
+}
+
+static const struct skid_consumer *behind_selection(struct opened_input *input, const struct skid_consumer *consumer)
+{
+	if (!input->selection)
+		return consumer;
+	input->consumer = consumer;
+	input->selecting = (struct skid_consumer){
+		.context = input,
+		.ordered = consumer->ordered,
+		.sample = select_sample,
+		.other = consumer->other ? select_other : NULL,
+		.emit = consumer->emit ? forward_output : NULL,
+	};
+	return &input->selecting;
+}
+
+static struct skid_error *feed_all(struct opened_input *input)
+{
+	for (;;) {
+		struct skid_block *block;
+		SKID_TRY(skid_reader_next(input->public.reader, &block));
+		if (!block)
+			return NULL;
+		struct skid_error *err = learn_build_ids(input);
+		if (err) {
+			skid_block_unref(block);
+			return err;
+		}
+		SKID_TRY(skid_pipeline_feed(input->pipeline, block));
+		uint64_t done, total;
+		skid_reader_progress(input->public.reader, &done, &total);
+		if (input->progress && done < total)
+			input->progress(done, total);
+	}
+}
+
+struct skid_error *skid_input_run(struct skid_input *public, const struct skid_consumer *consumer)
+{
+	struct opened_input *input = opened(public);
+	SKID_TRY(skid_pipeline_new(public->header, public->binaries, behind_selection(input, consumer), public->threads,
+				   &input->pipeline));
+	SKID_AUTO(skid_error) struct skid_error *read_error = feed_all(input);
+	struct skid_error *earlier_error = skid_pipeline_finish(input->pipeline);
+	public->counts = *skid_pipeline_counts(input->pipeline);
+
+	uint64_t done, total;
+	skid_reader_progress(public->reader, &done, &total);
+	if (input->progress)
+		input->progress(total, total);
+	return earlier_error ? earlier_error : SKID_TAKE(read_error);
+}
+
+void skid_input_notes(struct skid_input *input, struct skid_notes *notes)
+{
+	skid_reader_notes(input->reader, notes);
+	const struct skid_record_counts *counts = &input->counts;
+	struct skid_account account;
+	/* perf may report one loss both in the ring and at the end. */
+	if (!skid_account_load(input->header, &account))
+		account = (struct skid_account){
+			.samples = counts->by_type[PERF_RECORD_SAMPLE],
+			.lost_samples = SKID_MAX(counts->lost_in_ring, counts->lost_samples),
+			.throttles = counts->by_type[PERF_RECORD_THROTTLE],
+		};
+	skid_account_notes(&account, notes);
+	if (opened(input)->selection)
+		skid_selection_notes(opened(input)->selection, notes);
+	skid_symbolizer_notes(input->symbolizer, notes);
+}

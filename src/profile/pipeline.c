@@ -1,0 +1,326 @@
+#include "profile/pipeline.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/cursor.h"
+#include "base/workers.h"
+#include "process/machine.h"
+#include "profile/order.h"
+
+enum {
+	BATCH_BYTES = 128 << 10,
+	STACK_COPY_DISCOUNT = 16, /* A byte of a stack copy is this much less work than any other. */
+	BATCHES_PER_THREAD = 4,
+};
+
+/* Neighbouring records of one event and task. It holds a reference to the task and the block. */
+struct span {
+	const struct skid_record *first, *end;
+	const struct skid_recorded_event *event;
+	struct skid_task *task;
+	struct skid_block *block;
+};
+
+struct batch {
+	SKID_VEC(struct span) spans;
+	size_t work;
+	struct skid_buf out;
+	uint64_t samples;
+	struct skid_error *error;
+	struct batch *next_spare;
+};
+
+struct skid_pipeline {
+	const struct skid_header *header;
+	const struct skid_consumer *consumer;
+	struct skid_order *order;
+	struct skid_machine *machine;
+	struct skid_jobs *jobs;
+	struct batch *filling, *spare;
+	struct skid_record_counts counts;
+	bool failed; /* A batch failed, so no more are made. */
+};
+
+static uint64_t offset_of(const struct skid_block *block, const struct skid_record *record)
+{
+	return block->file_offset + (block->mapped ? (const uint8_t *)record - block->data : 0);
+}
+
+SKID_COLD static struct skid_error *corrupt(struct skid_error *cause, const struct skid_block *block,
+					    const struct skid_record *record)
+{
+	if (cause->errnum == ENOMEM)
+		return cause;
+	return skid_error_wrap(cause, "the record of type %u at offset %#" PRIx64 " is corrupt", record->type,
+			       offset_of(block, record));
+}
+
+static struct skid_error *consume_span(const struct skid_consumer *consumer, unsigned worker, const struct span *span,
+				       struct skid_hit *hit, struct batch *batch)
+{
+	static const struct skid_attr no_fields;
+	const struct skid_attr *attr = span->event ? &span->event->attr : &no_fields;
+	bool of_samples = span->first->type == PERF_RECORD_SAMPLE;
+	if (!of_samples || hit->event != span->event)
+		skid_sample_init(&hit->sample, attr);
+	hit->event = span->event;
+	hit->task = span->task;
+
+	for (const struct skid_record *record = span->first; record < span->end; record = skid_record_next(record)) {
+		hit->record = record;
+		hit->file_offset = offset_of(span->block, record);
+		if (SKID_UNLIKELY(!(of_samples ? skid_sample_decode(attr, record, &hit->sample)
+					       : skid_sample_id_decode(attr, record, &hit->sample))))
+			return corrupt(skid_error_new("its fields do not fit its %u bytes", record->size), span->block,
+				       record);
+		SKID_TRY(
+			(of_samples ? consumer->sample : consumer->other)(consumer->context, worker, hit, &batch->out));
+		batch->samples += of_samples;
+	}
+	if (!of_samples)
+		hit->event = NULL;
+	return NULL;
+}
+
+static void consume_batch(void *context, void *job, unsigned worker)
+{
+	const struct skid_pipeline *pipeline = context;
+	struct batch *batch = job;
+	struct skid_hit hit = { 0 };
+	for (size_t i = 0; i < batch->spans.count && !batch->error; i++)
+		batch->error = consume_span(pipeline->consumer, worker, &batch->spans.items[i], &hit, batch);
+}
+
+static void recycle(struct skid_pipeline *pipeline, struct batch *batch)
+{
+	SKID_VEC_EACH(span, &batch->spans) {
+		skid_task_unref(span->task);
+		skid_block_unref(span->block);
+	}
+	skid_error_free(SKID_TAKE(batch->error));
+	batch->spans.count = batch->work = batch->out.size = batch->samples = 0;
+	batch->next_spare = pipeline->spare;
+	pipeline->spare = batch;
+}
+
+static void discard_batches(struct skid_pipeline *pipeline)
+{
+	for (struct batch *batch; (batch = skid_jobs_collect(pipeline->jobs, true));)
+		recycle(pipeline, batch);
+	if (pipeline->filling)
+		recycle(pipeline, SKID_TAKE(pipeline->filling));
+}
+
+/* After a failure, nothing that came later is emitted. */
+static struct skid_error *retire(struct skid_pipeline *pipeline, struct batch *batch)
+{
+	const struct skid_consumer *consumer = pipeline->consumer;
+	pipeline->counts.by_type[PERF_RECORD_SAMPLE] += batch->samples;
+	struct skid_error *err = NULL;
+	if (batch->out.failed)
+		err = skid_error_nomem();
+	else if (consumer->emit && batch->out.size)
+		err = consumer->emit(consumer->context, &batch->out);
+	if (!err)
+		err = SKID_TAKE(batch->error);
+	recycle(pipeline, batch);
+	if (err) {
+		discard_batches(pipeline);
+		pipeline->failed = true;
+	}
+	return err;
+}
+
+static struct skid_error *submit(struct skid_pipeline *pipeline)
+{
+	for (struct batch *batch; (batch = skid_jobs_collect(pipeline->jobs, skid_jobs_full(pipeline->jobs)));)
+		SKID_TRY(retire(pipeline, batch));
+	skid_jobs_submit(pipeline->jobs, SKID_TAKE(pipeline->filling));
+	return NULL;
+}
+
+static struct skid_error *add_span(struct skid_pipeline *pipeline, struct span span)
+{
+	struct batch *batch = pipeline->filling;
+	if (!batch) {
+		batch = pipeline->spare ? pipeline->spare : calloc(1, sizeof(*batch));
+		if (!batch)
+			return skid_error_nomem();
+		pipeline->spare = batch->next_spare;
+		pipeline->filling = batch;
+	}
+	if (!SKID_VEC_PUSH(&batch->spans, span))
+		return skid_error_nomem();
+	if (span.task)
+		skid_task_ref(span.task);
+	skid_block_ref(span.block);
+
+	size_t size = (const uint8_t *)span.end - (const uint8_t *)span.first;
+	bool has_copies = span.event && (span.event->attr.sample_type & PERF_SAMPLE_STACK_USER);
+	batch->work += has_copies ? size / STACK_COPY_DISCOUNT + 1 : size;
+	return batch->work >= BATCH_BYTES ? submit(pipeline) : NULL;
+}
+
+/* Reads the pid and tid at @offset, if that is not 0. */
+SKID_INLINE void read_thread(const struct skid_record *record, size_t offset, uint32_t *pid, uint32_t *tid)
+{
+	const skid_u32 *ids = (const void *)((const uint8_t *)record + offset);
+	*pid = offset ? ids[0] : UINT32_MAX;
+	*tid = offset ? ids[1] : UINT32_MAX;
+}
+
+static struct skid_error *stamp_samples(struct skid_pipeline *pipeline, const struct skid_stretch *stretch)
+{
+	struct span span = { .end = stretch->first, .event = stretch->uniform_event, .block = stretch->block };
+	while ((span.first = span.end) < stretch->end) {
+		if (stretch->uniform_event) {
+			span.end = stretch->end;
+		} else {
+			span.end = skid_record_next(span.first);
+			span.event = skid_header_event_of(pipeline->header, span.first);
+		}
+		if (!span.event) {
+			pipeline->counts.unknown_event++;
+			continue;
+		}
+		uint32_t pid, tid;
+		read_thread(span.first, span.event->layout.sample_tid, &pid, &tid);
+		span.task = skid_machine_task(pipeline->machine, pid, tid);
+		SKID_TRY(span.task ? add_span(pipeline, span) : skid_error_nomem());
+	}
+	return NULL;
+}
+
+static void count_record(struct skid_record_counts *counts, const struct skid_record *record)
+{
+	enum {
+		FILTERED = 1 << 15
+	};
+	counts->by_type[SKID_MIN(record->type, SKID_RECORD_TYPE_LIMIT - 1)]++;
+	struct skid_cursor body = skid_cursor_over(record->body, record->size - sizeof(*record));
+	if (record->type == PERF_RECORD_LOST) {
+		skid_cursor_u64(&body); /* The event's id. */
+		counts->lost_in_ring += skid_cursor_u64(&body);
+	} else if (record->type == PERF_RECORD_LOST_SAMPLES) {
+		*(record->misc & FILTERED ? &counts->filtered_samples : &counts->lost_samples) +=
+			skid_cursor_u64(&body);
+	}
+}
+
+static struct skid_error *apply_other(struct skid_pipeline *pipeline, struct skid_block *block,
+				      const struct skid_record *record)
+{
+	count_record(&pipeline->counts, record);
+	struct span span = { .first = record, .end = skid_record_next(record), .block = block };
+	if (record->type < SKID_RECORD_FIRST_TOOL_TYPE) {
+		span.event = skid_header_event_of(pipeline->header, record);
+		size_t back = span.event ? span.event->layout.trailer_tid : 0;
+		uint32_t pid, tid;
+		read_thread(record, back ? record->size - back : 0, &pid, &tid);
+		struct skid_error *err = skid_machine_apply(pipeline->machine, record, &pid, &tid);
+		if (err)
+			return corrupt(err, block, record);
+		if (pipeline->consumer->other && !(span.task = skid_machine_task(pipeline->machine, pid, tid)))
+			return skid_error_nomem();
+	}
+	return pipeline->consumer->other ? add_span(pipeline, span) : NULL;
+}
+
+static struct skid_error *take_released(struct skid_pipeline *pipeline)
+{
+	for (struct skid_stretch stretch; skid_order_next(pipeline->order, &stretch);) {
+		if (stretch.first->type == PERF_RECORD_SAMPLE) {
+			SKID_TRY(stamp_samples(pipeline, &stretch));
+			continue;
+		}
+		for (const struct skid_record *at = stretch.first; at < stretch.end; at = skid_record_next(at))
+			SKID_TRY(apply_other(pipeline, stretch.block, at));
+	}
+	return NULL;
+}
+
+static struct skid_error *queue_block(struct skid_pipeline *pipeline, struct skid_block *block)
+{
+	const struct skid_record *position = (const void *)block->data,
+				 *end = (const void *)(block->data + block->size);
+	for (;; position = skid_record_next(position)) {
+		struct skid_error *err = skid_order_add(pipeline->order, block, &position);
+		if (err)
+			return corrupt(err, block, position);
+		if (position == end)
+			return take_released(pipeline);
+		skid_order_end_round(pipeline->order);
+		SKID_TRY(take_released(pipeline));
+		SKID_TRY(apply_other(pipeline, block, position));
+	}
+}
+
+struct skid_error *skid_pipeline_feed(struct skid_pipeline *pipeline, struct skid_block *block)
+{
+	struct skid_error *err = pipeline->failed ? NULL : queue_block(pipeline, block);
+	skid_block_unref(block);
+	return err;
+}
+
+struct skid_error *skid_pipeline_sync(struct skid_pipeline *pipeline)
+{
+	if (pipeline->filling)
+		SKID_TRY(submit(pipeline));
+	for (struct batch *batch; (batch = skid_jobs_collect(pipeline->jobs, true));)
+		SKID_TRY(retire(pipeline, batch));
+	return NULL;
+}
+
+struct skid_error *skid_pipeline_finish(struct skid_pipeline *pipeline)
+{
+	skid_order_release_all(pipeline->order);
+	struct skid_error *err = pipeline->failed ? NULL : take_released(pipeline);
+	struct skid_error *earlier = skid_pipeline_sync(pipeline);
+	if (!earlier)
+		return err;
+	skid_error_free(err);
+	return earlier;
+}
+
+const struct skid_record_counts *skid_pipeline_counts(const struct skid_pipeline *pipeline)
+{
+	return &pipeline->counts;
+}
+
+struct skid_error *skid_pipeline_new(const struct skid_header *header, struct skid_binaries *binaries,
+				     const struct skid_consumer *consumer, unsigned threads, struct skid_pipeline **out)
+{
+	SKID_AUTO(skid_pipeline) struct skid_pipeline *pipeline = calloc(1, sizeof(*pipeline));
+	if (!pipeline)
+		return skid_error_nomem();
+	pipeline->header = header;
+	pipeline->consumer = consumer;
+	pipeline->order = skid_order_new(header, consumer->ordered);
+	pipeline->machine = skid_machine_new(binaries);
+	if (!pipeline->order || !pipeline->machine)
+		return skid_error_nomem();
+	size_t capacity = threads > 1 ? (size_t)threads * BATCHES_PER_THREAD : 1;
+	SKID_TRY(skid_jobs_new(threads, capacity, consume_batch, pipeline, &pipeline->jobs));
+	*out = SKID_TAKE(pipeline);
+	return NULL;
+}
+
+void skid_pipeline_free(struct skid_pipeline *pipeline)
+{
+	if (!pipeline)
+		return;
+	if (pipeline->jobs)
+		discard_batches(pipeline);
+	skid_jobs_free(pipeline->jobs);
+	while (pipeline->spare) {
+		struct batch *batch = pipeline->spare;
+		pipeline->spare = batch->next_spare;
+		SKID_VEC_FREE(&batch->spans);
+		skid_buf_cleanup(&batch->out);
+		free(batch);
+	}
+	skid_order_free(pipeline->order);
+	skid_machine_free(pipeline->machine);
+	free(pipeline);
+}

@@ -1,0 +1,137 @@
+#include "profile/stack.h"
+
+#include "process/locator.h"
+#include "unwind/unwinder.h"
+
+/* A record cannot hold more addresses, and unwinding adds fewer than this to the kernel's. */
+enum {
+	MAX_FRAMES = 8192
+};
+
+struct skid_resolver {
+	const struct skid_header *header;
+	struct skid_locator locator;
+	struct skid_unwinder *unwinder; /* Made for the first stack copy. */
+	struct skid_walk walk;
+	struct skid_buf chain;
+	struct skid_frame frames[MAX_FRAMES];
+};
+
+struct skid_resolver *skid_resolver_new(const struct skid_header *header)
+{
+	struct skid_resolver *resolver = calloc(1, sizeof(*resolver));
+	if (resolver)
+		resolver->header = header;
+	return resolver;
+}
+
+void skid_resolver_free(struct skid_resolver *resolver)
+{
+	if (!resolver)
+		return;
+	skid_unwinder_free(resolver->unwinder);
+	SKID_VEC_FREE(&resolver->walk.frames);
+	skid_buf_cleanup(&resolver->chain);
+	free(resolver);
+}
+
+SKID_INLINE struct skid_frame locate(struct skid_resolver *resolver, const struct skid_task *task, unsigned cpumode,
+				     uint64_t address, bool is_return)
+{
+	struct skid_frame frame = { .offset = address, .address = address, .cpumode = (uint8_t)cpumode };
+	if (SKID_UNLIKELY(cpumode != PERF_RECORD_MISC_USER && cpumode != PERF_RECORD_MISC_KERNEL))
+		return frame;
+	const struct skid_mapping *mapping =
+		skid_locate(&resolver->locator, task, cpumode == PERF_RECORD_MISC_KERNEL, address - is_return);
+	if (mapping) {
+		frame.binary = mapping->binary;
+		frame.offset = address - is_return - mapping->bias;
+		frame.is_return = is_return;
+	}
+	return frame;
+}
+
+struct skid_frame skid_resolve_address(struct skid_resolver *resolver, const struct skid_task *task, unsigned cpumode,
+				       uint64_t address)
+{
+	return locate(resolver, task, cpumode, address, false);
+}
+
+struct skid_frame skid_resolve_ip(struct skid_resolver *resolver, const struct skid_hit *hit)
+{
+	return locate(resolver, hit->task, hit->sample.misc & PERF_RECORD_MISC_CPUMODE_MASK, hit->sample.ip, false);
+}
+
+static unsigned cpumode_of_marker(uint64_t marker)
+{
+	switch (marker) {
+	case PERF_CONTEXT_KERNEL:
+		return PERF_RECORD_MISC_KERNEL;
+	case PERF_CONTEXT_USER:
+		return PERF_RECORD_MISC_USER;
+	case PERF_CONTEXT_HV:
+		return PERF_RECORD_MISC_HYPERVISOR;
+	case PERF_CONTEXT_GUEST_KERNEL:
+		return PERF_RECORD_MISC_GUEST_KERNEL;
+	case PERF_CONTEXT_GUEST_USER:
+		return PERF_RECORD_MISC_GUEST_USER;
+	default:
+		return PERF_RECORD_MISC_CPUMODE_UNKNOWN;
+	}
+}
+
+/* The first address after a marker is where a context was stopped; the others are return addresses. */
+static struct skid_stack resolve_chain(struct skid_resolver *resolver, const struct skid_hit *hit,
+				       const skid_u64 *chain, size_t count, size_t max_frames)
+{
+	struct skid_stack stack = { .frames = resolver->frames };
+	if (count && chain[count - 1] - SKID_CUT_MARKER < SKID_STACK_END_COUNT)
+		stack.end = (enum skid_stack_end)(chain[--count] - SKID_CUT_MARKER);
+
+	unsigned cpumode = hit->sample.misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	bool is_return = false;
+	for (size_t i = 0; i < count; i++) {
+		if (SKID_UNLIKELY(chain[i] >= (uint64_t)PERF_CONTEXT_MAX)) {
+			if (chain[i] == SKID_CONTEXT_USER_DEFERRED)
+				break; /* What follows is a cookie. */
+			cpumode = cpumode_of_marker(chain[i]);
+			is_return = false;
+		} else if (SKID_UNLIKELY(stack.count == max_frames)) {
+			stack.end = SKID_STACK_COMPLETE; /* The user asked for no more. */
+			break;
+		} else {
+			resolver->frames[stack.count++] = locate(resolver, hit->task, cpumode, chain[i], is_return);
+			is_return = true;
+		}
+	}
+	return stack;
+}
+
+/* A recording that keeps stack memory beside unwound callchains needs no second walk. */
+static bool needs_unwinding(const struct skid_hit *hit)
+{
+	const uint64_t copy = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	const struct skid_attr *attr = &hit->event->attr;
+	if ((attr->sample_type & copy) != copy)
+		return false;
+	if (attr->flags & SKID_ATTR_EXCLUDE_CALLCHAIN_USER)
+		return true;
+	return hit->sample.user_stack.size && !(attr->sample_type & PERF_SAMPLE_CALLCHAIN);
+}
+
+struct skid_stack skid_resolve_stack(struct skid_resolver *resolver, const struct skid_hit *hit, size_t max_frames)
+{
+	max_frames = SKID_MIN(max_frames, MAX_FRAMES);
+	if (!needs_unwinding(hit))
+		return resolve_chain(resolver, hit, hit->sample.callchain, hit->sample.callchain_count, max_frames);
+
+	if (!resolver->unwinder && !(resolver->unwinder = skid_unwinder_new(skid_arch_named(resolver->header->arch))))
+		return (struct skid_stack){ .end = SKID_STACK_TOO_LONG };
+	enum skid_stack_end end = skid_unwind_sample(resolver->unwinder, hit->task, &hit->sample, &resolver->walk);
+	resolver->chain.size = 0;
+	skid_walk_to_callchain(&resolver->walk, end, &hit->sample, &resolver->chain);
+	struct skid_stack stack = resolve_chain(resolver, hit, (const void *)resolver->chain.data,
+						resolver->chain.size / sizeof(uint64_t), max_frames);
+	stack.unwound = true;
+	return stack;
+}
