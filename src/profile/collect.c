@@ -1,0 +1,295 @@
+/*
+ * Each worker counts samples in a prefix tree of raw places, small enough to stay in its cache, and names nothing.
+ * A tree that fills up is merged into the shared, named one and starts again.
+ */
+#include "profile/collect.h"
+
+#include "base/workers.h"
+#include "profile/merge.h"
+
+enum {
+	/* Powers of two. A tree has room for the deepest stack. */
+	MIN_TREE_NODES = 4 * SKID_MAX_STACK_FRAMES,
+	MAX_TREE_NODES = 1 << 17,
+	CACHED_CONTEXTS = 256,
+	EXTRA_FRAMES = 2, /* "[truncated]" and the sample's own ip. */
+	CACHE_LINE = 64,
+};
+
+struct cached_context {
+	uint64_t task_serial;
+	const struct skid_recorded_event *event; /* NULL in an empty entry. */
+	uint32_t cpu, parent;
+};
+
+/* One frame of the previous stack. */
+struct step {
+	uint64_t offset;
+	uint32_t tag, node;
+};
+
+struct worker {
+	struct skid_raw_tree tree;
+	uint32_t *slots; /* A node's id + 1, or 0. */
+	uint32_t slot_mask, capacity;
+	struct skid_resolver *resolver;
+	struct skid_buf description;
+	uint32_t previous_root;
+	size_t previous_count;
+	struct cached_context contexts[CACHED_CONTEXTS];
+	struct step previous[SKID_MAX_STACK_FRAMES]; /* Outermost first. */
+};
+
+struct collector {
+	struct skid_collect_options options;
+	const struct skid_header *header;
+	uint32_t tree_nodes;
+	uint32_t cpu_mask; /* All ones if descriptions depend on the CPU. */
+	struct worker *workers[SKID_MAX_THREADS]; /* Each is made by its first sample. */
+	_Alignas(CACHE_LINE) pthread_mutex_t lock; /* For what follows. */
+	struct skid_merger merger;
+	bool failed;
+};
+
+bool skid_event_has_stacks(const struct skid_recorded_event *event)
+{
+	return event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
+}
+
+static void worker_free(struct worker *worker)
+{
+	if (!worker)
+		return;
+	free(worker->tree.nodes);
+	skid_intern_cleanup(&worker->tree.contexts);
+	free(worker->slots);
+	skid_resolver_free(worker->resolver);
+	skid_buf_cleanup(&worker->description);
+	free(worker);
+}
+
+static struct worker *worker_new(const struct collector *collector)
+{
+	struct worker *worker = calloc(1, sizeof(*worker));
+	if (!worker)
+		return NULL;
+	worker->capacity = collector->tree_nodes;
+	worker->slot_mask = 2 * worker->capacity - 1;
+	worker->tree.nodes = reallocarray(NULL, worker->capacity, sizeof(*worker->tree.nodes));
+	worker->slots = calloc(2 * (size_t)worker->capacity, sizeof(*worker->slots));
+	worker->resolver = skid_resolver_new(collector->header);
+	if (worker->tree.nodes && worker->slots && worker->resolver)
+		return worker;
+	worker_free(worker);
+	return NULL;
+}
+
+static bool merge_worker(struct collector *collector, struct worker *worker)
+{
+	SKID_LOCKED(&collector->lock);
+	collector->failed = collector->failed ||
+			    !skid_merger_add(&collector->merger, &(struct skid_raw_tree *){ &worker->tree }, 1);
+	return !collector->failed;
+}
+
+/* Gives a worker that has room for any stack, or NULL when out of memory. */
+static SKID_COLD struct worker *make_room(struct collector *collector, unsigned index)
+{
+	struct worker *worker = collector->workers[index];
+	if (!worker)
+		return collector->workers[index] = worker_new(collector);
+
+	bool merged = merge_worker(collector, worker);
+	worker->tree.count = 0;
+	worker->previous_count = 0;
+	skid_intern_cleanup(&worker->tree.contexts);
+	worker->tree.contexts = (struct skid_intern){ 0 };
+	memset(worker->slots, 0, ((size_t)worker->slot_mask + 1) * sizeof(*worker->slots));
+	memset(worker->contexts, 0, sizeof(worker->contexts));
+	return merged ? worker : NULL;
+}
+
+static __attribute__((noinline)) uint32_t describe(const struct collector *collector, unsigned index,
+						   const struct skid_hit *hit)
+{
+	struct worker *worker = collector->workers[index];
+	struct skid_buf *bytes = &worker->description;
+	bytes->size = 0;
+	skid_buf_u32(bytes, hit->event->index);
+	if (collector->options.describe)
+		collector->options.describe(collector->options.context, index, worker->resolver, hit, bytes);
+	if (bytes->failed)
+		return SKID_NO_ID;
+	return skid_intern_add(&worker->tree.contexts, bytes->data, bytes->size) | SKID_RAW_CONTEXT;
+}
+
+/* The parent of the sample's outermost frame. SKID_NO_ID when out of memory. */
+SKID_INLINE uint32_t context_of(const struct collector *collector, struct worker *worker, unsigned index,
+				const struct skid_hit *hit)
+{
+	uint64_t serial = hit->task->serial;
+	uint32_t cpu = hit->sample.cpu & collector->cpu_mask;
+	struct cached_context *cached = &worker->contexts[(serial + 29 * cpu + 101 * hit->event->index) % CACHED_CONTEXTS];
+	if (SKID_LIKELY(cached->task_serial == serial && cached->event == hit->event && cached->cpu == cpu))
+		return cached->parent;
+
+	uint32_t parent = describe(collector, index, hit);
+	if (collector->options.scope != SKID_SCOPE_SAMPLE)
+		*cached = (struct cached_context){ serial, hit->event, cpu, parent };
+	return parent;
+}
+
+SKID_INLINE uint32_t tag_of(const struct skid_frame *frame)
+{
+	return (frame->binary ? frame->binary->id << SKID_TAG_BINARY_SHIFT : 0) | (frame->cpumode & SKID_TAG_CPUMODE) |
+	       (frame->is_return ? SKID_TAG_RETURN : 0);
+}
+
+SKID_INLINE uint32_t child_of(struct worker *worker, uint32_t parent, uint32_t tag, uint64_t offset)
+{
+	struct skid_raw_node *nodes = worker->tree.nodes;
+	size_t slot = skid_hash_pair(offset, (uint64_t)parent << 32 | tag) & worker->slot_mask;
+	for (; worker->slots[slot]; slot = (slot + 1) & worker->slot_mask) {
+		uint32_t id = worker->slots[slot] - 1;
+		if (SKID_LIKELY(nodes[id].offset == offset && nodes[id].tag == tag && nodes[id].parent == parent))
+			return id;
+	}
+	uint32_t id = worker->tree.count++;
+	nodes[id] = (struct skid_raw_node){ .offset = offset, .tag = tag, .parent = parent };
+	worker->slots[slot] = id + 1;
+	return id;
+}
+
+/* Gives the innermost node. The outer frames mostly repeat the previous stack's, and those need no probe. */
+static uint32_t add_stack(struct worker *worker, uint32_t root, const struct skid_stack *stack)
+{
+	if (stack->end != SKID_STACK_COMPLETE)
+		root = child_of(worker, root, SKID_TAG_TRUNCATED | PERF_RECORD_MISC_USER, 0);
+
+	const struct skid_frame *outermost = &stack->frames[stack->count - 1];
+	size_t comparable = root == worker->previous_root ? SKID_MIN(worker->previous_count, stack->count) : 0;
+	size_t depth = 0;
+	while (depth < comparable && worker->previous[depth].offset == (outermost - depth)->offset &&
+	       worker->previous[depth].tag == tag_of(outermost - depth))
+		depth++;
+
+	uint32_t node = depth ? worker->previous[depth - 1].node : root;
+	for (; depth < stack->count; depth++) {
+		struct step step = { .offset = (outermost - depth)->offset, .tag = tag_of(outermost - depth) };
+		node = step.node = child_of(worker, node, step.tag, step.offset);
+		worker->previous[depth] = step;
+	}
+	worker->previous_root = root;
+	worker->previous_count = stack->count;
+	return node;
+}
+
+static __attribute__((noinline)) uint32_t add_sample_with_stack(struct worker *worker, uint32_t root,
+								const struct skid_hit *hit, size_t max_frames)
+{
+	struct skid_frame own = skid_resolve_ip(worker->resolver, hit);
+	struct skid_stack stack = skid_resolve_stack(worker->resolver, hit, max_frames);
+	if (!stack.count) {
+		if (stack.end != SKID_STACK_COMPLETE)
+			root = child_of(worker, root, SKID_TAG_TRUNCATED | PERF_RECORD_MISC_USER, 0);
+		return child_of(worker, root, tag_of(&own), own.offset);
+	}
+
+	uint32_t node = add_stack(worker, root, &stack);
+	bool has_ip = hit->event->attr.sample_type & PERF_SAMPLE_IP;
+	if (!has_ip || (own.offset == stack.frames[0].offset && tag_of(&own) == tag_of(&stack.frames[0])))
+		return node;
+	return child_of(worker, node, tag_of(&own) | SKID_TAG_OWN_IP, own.offset);
+}
+
+static struct skid_error *on_sample(void *context, unsigned index, const struct skid_hit *hit,
+				    SKID_UNUSED struct skid_buf *out)
+{
+	struct collector *collector = context;
+	size_t max_frames = collector->options.max_frames;
+	struct worker *worker = collector->workers[index];
+	if (SKID_UNLIKELY(!worker || worker->capacity - worker->tree.count < max_frames + EXTRA_FRAMES)) {
+		worker = make_room(collector, index);
+		if (!worker)
+			return skid_error_nomem();
+	}
+
+	uint32_t node = context_of(collector, worker, index, hit);
+	if (SKID_UNLIKELY(node == SKID_NO_ID))
+		return skid_error_nomem();
+	if (max_frames && skid_event_has_stacks(hit->event)) {
+		node = add_sample_with_stack(worker, node, hit, max_frames);
+	} else {
+		struct skid_frame own = skid_resolve_ip(worker->resolver, hit);
+		node = child_of(worker, node, tag_of(&own), own.offset);
+	}
+	skid_weight_add(&worker->tree.nodes[node].weight, (struct skid_weight){ 1, hit->sample.period });
+	return NULL;
+}
+
+static struct skid_error *on_other(void *context, SKID_UNUSED unsigned index, const struct skid_hit *hit,
+				   SKID_UNUSED struct skid_buf *out)
+{
+	const struct collector *collector = context;
+	return collector->options.other(collector->options.context, hit);
+}
+
+static void free_workers(struct collector *collector)
+{
+	for (size_t i = 0; i < SKID_COUNT(collector->workers); i++)
+		worker_free(SKID_TAKE(collector->workers[i]));
+}
+
+static void collector_cleanup(struct collector *collector)
+{
+	free_workers(collector);
+	skid_merger_cleanup(&collector->merger);
+	pthread_mutex_destroy(&collector->lock);
+}
+
+static bool finish(struct collector *collector)
+{
+	struct skid_raw_tree *trees[SKID_MAX_THREADS];
+	size_t count = 0;
+	for (size_t i = 0; i < SKID_COUNT(collector->workers); i++) {
+		if (collector->workers[i])
+			trees[count++] = &collector->workers[i]->tree;
+	}
+	if (collector->failed || !skid_merger_add(&collector->merger, trees, count))
+		return false;
+	free_workers(collector);
+	return skid_merger_finish(&collector->merger);
+}
+
+/* Many threads get smaller trees, so that together they take little more memory than a few would. */
+static uint32_t tree_nodes_for(unsigned threads)
+{
+	uint32_t nodes = MAX_TREE_NODES;
+	while (nodes > MIN_TREE_NODES && nodes * threads > 4 * MAX_TREE_NODES)
+		nodes /= 2;
+	return nodes;
+}
+
+struct skid_error *skid_profile_collect(struct skid_input *input, const struct skid_collect_options *options,
+					struct skid_profile **out)
+{
+	SKID_AUTO(skid_profile) struct skid_profile *profile = calloc(1, sizeof(*profile));
+	if (!profile)
+		return skid_error_nomem();
+	SKID_AUTO(collector) struct collector collector = {
+		.options = *options,
+		.header = input->header,
+		.tree_nodes = tree_nodes_for(input->threads),
+		.cpu_mask = options->scope == SKID_SCOPE_CPU ? UINT32_MAX : 0,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.merger.places = { profile, input->binaries, input->symbolizer, options->detail, input->threads },
+	};
+	collector.options.max_frames = SKID_MIN(options->max_frames, (size_t)SKID_MAX_STACK_FRAMES);
+
+	struct skid_consumer consumer = { &collector, .sample = on_sample, .other = options->other ? on_other : NULL };
+	struct skid_error *err = skid_input_run(input, &consumer);
+	if (!finish(&collector))
+		return err ? err : skid_error_nomem();
+	*out = SKID_TAKE(profile);
+	return err;
+}

@@ -1,0 +1,43 @@
+/* merge.h: sums trees of raw places into one tree of named locations, which becomes a profile. One thread at a time. */
+#pragma once
+
+#include "profile/places.h"
+#include "profile/trie.h"
+
+/* Marks a parent that is the id of a context rather than of a node. */
+#define SKID_RAW_CONTEXT (1U << 31)
+
+enum {
+	/* The sample's own ip, where the stack ends elsewhere. It replaces a parent that is in the same function. */
+	SKID_TAG_OWN_IP = 1 << 5
+};
+
+struct skid_raw_node {
+	uint64_t offset;
+	uint32_t tag, parent;
+	struct skid_weight weight; /* Of the samples that end here. */
+};
+
+struct skid_raw_tree {
+	struct skid_raw_node *nodes; /* Parents come first. */
+	uint32_t count;
+	struct skid_intern contexts; /* Each is an event's index in 4 bytes, then a description. */
+};
+
+/** Set up `places`, whose profile starts empty, and zero the rest. */
+struct skid_merger {
+	struct skid_places places;
+	struct skid_trie tree; /* A root's label is its context; any other node's, its location. */
+	struct skid_map context_roots;
+	SKID_VEC(uint32_t) weight_of_node; /* An index in `weights` plus one, or 0. */
+	SKID_VEC(struct skid_weight) weights;
+};
+
+/** Adds the @trees, whose nodes it overwrites. False when out of memory, as below. */
+SKID_MUST_USE bool skid_merger_add(struct skid_merger *merger, struct skid_raw_tree *const *trees, size_t count);
+
+/** Completes the profile. Nothing may be added afterwards. */
+SKID_MUST_USE bool skid_merger_finish(struct skid_merger *merger);
+
+/** Leaves the profile alone. */
+void skid_merger_cleanup(struct skid_merger *merger);
