@@ -1,0 +1,55 @@
+/* columns.h: what a table shows and how it is ordered, from perf's --sort and --fields. */
+#pragma once
+
+#include "analyse/describer.h"
+
+/** The weights of one row in one series. */
+struct skid_cell {
+	struct skid_weight self;
+	struct skid_weight total; /* With callees; a sample counts once, however often the row is in its stack. */
+	uint64_t kernel, guest_kernel, guest_user; /* Parts of the self period. */
+};
+
+/** A column of figures. Rows with more come first. */
+struct skid_metric {
+	const char *name, *heading;
+	uint64_t (*of)(const struct skid_cell *cell);
+	bool is_share; /* Shown as a percentage of the whole period. */
+};
+
+/** One of the two is set. */
+struct skid_column {
+	const struct skid_metric *metric;
+	const struct skid_key *key;
+};
+
+enum {
+	SKID_MAX_COLUMNS = 128
+};
+
+struct skid_column_list {
+	struct skid_column items[SKID_MAX_COLUMNS];
+	size_t count;
+};
+
+struct skid_columns_options {
+	const char *sort, *fields; /* As typed, or NULL. A leading '+' adds to the default. */
+	bool children, samples, period, cpu_modes, parent;
+	bool one_comm, one_binary, one_function; /* The selection leaves one, so its column says nothing. */
+};
+
+/** Zero-initialise. */
+struct skid_columns {
+	struct skid_column_list shown, order;
+	const struct skid_key *keys[SKID_MAX_COLUMNS]; /* Each key of the two lists, once. */
+	size_t key_count;
+	struct skid_arena arena;
+};
+
+SKID_MUST_USE struct skid_error *skid_columns_parse(struct skid_columns *columns,
+						    const struct skid_columns_options *options,
+						    struct skid_describer *describer);
+void skid_columns_cleanup(struct skid_columns *columns);
+
+/** Whether the key or metric of this name is in @list. */
+bool skid_columns_have(const struct skid_column_list *list, const char *name);

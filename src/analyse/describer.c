@@ -1,0 +1,117 @@
+/* A description holds, for each sample key in turn, its text, a NUL, and its number in 8 bytes. */
+#include "analyse/describer.h"
+
+static struct skid_error *compile_parent_pattern(struct skid_describer *describer)
+{
+	const char *pattern = describer->options.parent_pattern ?: "^sys_|^do_page_fault";
+	int status = regcomp(&describer->parent_regex, pattern, REG_EXTENDED | REG_NOSUB);
+	describer->has_regex = !status;
+	if (!status)
+		return NULL;
+	char reason[128];
+	regerror(status, &describer->parent_regex, reason, sizeof(reason));
+	return skid_error_cause(skid_error_new("--parent: '%s' is not a regular expression", pattern), "%s", reason);
+}
+
+struct skid_error *skid_describer_new(struct skid_input *input, const struct skid_describer_options *options,
+				      struct skid_describer **out)
+{
+	SKID_AUTO(skid_describer) struct skid_describer *describer = calloc(1, sizeof(*describer));
+	if (!describer)
+		return skid_error_nomem();
+	*describer = (struct skid_describer){ .options = *options, .input = input, .lock = PTHREAD_MUTEX_INITIALIZER };
+
+	size_t cache_bytes = input->threads * sizeof(*describer->caches);
+	describer->caches = aligned_alloc(_Alignof(struct skid_describer_cache), cache_bytes);
+	if (describer->caches)
+		memset(describer->caches, 0, cache_bytes);
+	describer->tracepoints = skid_tracepoints_new(input->header);
+	if (!describer->caches || !describer->tracepoints)
+		return skid_error_nomem();
+	*out = SKID_TAKE(describer);
+	return NULL;
+}
+
+void skid_describer_free(struct skid_describer *describer)
+{
+	if (!describer)
+		return;
+	for (unsigned i = 0; describer->caches && i < describer->input->threads; i++) {
+		skid_map_cleanup(&describer->caches[i].formats);
+		skid_map_cleanup(&describer->caches[i].parents);
+		skid_intern_cleanup(&describer->caches[i].parent_names);
+	}
+	free(describer->caches);
+	if (describer->has_regex)
+		regfree(&describer->parent_regex);
+	skid_tracepoints_free(describer->tracepoints);
+	SKID_VEC_FREE(&describer->keys);
+	skid_map_cleanup(&describer->last_comms);
+	skid_map_cleanup(&describer->cgroup_paths);
+	skid_arena_cleanup(&describer->strings);
+	pthread_mutex_destroy(&describer->lock);
+	free(describer);
+}
+
+static void describe(void *context, unsigned worker, struct skid_resolver *resolver, const struct skid_hit *hit,
+		     struct skid_buf *out)
+{
+	struct skid_key_input input = { NULL, hit, resolver, context, worker, out };
+	SKID_VEC_EACH(key, &input.describer->keys) {
+		input.key = *key;
+		uint64_t number = (*key)->of_sample(&input);
+		skid_buf_putc(out, '\0');
+		skid_buf_u64(out, number);
+	}
+}
+
+static struct skid_error *note_cgroup(void *context, const struct skid_hit *hit)
+{
+	struct skid_describer *describer = context;
+	if (hit->record->type != PERF_RECORD_CGROUP)
+		return NULL;
+	struct skid_cursor body = skid_record_body(hit->record);
+	uint64_t id = skid_cursor_u64(&body);
+	const char *path = skid_cursor_string(&body);
+	if (body.failed)
+		return NULL;
+
+	SKID_LOCKED(&describer->lock);
+	struct skid_map_entry *entry = skid_map_insert(&describer->cgroup_paths, id, 0);
+	/* Of two paths for one id, the choice must not depend on which thread came first. */
+	if (entry && (!entry->pointer || strcmp(path, entry->pointer) < 0))
+		entry->pointer = skid_arena_strdup(&describer->strings, path);
+	return entry && entry->pointer ? NULL : skid_error_nomem();
+}
+
+struct skid_error *skid_describer_prepare(struct skid_describer *describer, const struct skid_key *const *keys,
+					  size_t key_count, struct skid_collect_options *collect)
+{
+	collect->context = describer;
+	collect->describe = describe;
+	for (size_t i = 0; i < key_count; i++) {
+		collect->detail |= keys[i]->detail;
+		collect->scope = SKID_MAX(collect->scope, keys[i]->scope);
+		if (keys[i]->needs == PERF_SAMPLE_CGROUP)
+			collect->other = note_cgroup;
+		if (keys[i] == skid_key_named("parent"))
+			SKID_TRY(compile_parent_pattern(describer));
+		if (keys[i]->of_sample && !SKID_VEC_PUSH(&describer->keys, keys[i]))
+			return skid_error_nomem();
+	}
+	return NULL;
+}
+
+struct skid_value skid_describer_value(const struct skid_describer *describer, const struct skid_profile *profile,
+				       uint32_t description, const struct skid_key *key)
+{
+	const struct skid_interned *bytes = &profile->descriptions.by_id.items[description];
+	struct skid_cursor cursor = skid_cursor_over(bytes->text, bytes->size);
+	SKID_VEC_EACH(stored, &describer->keys) {
+		struct skid_value value = { .text = skid_cursor_string(&cursor) };
+		value.number = skid_cursor_u64(&cursor);
+		if (*stored == key)
+			return value;
+	}
+	return (struct skid_value){ .text = "" };
+}

@@ -1,0 +1,51 @@
+/* describer.h: reads the sample keys of a report into the descriptions of a profile, and back. */
+#pragma once
+
+#include <regex.h>
+
+#include "analyse/keys.h"
+#include "base/workers.h"
+
+struct skid_describer_options {
+	const char *parent_pattern; /* An extended regular expression. NULL for perf's, which finds system calls. */
+	uint64_t time_quantum_ns;
+	bool nanoseconds;
+};
+
+/** What one thread remembers between samples. */
+struct skid_describer_cache {
+	_Alignas(64) struct skid_map formats; /* By event. */
+	struct skid_map parents; /* By binary and offset: the function's name if it matches. */
+	struct skid_intern parent_names;
+	uint64_t named_task; /* The serial, plus one, of the last task whose name was noted. */
+};
+
+struct skid_describer {
+	struct skid_describer_options options;
+	struct skid_input *input;
+	struct skid_tracepoints *tracepoints;
+	SKID_VEC(const struct skid_key *) keys;
+	regex_t parent_regex;
+	bool has_regex;
+
+	pthread_mutex_t lock; /* For the three below, while the input runs. */
+	struct skid_map last_comms; /* By tid: the name at subkey 0, the serial of its task at subkey 1. */
+	struct skid_map cgroup_paths; /* By id. */
+	struct skid_arena strings;
+	struct skid_describer_cache *caches;
+};
+
+SKID_MUST_USE struct skid_error *skid_describer_new(struct skid_input *input,
+						    const struct skid_describer_options *options,
+						    struct skid_describer **out);
+void skid_describer_free(struct skid_describer *describer);
+SKID_DEFINE_AUTO(skid_describer);
+
+/** Makes a profile that is collected with @collect able to tell rows apart by each of @keys. Call it once. */
+SKID_MUST_USE struct skid_error *skid_describer_prepare(struct skid_describer *describer,
+							const struct skid_key *const *keys, size_t key_count,
+							struct skid_collect_options *collect);
+
+/** What a sample key that was prepared said in one description. Its text lives as long as the profile. */
+struct skid_value skid_describer_value(const struct skid_describer *describer, const struct skid_profile *profile,
+				       uint32_t description, const struct skid_key *key);

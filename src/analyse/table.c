@@ -1,0 +1,327 @@
+#include "analyse/table.h"
+
+/* The row of a class of locations, if `context` is the one being summed. */
+struct recent_row {
+	uint32_t context, row;
+};
+
+struct builder {
+	struct skid_table *table;
+	struct skid_classes classes;
+	struct skid_intern sample_classes; /* The distinct combinations of the table's sample keys. */
+	struct skid_buf scratch;
+	struct skid_map row_by_key;
+	struct recent_row *recent;
+	SKID_VEC(uint32_t) open_ends; /* Where each ancestor of the current node ends. */
+
+	/* Of the context being summed. */
+	uint32_t context, values;
+	bool has_siblings; /* Another context has the same section and values, and so shares rows with it. */
+	struct skid_event_place place;
+};
+
+static void builder_cleanup(struct builder *builder)
+{
+	skid_classes_cleanup(&builder->classes);
+	skid_intern_cleanup(&builder->sample_classes);
+	skid_buf_cleanup(&builder->scratch);
+	skid_map_cleanup(&builder->row_by_key);
+	free(builder->recent);
+	SKID_VEC_FREE(&builder->open_ends);
+}
+
+/* Gives where the context's values start. Each key has a slot there, which a place key leaves empty. */
+static uint32_t values_of(struct builder *builder, const struct skid_context *context)
+{
+	struct skid_table *table = builder->table;
+	size_t count = table->columns->key_count;
+	if (!SKID_VEC_RESERVE(&table->values, count + 1))
+		return SKID_NO_ID;
+
+	builder->scratch.size = 0;
+	for (size_t i = 0; i < count; i++) {
+		const struct skid_key *key = table->columns->keys[i];
+		struct skid_value value = { .text = "" };
+		if (key->of_sample)
+			value = skid_describer_value(table->describer, table->profile, context->description, key);
+		table->values.items[table->values.count + i] = value;
+		skid_buf_add(&builder->scratch, value.text, strlen(value.text) + 1);
+		skid_buf_u64(&builder->scratch, value.number);
+	}
+	const char *bytes = skid_buf_string(&builder->scratch);
+	uint32_t id = skid_intern_add(&builder->sample_classes, bytes, builder->scratch.size);
+	if (id == SKID_NO_ID || builder->scratch.failed)
+		return SKID_NO_ID;
+	table->values.count = builder->sample_classes.by_id.count * count;
+	return (uint32_t)(id * count);
+}
+
+static uint32_t new_row(struct builder *builder, uint32_t location)
+{
+	struct skid_table *table = builder->table;
+	size_t series = table->sections->list.items[builder->place.section].series_count;
+	struct skid_row row = {
+		.section = builder->place.section,
+		.values = builder->values,
+		.location = location,
+		.cells = (uint32_t)table->cells.count,
+		.depth = UINT32_MAX,
+		.stacks.first = SKID_NO_ID,
+		.frames.first = SKID_NO_ID,
+	};
+	if (table->cells.count + series >= UINT32_MAX || !SKID_VEC_RESERVE(&table->cells, series) ||
+	    !SKID_VEC_PUSH(&table->rows, row))
+		return SKID_NO_ID;
+	memset(&table->cells.items[table->cells.count], 0, series * sizeof(*table->cells.items));
+	table->cells.count += series;
+	return (uint32_t)table->rows.count - 1;
+}
+
+static uint32_t find_row(struct builder *builder, uint32_t location, uint32_t class)
+{
+	if (!builder->has_siblings)
+		return new_row(builder, location);
+	struct skid_map_entry *entry =
+		skid_map_insert(&builder->row_by_key, (uint64_t)builder->place.section << 32 | builder->values, class);
+	if (entry && !entry->number)
+		entry->number = new_row(builder, location) + 1;
+	return entry ? (uint32_t)entry->number - 1 : SKID_NO_ID;
+}
+
+/* The row moves at the next call. NULL when out of memory. */
+SKID_INLINE struct skid_row *row_at(struct builder *builder, uint32_t location)
+{
+	uint32_t class = builder->classes.of_location[location];
+	struct recent_row *recent = &builder->recent[class];
+	if (recent->context != builder->context)
+		*recent = (struct recent_row){ builder->context, find_row(builder, location, class) };
+	return recent->row == SKID_NO_ID ? NULL : &builder->table->rows.items[recent->row];
+}
+
+static void add_self(struct skid_cell *cell, struct skid_weight weight, unsigned cpumode)
+{
+	skid_weight_add(&cell->self, weight);
+	cell->kernel += cpumode == PERF_RECORD_MISC_KERNEL ? weight.period : 0;
+	cell->guest_kernel += cpumode == PERF_RECORD_MISC_GUEST_KERNEL ? weight.period : 0;
+	cell->guest_user += cpumode == PERF_RECORD_MISC_GUEST_USER ? weight.period : 0;
+}
+
+static bool add_frame(struct builder *builder, uint32_t id, bool link)
+{
+	struct skid_table *table = builder->table;
+	const struct skid_node *node = &table->profile->nodes[id];
+	struct skid_row *row = row_at(builder, node->location);
+	while (builder->open_ends.count && builder->open_ends.items[builder->open_ends.count - 1] <= id)
+		builder->open_ends.count--;
+	if (!row || !SKID_VEC_PUSH(&builder->open_ends, node->end))
+		return false;
+
+	/* A frame inside another of the same row is recursion, and its samples have been counted. */
+	if (id >= row->counted_until) {
+		skid_weight_add(&table->cells.items[row->cells + builder->place.series].total,
+				skid_node_total(table->profile, id));
+		row->counted_until = node->end;
+		row->depth = SKID_MIN(row->depth, (uint32_t)builder->open_ends.count);
+	}
+	if (link) {
+		*(row->frames.first == SKID_NO_ID ? &row->frames.first : &table->next_frame[row->frames.last]) = id;
+		row->frames.last = id;
+		table->next_frame[id] = SKID_NO_ID;
+	}
+	return true;
+}
+
+static bool add_stack(struct builder *builder, uint32_t id, bool link)
+{
+	struct skid_table *table = builder->table;
+	const struct skid_node *nodes = table->profile->nodes;
+	const struct skid_location *location = &table->profile->locations.items[nodes[id].location];
+	struct skid_row *row = row_at(builder, location->sampled);
+	if (!row)
+		return false;
+
+	struct skid_cell *cell = &table->cells.items[row->cells + builder->place.series];
+	add_self(cell, skid_node_self(table->profile, id), location->cpumode);
+	if (id >= row->counted_until)
+		skid_weight_add(&cell->total, skid_node_self(table->profile, id));
+	if (link) {
+		bool empty = row->stacks.first == SKID_NO_ID;
+		*(empty ? &row->stacks.first : &table->next_stack[nodes[row->stacks.last].stacks_before]) = id;
+		row->stacks.last = id;
+		table->next_stack[nodes[id].stacks_before] = SKID_NO_ID;
+	}
+	return true;
+}
+
+static bool add_context(struct builder *builder, const struct skid_context *context)
+{
+	const struct skid_table *table = builder->table;
+	const struct skid_node *nodes = table->profile->nodes;
+	bool link = table->options.link_nodes && !builder->place.series;
+	for (uint32_t id = context->root + 1; id < nodes[context->root].end; id++) {
+		if (table->options.hide_unresolved && !table->profile->locations.items[nodes[id].location].function)
+			continue;
+		if (table->options.children && !add_frame(builder, id, link))
+			return false;
+		if (nodes[id].stacks_before != nodes[id + 1].stacks_before && !add_stack(builder, id, link))
+			return false;
+	}
+	return true;
+}
+
+/* Contexts are in the order of their roots, so the nodes are visited in preorder. */
+static bool add_contexts(struct builder *builder)
+{
+	const struct skid_table *table = builder->table;
+	const struct skid_context *contexts = table->profile->contexts.items;
+	size_t count = table->profile->contexts.count;
+	SKID_AUTO(skid_heap) uint32_t *values = calloc(count + 1, sizeof(*values));
+	SKID_AUTO(skid_map) struct skid_map users = { 0 };
+	for (size_t i = 0; values && i < count; i++) {
+		values[i] = values_of(builder, &contexts[i]);
+		struct skid_map_entry *entry =
+			skid_map_insert(&users, table->sections->by_event[contexts[i].event].section, values[i]);
+		if (values[i] == SKID_NO_ID || !entry)
+			return false;
+		entry->number++;
+	}
+	for (uint32_t i = 0; values && i < count; i++) {
+		builder->context = i + 1;
+		builder->values = values[i];
+		builder->place = table->sections->by_event[contexts[i].event];
+		builder->has_siblings = skid_map_find(&users, builder->place.section, values[i])->number > 1;
+		if (!add_context(builder, &contexts[i]))
+			return false;
+	}
+	return values;
+}
+
+struct skid_value skid_row_value(const struct skid_table *table, const struct skid_row *row, const struct skid_key *key)
+{
+	if (key->of_place)
+		return key->of_place(skid_row_location(table, row));
+	size_t index = 0;
+	while (table->columns->keys[index] != key)
+		index++;
+	return table->values.items[row->values + index];
+}
+
+static int compare_figures(const struct skid_table *table, const struct skid_metric *metric, const struct skid_row *a,
+			   const struct skid_row *b)
+{
+	size_t count = table->sections->list.items[a->section].series_count;
+	size_t first = table->options.first_series < count ? table->options.first_series : 0;
+	for (size_t i = 0; i < count; i++) {
+		size_t series = !i ? first : i - (i <= first);
+		uint64_t left = metric->of(skid_row_cell(table, a, series));
+		uint64_t right = metric->of(skid_row_cell(table, b, series));
+		if (left != right)
+			return SKID_COMPARE(right, left);
+	}
+	return 0;
+}
+
+static int compare_rows(const void *left, const void *right, void *context)
+{
+	const struct skid_table *table = context;
+	const struct skid_row *a = left, *b = right;
+	const struct skid_column_list *columns = &table->columns->order;
+	int order = SKID_COMPARE(a->section, b->section);
+	for (size_t i = 0; i < columns->count && !order; i++) {
+		const struct skid_column *column = &columns->items[i];
+		if (column->metric) {
+			order = compare_figures(table, column->metric, a, b);
+			continue;
+		}
+		/* Of rows with equal figures, a caller comes before its callee. */
+		if (i && columns->items[0].metric && a->depth != b->depth)
+			return SKID_COMPARE(a->depth, b->depth);
+		struct skid_value value_a = skid_row_value(table, a, column->key);
+		struct skid_value value_b = skid_row_value(table, b, column->key);
+		order = skid_value_compare(&value_a, &value_b);
+	}
+	return order;
+}
+
+static bool is_shown(const struct skid_table *table, const struct skid_row *row, const struct skid_key *parent)
+{
+	if (parent && !strcmp(skid_row_value(table, row, parent).text, "[other]"))
+		return false;
+	const struct skid_section *section = &table->sections->list.items[row->section];
+	for (size_t i = 0; i < section->series_count; i++) {
+		uint64_t period = skid_row_cell(table, row, i)->total.period;
+		if (skid_percent(period, section->series[i].whole.period) >= table->options.min_percent)
+			return true;
+	}
+	return false;
+}
+
+static void keep_and_sort_rows(struct skid_table *table)
+{
+	bool by_parent = table->options.hide_other_parent && skid_columns_have(&table->columns->order, "parent");
+	const struct skid_key *parent = by_parent ? skid_key_named("parent") : NULL;
+	size_t kept = 0;
+	SKID_VEC_EACH(row, &table->rows) {
+		if (is_shown(table, row, parent)) {
+			table->section_starts[row->section + 1]++;
+			table->rows.items[kept++] = *row;
+		}
+	}
+	table->rows.count = kept;
+	if (kept)
+		qsort_r(table->rows.items, kept, sizeof(*table->rows.items), compare_rows, table);
+	for (size_t i = 0; i < table->sections->list.count; i++)
+		table->section_starts[i + 1] += table->section_starts[i];
+}
+
+struct skid_error *skid_table_build(struct skid_table *table)
+{
+	const struct skid_profile *profile = table->profile;
+	SKID_AUTO(builder) struct builder builder = { .table = table };
+	SKID_TRY(skid_classes_build(&builder.classes, profile, table->columns->keys, table->columns->key_count));
+	builder.recent = calloc(builder.classes.example.count + 1, sizeof(*builder.recent));
+	table->section_starts = calloc(table->sections->list.count + 1, sizeof(*table->section_starts));
+	if (table->options.link_nodes) {
+		table->next_frame = calloc((size_t)profile->node_count + 1, sizeof(*table->next_frame));
+		table->next_stack = calloc(profile->nodes[profile->node_count].stacks_before + 1, sizeof(uint32_t));
+		if (!table->next_frame || !table->next_stack)
+			return skid_error_nomem();
+	}
+	if (!builder.recent || !table->section_starts || !add_contexts(&builder))
+		return skid_error_nomem();
+	keep_and_sort_rows(table);
+	return NULL;
+}
+
+void skid_table_cleanup(struct skid_table *table)
+{
+	SKID_VEC_FREE(&table->rows);
+	SKID_VEC_FREE(&table->cells);
+	SKID_VEC_FREE(&table->values);
+	free(table->section_starts);
+	free(table->next_frame);
+	free(table->next_stack);
+}
+
+void skid_table_want_names(const struct skid_table *table, struct skid_names *names)
+{
+	bool shown = false;
+	for (size_t i = 0; i < table->columns->key_count; i++)
+		shown |= table->columns->keys[i]->shows_function;
+	for (size_t i = 0; shown && i < table->rows.count; i++)
+		skid_names_want(names, skid_row_location(table, &table->rows.items[i]));
+}
+
+void skid_row_print_key(struct skid_buf *out, const struct skid_table *table, const struct skid_row *row,
+			const struct skid_key *key, const struct skid_names *names, bool full_paths)
+{
+	struct skid_key_output output = {
+		.value = skid_row_value(table, row, key),
+		.location = skid_row_location(table, row),
+		.names = names,
+		.describer = table->describer,
+		.samples = skid_row_cell(table, row, 0)->self.samples,
+		.full_paths = full_paths,
+	};
+	key->print(out, &output);
+}

@@ -1,0 +1,75 @@
+/* table.h: a profile summed into rows, one for each combination of key values, in order. */
+#pragma once
+
+#include "analyse/columns.h"
+#include "analyse/sections.h"
+
+/** Nodes in preorder, linked through one of the table's arrays. SKID_NO_ID ends the list. */
+struct skid_node_list {
+	uint32_t first, last;
+};
+
+struct skid_row {
+	uint32_t section;
+	uint32_t values; /* Its sample keys' values start here, in the table's. */
+	uint32_t location; /* One of those that it sums. */
+	uint32_t cells; /* Likewise; it has one for each series of its section. */
+	uint32_t depth; /* Of its outermost frame in any stack. */
+	uint32_t counted_until; /* Used while summing. */
+	/* For the section's first series: where its own samples end, and, with children, all its frames. */
+	struct skid_node_list stacks, frames;
+};
+
+struct skid_table_options {
+	bool children; /* Callers get rows too. */
+	bool link_nodes; /* Fill in the rows' lists, which call trees need. */
+	bool hide_unresolved, hide_other_parent;
+	double min_percent;
+	unsigned first_series; /* The one that orders the rows of a group. */
+};
+
+/** Set the first group of fields, whose objects must outlive the table, and zero the rest. */
+struct skid_table {
+	const struct skid_profile *profile;
+	const struct skid_describer *describer;
+	const struct skid_sections *sections;
+	const struct skid_columns *columns;
+	struct skid_table_options options;
+
+	SKID_VEC(struct skid_row) rows; /* Those that are shown, section by section. */
+	size_t *section_starts; /* Indices in `rows`; one more ends the last section. */
+	SKID_VEC(struct skid_cell) cells;
+	SKID_VEC(struct skid_value) values;
+	uint32_t *next_frame; /* By node. */
+	uint32_t *next_stack; /* By a node's stacks_before. */
+};
+
+SKID_MUST_USE struct skid_error *skid_table_build(struct skid_table *table);
+void skid_table_cleanup(struct skid_table *table);
+
+static inline const struct skid_cell *skid_row_cell(const struct skid_table *table, const struct skid_row *row,
+						    size_t series)
+{
+	return &table->cells.items[row->cells + series];
+}
+
+static inline const struct skid_location *skid_row_location(const struct skid_table *table, const struct skid_row *row)
+{
+	return &table->profile->locations.items[row->location];
+}
+
+/** What the row's call tree divides: its total with children, else its own samples. */
+static inline struct skid_weight skid_row_weight(const struct skid_table *table, const struct skid_row *row)
+{
+	return table->options.children ? skid_row_cell(table, row, 0)->total : skid_row_cell(table, row, 0)->self;
+}
+
+/** @key must be one of the table's. */
+struct skid_value skid_row_value(const struct skid_table *table, const struct skid_row *row, const struct skid_key *key);
+
+/** Announces each function that the rows show. */
+void skid_table_want_names(const struct skid_table *table, struct skid_names *names);
+
+/** Appends what @key shows for @row. */
+void skid_row_print_key(struct skid_buf *out, const struct skid_table *table, const struct skid_row *row,
+			const struct skid_key *key, const struct skid_names *names, bool full_paths);
