@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "perfdata/header.h"
+#include "process/maps.h"
+#include "symbol/symbolizer.h"
 
 enum skid_field_kind {
 	SKID_FIELD_NUMBER,
@@ -17,7 +18,7 @@ struct skid_trace_field {
 	enum skid_field_kind kind;
 	uint32_t offset, size;
 	uint32_t element_size; /* Of an array. */
-	bool is_signed, is_pointer;
+	bool is_signed, is_pointer, is_long;
 	bool is_common; /* Every tracepoint has it: common_pid and so on. */
 	bool dynamic, relative; /* __data_loc and __rel_loc: the field holds the place of its data. */
 	bool swap; /* Numbers have the other byte order. */
@@ -27,6 +28,7 @@ struct skid_trace_format {
 	const char *system, *name;
 	const struct skid_trace_field *fields;
 	size_t field_count;
+	const struct skid_print_format *print; /* NULL if only the kernel could run it. */
 };
 
 struct skid_tracepoints;
@@ -59,3 +61,12 @@ void skid_trace_field_print(struct skid_buf *out, const struct skid_trace_field 
 
 /** Appends the whole payload as its print format asks, as `perf script` does, safe for a terminal. */
 void skid_trace_print(struct skid_buf *out, const struct skid_trace_format *format, struct skid_bytes raw);
+
+struct skid_kernel_names {
+	struct skid_symbolizer *symbolizer;
+	const struct skid_maps *maps; /* A task's kernel_maps. */
+};
+
+/** The same, with names where the format asks for those of kernel functions. */
+void skid_trace_print_named(struct skid_buf *out, const struct skid_trace_format *format, struct skid_bytes raw,
+			    const struct skid_kernel_names *kernel);
