@@ -1,6 +1,8 @@
 skid_sources += files(
   'expr_evaluate.c',
   'expr_parse.c',
+  'instruction.c',
+  'memory.c',
   'print_format.c',
   'print_pointee.c',
   'trace_field.c',
@@ -8,3 +10,4 @@ skid_sources += files(
   'tracepoints.c',
 )
 skid_deps += dependency('libtraceevent', include_type: 'system')
+skid_deps += dependency('capstone', include_type: 'system').partial_dependency(compile_args: true) # Loaded on first use.

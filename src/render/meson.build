@@ -1,2 +1,8 @@
 skid_sources += files(
+  'script.c',
+  'script_fields.c',
+  'script_json.c',
+  'script_places.c',
+  'script_records.c',
+  'script_text.c',
 )

@@ -1,0 +1,69 @@
+#include "decode/instruction.h"
+
+#include <capstone.h>
+#include <dlfcn.h>
+#include <elf.h>
+
+#define TEXT_OF(number) #number
+#define LIBRARY_OF(major) "libcapstone.so." TEXT_OF(major)
+#define LIBRARY LIBRARY_OF(CS_API_MAJOR)
+#define FUNCTION(library, name) ((__typeof__(name) *)dlsym(library, #name))
+
+struct skid_disassembler {
+	void *library;
+	uint16_t elf_machine;
+	csh handle;
+	cs_insn *instruction;
+	__typeof__(cs_disasm_iter) *decode;
+};
+
+struct skid_error *skid_disassembler_new(uint16_t elf_machine, struct skid_disassembler **out)
+{
+	if (elf_machine != EM_X86_64 && elf_machine != EM_AARCH64)
+		return skid_error_new("instructions can be shown only for x86-64 and arm64 recordings");
+	SKID_AUTO(skid_disassembler) struct skid_disassembler *disassembler = calloc(1, sizeof(*disassembler));
+	if (!disassembler)
+		return skid_error_nomem();
+	void *library = disassembler->library = dlopen(LIBRARY, RTLD_LAZY);
+	if (!library)
+		return skid_error_hint(skid_error_new("cannot load " LIBRARY), "install Capstone to see instructions");
+	bool x86 = elf_machine == EM_X86_64;
+	if (FUNCTION(library, cs_open)(x86 ? CS_ARCH_X86 : CS_ARCH_ARM64, x86 ? CS_MODE_64 : CS_MODE_ARM,
+				       &disassembler->handle))
+		return skid_error_new(LIBRARY " was built without this architecture");
+	if (x86)
+		FUNCTION(library, cs_option)(disassembler->handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+	disassembler->elf_machine = elf_machine;
+	disassembler->decode = FUNCTION(library, cs_disasm_iter);
+	disassembler->instruction = FUNCTION(library, cs_malloc)(disassembler->handle);
+	if (!disassembler->instruction)
+		return skid_error_nomem();
+	*out = SKID_TAKE(disassembler);
+	return NULL;
+}
+
+/* The library stays loaded: it keeps tables that it never frees. */
+void skid_disassembler_free(struct skid_disassembler *disassembler)
+{
+	if (disassembler && disassembler->instruction)
+		FUNCTION(disassembler->library, cs_free)(disassembler->instruction, 1);
+	if (disassembler && disassembler->handle)
+		FUNCTION(disassembler->library, cs_close)(&disassembler->handle);
+	free(disassembler);
+}
+
+struct skid_instruction skid_disassemble(struct skid_disassembler *disassembler, struct skid_binary *binary,
+					 uint64_t offset, uint64_t address)
+{
+	bool in_file =
+		binary && (binary->identity.kind == SKID_BINARY_FILE || binary->identity.kind == SKID_BINARY_VDSO);
+	const struct skid_elf *elf = in_file ? skid_binary_elf(binary) : NULL;
+	uint64_t vaddr;
+	if (!elf || skid_elf_machine(elf) != disassembler->elf_machine || !skid_elf_vaddr_of(elf, offset, &vaddr))
+		return (struct skid_instruction){ 0 };
+	struct skid_bytes code = skid_elf_loaded_at(elf, vaddr).bytes;
+	cs_insn *found = disassembler->instruction;
+	if (!code.size || !disassembler->decode(disassembler->handle, &code.data, &code.size, &address, found))
+		return (struct skid_instruction){ 0 };
+	return (struct skid_instruction){ { found->bytes, found->size }, found->mnemonic, found->op_str };
+}

@@ -1,0 +1,205 @@
+#include "base/workers.h"
+#include "render/script_worker.h"
+
+enum {
+	CACHE_BUDGET = 64 << 20, /* For all workers. */
+	MIN_WORKER_BUDGET = 4 << 20,
+};
+
+struct script {
+	struct skid_script_worker blank;
+	struct skid_script_worker *workers[SKID_MAX_THREADS];
+	struct skid_tracepoints *tracepoints;
+	size_t event_width;
+	int fd;
+};
+
+bool skid_script_is_serial(const struct skid_script_options *options)
+{
+	return options->relative_time || options->delta_time ||
+	       (skid_field_choice_named(&options->fields) & SKID_F(CGROUP));
+}
+
+static void worker_free(struct skid_script_worker *worker)
+{
+	if (!worker)
+		return;
+	if (worker->resolver)
+		skid_resolver_free(worker->resolver);
+	skid_disassembler_free(worker->disassembler);
+	SKID_VEC_EACH(plan, &worker->plans)
+		skid_buf_cleanup(&plan->label);
+	SKID_VEC_FREE(&worker->plans);
+	skid_script_forget_places(worker);
+	skid_buf_cleanup(&worker->scratch);
+	skid_map_cleanup(&worker->cgroups);
+	skid_intern_cleanup(&worker->cgroup_paths);
+	free(worker);
+}
+
+static void script_cleanup(struct script *script)
+{
+	for (size_t i = 0; i < SKID_COUNT(script->workers); i++)
+		worker_free(script->workers[i]);
+	skid_tracepoints_free(script->tracepoints);
+}
+
+static SKID_COLD struct skid_error *start_worker(struct script *script, unsigned index)
+{
+	struct skid_script_worker *worker = script->workers[index] = malloc(sizeof(*worker));
+	if (!worker)
+		return skid_error_nomem();
+	*worker = script->blank;
+	worker->resolver = skid_resolver_new(worker->input->header);
+	if (!worker->resolver)
+		return skid_error_nomem();
+	if (skid_field_choice_named(&worker->options->fields) & (SKID_F(INSN) | SKID_F(INSNLEN) | SKID_F(DISASM)))
+		return skid_disassembler_new(worker->arch->elf_machine, &worker->disassembler);
+	return NULL;
+}
+
+static SKID_COLD bool make_plan(struct script *script, struct skid_script_worker *worker,
+				const struct skid_recorded_event *event)
+{
+	while (worker->plans.count <= event->index) {
+		if (!SKID_VEC_PUSH(&worker->plans, (struct skid_script_plan){ 0 }))
+			return false;
+	}
+	struct skid_script_plan *plan = &worker->plans.items[event->index];
+	plan->stacks = !worker->options->hide_stacks &&
+		       (event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER));
+	plan->fields = skid_field_choice_for(&worker->options->fields, &event->attr, plan->stacks);
+	plan->stacks &= (plan->fields & SKID_F(IP)) != 0;
+	if (plan->fields & SKID_F(TRACE))
+		plan->format = skid_tracepoints_format(script->tracepoints, event);
+	skid_buf_fill(&plan->label, ' ', script->event_width - SKID_MIN(strlen(event->name), script->event_width));
+	skid_buf_name(&plan->label, event->name);
+	skid_buf_puts(&plan->label, ": ");
+	return !plan->label.failed;
+}
+
+SKID_INLINE struct skid_error *prepare(struct script *script, unsigned index, const struct skid_recorded_event *event)
+{
+	if (SKID_UNLIKELY(!script->workers[index]))
+		SKID_TRY(start_worker(script, index));
+	struct skid_script_worker *worker = script->workers[index];
+	if (!event)
+		return NULL;
+	bool planned = event->index < worker->plans.count && worker->plans.items[event->index].label.size;
+	if (SKID_UNLIKELY(!planned) && !make_plan(script, worker, event))
+		return skid_error_nomem();
+	worker->plan = &worker->plans.items[event->index];
+	return NULL;
+}
+
+static struct skid_error *on_sample(void *context, unsigned index, const struct skid_hit *hit, struct skid_buf *out)
+{
+	struct script *script = context;
+	SKID_TRY(prepare(script, index, hit->event));
+	struct skid_script_worker *worker = script->workers[index];
+	if (worker->options->dump)
+		skid_script_dump(worker, out, hit);
+	if (worker->plan->fields)
+		(worker->options->json ? skid_script_json : skid_script_text)(worker, out, hit);
+	return NULL;
+}
+
+static bool is_shown(const struct skid_script_options *options, uint32_t type)
+{
+	const bool shown[] = {
+		[PERF_RECORD_MMAP] = options->show_mmaps,
+		[PERF_RECORD_MMAP2] = options->show_mmaps,
+		[PERF_RECORD_COMM] = options->show_tasks,
+		[PERF_RECORD_FORK] = options->show_tasks,
+		[PERF_RECORD_EXIT] = options->show_tasks,
+		[PERF_RECORD_SWITCH] = options->show_switches,
+		[PERF_RECORD_SWITCH_CPU_WIDE] = options->show_switches,
+		[PERF_RECORD_NAMESPACES] = options->show_namespaces,
+		[PERF_RECORD_CGROUP] = options->show_cgroups,
+		[PERF_RECORD_LOST] = options->show_lost,
+		[PERF_RECORD_KSYMBOL] = options->show_bpf,
+		[PERF_RECORD_BPF_EVENT] = options->show_bpf,
+		[PERF_RECORD_TEXT_POKE] = options->show_text_pokes,
+		[SKID_RECORD_FINISHED_ROUND] = options->show_rounds,
+	};
+	return type < SKID_COUNT(shown) && shown[type];
+}
+
+static bool remember_cgroup(struct skid_script_worker *worker, const struct skid_record *record)
+{
+	struct skid_cursor body = skid_record_body(record);
+	struct skid_map_entry *entry = skid_map_insert(&worker->cgroups, skid_cursor_u64(&body), 0);
+	if (entry)
+		entry->pointer = (void *)skid_intern_string(&worker->cgroup_paths, skid_cursor_string(&body));
+	return entry && entry->pointer;
+}
+
+static struct skid_error *on_other(void *context, unsigned index, const struct skid_hit *hit, struct skid_buf *out)
+{
+	struct script *script = context;
+	const struct skid_script_options *options = script->blank.options;
+	bool shown = is_shown(options, hit->record->type);
+	SKID_TRY(prepare(script, index, shown ? hit->event : NULL));
+	struct skid_script_worker *worker = script->workers[index];
+	if (hit->record->type == PERF_RECORD_CGROUP && !remember_cgroup(worker, hit->record))
+		return skid_error_nomem();
+	if (options->dump)
+		skid_script_dump(worker, out, hit);
+	if (!shown)
+		return NULL;
+	if (hit->event)
+		(options->json ? skid_script_json_head : skid_script_text_head)(worker, out, hit);
+	if (options->json)
+		skid_buf_puts(out, hit->event ? ",\"text\":" : "{\"record\":\"FINISHED_ROUND\",\"text\":");
+	size_t start = out->size;
+	skid_script_record(out, hit->record);
+	if (options->json)
+		skid_script_quote(out, start);
+	skid_buf_puts(out, options->json ? "}\n" : "\n");
+	return NULL;
+}
+
+static struct skid_error *emit(void *context, struct skid_buf *out)
+{
+	const struct script *script = context;
+	return skid_buf_flush(out, script->fd, "standard output");
+}
+
+static bool wants_other_records(const struct skid_script_options *options)
+{
+	bool wanted = options->dump || skid_script_is_serial(options);
+	for (uint32_t type = 0; type < SKID_RECORD_TYPE_LIMIT; type++)
+		wanted |= is_shown(options, type);
+	return wanted;
+}
+
+struct skid_error *skid_script_write(const struct skid_script_options *options, struct skid_input *input, int fd,
+				     struct skid_notes *notes)
+{
+	const struct skid_header *header = input->header;
+	SKID_TRY(skid_field_choice_check(&options->fields, header, notes));
+	bool is_ours = header->parts[SKID_PART_ACCOUNT].size;
+	SKID_AUTO(script)
+	struct script script = {
+		.blank = { .options = options,
+			   .input = input,
+			   .arch = skid_arch_named(header->arch),
+			   .inlines_in_callchains = options->inlines == SKID_INLINE_ALWAYS ||
+						    (options->inlines == SKID_INLINE_DEFAULT && is_ours),
+			   .budget = SKID_MAX(CACHE_BUDGET / input->threads, MIN_WORKER_BUDGET) },
+		.tracepoints = skid_tracepoints_new(header),
+		.fd = fd,
+	};
+	if (!script.tracepoints)
+		return skid_error_nomem();
+	SKID_VEC_EACH(event, &header->events)
+		script.event_width = SKID_MAX(script.event_width, strnlen((*event)->name, UINT16_MAX));
+	struct skid_consumer consumer = { .context = &script,
+					  .ordered = true,
+					  .sample = on_sample,
+					  .other = wants_other_records(options) ? on_other : NULL,
+					  .emit = emit };
+	struct skid_error *err = skid_input_run(input, &consumer);
+	skid_tracepoints_notes(script.tracepoints, notes);
+	return err;
+}

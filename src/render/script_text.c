@@ -1,0 +1,416 @@
+/* script_text.c: a sample's columns, in perf's widths. */
+#include <inttypes.h>
+#include <time.h>
+
+#include "decode/memory.h"
+#include "render/script_worker.h"
+
+#define NS_PER_SECOND 1000000000
+#define HEAD_FIELDS (SKID_F(PERIOD) - 1)
+#define COLUMN(name) \
+	static void name(SKID_UNUSED struct skid_script_worker *worker, struct skid_buf *out, \
+			 SKID_UNUSED const struct skid_hit *hit)
+
+enum {
+	COMM_WIDTH = 16,
+	ID_WIDTH = 7,
+	PERIOD_WIDTH = 10,
+	NUMBER_WIDTH = 16,
+	MISC_WIDTH = 6,
+	FLAGS_WIDTH = 24,
+	DATA_SOURCE_WIDTH = 99,
+	BPF_ROW = 8,
+};
+
+static void pad_to(struct skid_buf *out, size_t end)
+{
+	skid_buf_fill(out, ' ', end - SKID_MIN(out->size, end));
+}
+
+COLUMN(comm)
+{
+	const char *name = hit->task ? hit->task->comm : ":-1";
+	if (worker->options->latency) {
+		char cut[9];
+		*stpncpy(cut, name, sizeof(cut) - 1) = '\0';
+		skid_buf_fill(out, ' ', sizeof(cut) - 1 - strlen(cut));
+		skid_buf_name(out, cut);
+	} else {
+		skid_buf_fill(out, ' ', worker->plan->stacks ? 0 : COMM_WIDTH - strnlen(name, COMM_WIDTH));
+		skid_buf_name(out, name);
+	}
+	skid_buf_putc(out, ' ');
+}
+
+static void add_id(struct skid_buf *out, uint32_t id, int width)
+{
+	if ((int32_t)id < 0)
+		skid_buf_printf(out, "%*d", width, (int32_t)id);
+	else
+		skid_buf_decimal(out, id, width, ' ');
+}
+
+COLUMN(pid)
+{
+	add_id(out, hit->sample.pid, ID_WIDTH);
+	skid_buf_putc(out, worker->plan->fields & SKID_F(TID) ? '/' : ' ');
+}
+
+COLUMN(tid)
+{
+	size_t end = out->size + ID_WIDTH;
+	add_id(out, hit->sample.tid, worker->plan->fields & SKID_F(PID) ? 0 : ID_WIDTH);
+	if (out->size < end)
+		pad_to(out, end);
+	skid_buf_putc(out, ' ');
+}
+
+COLUMN(cpu)
+{
+	if (worker->options->latency || (int32_t)hit->sample.cpu < 0) {
+		skid_buf_printf(out, worker->options->latency ? "%3d " : "[%03d] ", (int32_t)hit->sample.cpu);
+		return;
+	}
+	skid_buf_putc(out, '[');
+	skid_buf_decimal(out, hit->sample.cpu, 3, '0');
+	skid_buf_puts(out, "] ");
+}
+
+COLUMN(misc)
+{
+	static const char *const modes[] = { "", "K", "U", "H", "G", "g", "", "" };
+	size_t end = out->size + MISC_WIDTH;
+	uint32_t type = hit->record->type, bits = hit->record->misc;
+	if (type == PERF_RECORD_SAMPLE)
+		skid_buf_puts(out, modes[bits & PERF_RECORD_MISC_CPUMODE_MASK]);
+	else if (type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2)
+		skid_buf_puts(out, bits & PERF_RECORD_MISC_MMAP_DATA ? "M" : "");
+	else if (type == PERF_RECORD_COMM)
+		skid_buf_puts(out, bits & PERF_RECORD_MISC_COMM_EXEC ? "E" : "");
+	else if ((type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE) &&
+		 (bits & PERF_RECORD_MISC_SWITCH_OUT))
+		skid_buf_puts(out, bits & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? "Sp" : "S");
+	pad_to(out, end);
+}
+
+static void add_fraction(const struct skid_script_worker *worker, struct skid_buf *out, uint64_t ns)
+{
+	bool whole = worker->options->nanoseconds;
+	skid_buf_putc(out, '.');
+	skid_buf_decimal(out, whole ? ns % NS_PER_SECOND : ns % NS_PER_SECOND / 1000, whole ? 9 : 6, '0');
+}
+
+COLUMN(time_of_day)
+{
+	const struct skid_clock_reference *clock = &worker->input->header->clock;
+	uint64_t ns = clock->wall_ns + (hit->sample.time - clock->clock_ns);
+	time_t seconds = (time_t)(ns / NS_PER_SECOND);
+	struct tm local;
+	char date[64];
+	if (localtime_r(&seconds, &local))
+		skid_buf_add(out, date, strftime(date, sizeof(date), "%F %T", &local));
+	add_fraction(worker, out, ns);
+	skid_buf_putc(out, ' ');
+}
+
+uint64_t skid_script_time(struct skid_script_worker *worker, const struct skid_hit *hit)
+{
+	uint64_t now = hit->sample.time, base = worker->base_time ? worker->base_time : now;
+	if (!worker->options->relative_time && !worker->options->delta_time)
+		return now;
+	worker->base_time = worker->options->delta_time ? now : base;
+	return now - SKID_MIN(base, now);
+}
+
+COLUMN(timestamp)
+{
+	uint64_t ns = skid_script_time(worker, hit);
+	skid_buf_decimal(out, ns / NS_PER_SECOND, 5, ' ');
+	add_fraction(worker, out, ns);
+	skid_buf_puts(out, ": ");
+}
+
+COLUMN(period)
+{
+	skid_buf_decimal(out, hit->sample.period, PERIOD_WIDTH, ' ');
+	skid_buf_putc(out, ' ');
+}
+
+COLUMN(event)
+{
+	skid_buf_add(out, worker->plan->label.data, worker->plan->label.size);
+}
+
+/* Only samples made from a hardware trace have any. */
+COLUMN(flags)
+{
+	skid_buf_fill(out, ' ', FLAGS_WIDTH);
+}
+
+COLUMN(trace)
+{
+	struct skid_kernel_names kernel = { worker->input->symbolizer, hit->task->kernel_maps };
+	if (worker->plan->format && hit->sample.raw.size)
+		skid_trace_print_named(out, worker->plan->format, hit->sample.raw, &kernel);
+}
+
+COLUMN(data_address)
+{
+	skid_buf_hex(out, hit->sample.addr, NUMBER_WIDTH, ' ');
+	const struct skid_attr *attr = &hit->event->attr;
+	if (attr->type != PERF_TYPE_SOFTWARE ||
+	    (attr->config != PERF_COUNT_SW_PAGE_FAULTS && attr->config != PERF_COUNT_SW_PAGE_FAULTS_MIN &&
+	     attr->config != PERF_COUNT_SW_PAGE_FAULTS_MAJ) ||
+	    worker->options->json)
+		return;
+	struct skid_frame frame = skid_script_locate(worker, hit, hit->sample.addr);
+	skid_script_place(worker, out, &frame, worker->plan->fields & ~(SKID_F(IP) | SKID_F(SRCLINE)));
+}
+
+COLUMN(data_source)
+{
+	size_t end = out->size + DATA_SOURCE_WIDTH;
+	skid_buf_hex(out, hit->sample.data_source, NUMBER_WIDTH, ' ');
+	skid_buf_putc(out, ' ');
+	skid_data_source_print(out, hit->sample.data_source);
+	/* What follows lines up. perf's column widens as it meets longer text. */
+	if (worker->plan->fields >> SKID_F_WEIGHT & 0x7)
+		pad_to(out, end);
+}
+
+COLUMN(weight)
+{
+	bool split = hit->event->attr.sample_type & PERF_SAMPLE_WEIGHT_STRUCT;
+	skid_buf_decimal(out, split ? (uint32_t)hit->sample.weight : hit->sample.weight, NUMBER_WIDTH, ' ');
+}
+
+COLUMN(instruction_latency)
+{
+	skid_buf_decimal(out, (uint16_t)(hit->sample.weight >> 32), NUMBER_WIDTH, ' ');
+}
+
+COLUMN(retire_latency)
+{
+	skid_buf_decimal(out, hit->sample.weight >> 48, NUMBER_WIDTH, ' ');
+}
+
+COLUMN(cgroup)
+{
+	const char *path = skid_map_get(&worker->cgroups, hit->sample.cgroup, 0);
+	skid_buf_putc(out, ' ');
+	skid_buf_name(out, path ? path : "unknown");
+}
+
+COLUMN(code)
+{
+	skid_buf_putc(out, worker->plan->stacks ? '\n' : ' ');
+	if (worker->plan->stacks) {
+		skid_script_stack(worker, out, hit);
+		return;
+	}
+	struct skid_frame frame = skid_resolve_ip(worker->resolver, hit);
+	skid_script_place(worker, out, &frame, worker->plan->fields);
+}
+
+const char *skid_script_register_name(const struct skid_script_worker *worker, uint64_t mask)
+{
+	size_t number = __builtin_ctzll(mask);
+	const char *name = number < worker->arch->reg_name_count ? worker->arch->reg_names[number] : NULL;
+	return name ? name : "unknown";
+}
+
+static void add_registers(const struct skid_script_worker *worker, struct skid_buf *out, const struct skid_regs *regs)
+{
+	if (!regs->abi)
+		return;
+	skid_buf_printf(out, " ABI:%" PRIu64 " ", regs->abi);
+	const skid_u64 *value = regs->values;
+	for (uint64_t mask = regs->mask; mask; mask &= mask - 1) {
+		const char *name = skid_script_register_name(worker, mask);
+		skid_buf_fill(out, ' ', 5 - strnlen(name, 5));
+		skid_buf_puts(out, name);
+		skid_buf_puts(out, ":0x");
+		skid_buf_hex(out, *value++, 0, ' ');
+		skid_buf_putc(out, ' ');
+	}
+}
+
+COLUMN(interrupt_registers)
+{
+	add_registers(worker, out, &hit->sample.interrupt_regs);
+}
+
+COLUMN(user_registers)
+{
+	add_registers(worker, out, &hit->sample.user_regs);
+}
+
+static void add_branch_end(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_hit *hit,
+			   uint64_t address)
+{
+	uint64_t fields = worker->plan->fields;
+	bool plain = fields & SKID_F(BRSTACK), named = !plain && (fields & SKID_F(BRSTACKSYM));
+	struct skid_frame frame = { 0 };
+	if (!plain || (fields & SKID_F(DSO)))
+		frame = skid_script_locate(worker, hit, address);
+	if (!named) {
+		skid_buf_puts(out, "0x");
+		skid_buf_hex(out, plain ? address : frame.offset, 0, ' ');
+	}
+	uint64_t how = (fields & (SKID_F(DSO) | SKID_F(DSOFF))) | (named ? SKID_F(SYM) | SKID_F(SYMOFF) : 0);
+	size_t start = out->size;
+	if (how)
+		skid_script_place(worker, out, &frame, how);
+	/* A name comes with a space before it. */
+	if (named && !out->failed)
+		memmove(out->data + start, out->data + start + 1, --out->size - start);
+}
+
+static void add_branch_flags(struct skid_buf *out, uint64_t bits)
+{
+	static const char *const types[] = { "",	 "COND", "UNCOND",  "IND",    "CALL",
+					     "IND_CALL", "RET",	 "SYSCALL", "SYSRET", "COND_CALL",
+					     "COND_RET", "ERET", "IRQ",	    "SERROR", "NO_TX" };
+	static const char *const newer_types[16] = { "FAULT_ALGN", "FAULT_DATA", "FAULT_INST", "ARCH_1",
+						     "ARCH_2",	   "ARCH_3",	 "ARCH_4",     "ARCH_5" };
+	static const char *const speculations[] = { "-", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH",
+						    "SPEC_CORRECT_PATH" };
+	skid_buf_puts(out, bits & 1 ? "/M" : bits & 2 ? "/P" : "/-");
+	skid_buf_puts(out, bits & 4 ? "/X" : "/-");
+	skid_buf_puts(out, bits & 8 ? "/A/" : "/-/");
+	skid_buf_decimal(out, bits >> 4 & 0xffff, 0, ' ');
+	skid_buf_putc(out, '/');
+	size_t type = bits >> 20 & 0xf;
+	const char *name = type < SKID_COUNT(types) ? types[type] : newer_types[bits >> 26 & 0xf];
+	skid_buf_puts(out, name ? name : "");
+	skid_buf_putc(out, '/');
+	skid_buf_puts(out, speculations[bits >> 24 & 0x3]);
+	skid_buf_putc(out, ' ');
+}
+
+COLUMN(branches)
+{
+	bool named = (worker->plan->fields & (SKID_F(BRSTACK) | SKID_F(BRSTACKSYM))) == SKID_F(BRSTACKSYM);
+	for (size_t i = 0; i < hit->sample.branch_count; i++) {
+		skid_buf_puts(out, !named || (!i && (worker->plan->fields & SKID_F(IP))) ? " " : "");
+		add_branch_end(worker, out, hit, hit->sample.branches[i].from);
+		skid_buf_putc(out, '/');
+		add_branch_end(worker, out, hit, hit->sample.branches[i].to);
+		add_branch_flags(out, hit->sample.branches[i].flags);
+	}
+}
+
+COLUMN(bpf_output)
+{
+	struct skid_bytes raw = hit->sample.raw;
+	if (hit->event->attr.type != PERF_TYPE_SOFTWARE || hit->event->attr.config != PERF_COUNT_SW_BPF_OUTPUT)
+		return;
+	for (size_t offset = 0; offset < raw.size; offset += BPF_ROW) {
+		skid_buf_printf(out, "\n%17s", offset ? "" : "BPF output:");
+		skid_script_hex_row(out, raw, offset, BPF_ROW);
+	}
+	skid_buf_puts(out, "\n\n");
+}
+
+static struct skid_instruction instruction_of(struct skid_script_worker *worker, const struct skid_hit *hit)
+{
+	struct skid_frame frame = skid_resolve_ip(worker->resolver, hit);
+	return skid_disassemble(worker->disassembler, frame.binary, frame.offset, frame.address);
+}
+
+COLUMN(instruction_length)
+{
+	skid_buf_printf(out, " ilen: %zu", instruction_of(worker, hit).bytes.size);
+}
+
+COLUMN(instruction_bytes)
+{
+	struct skid_bytes bytes = instruction_of(worker, hit).bytes;
+	for (size_t i = 0; i < bytes.size; i++) {
+		skid_buf_puts(out, i ? " " : " insn: ");
+		skid_buf_hex(out, bytes.data[i], 2, '0');
+	}
+}
+
+COLUMN(disassembly)
+{
+	struct skid_instruction instruction = instruction_of(worker, hit);
+	if (instruction.bytes.size)
+		skid_buf_printf(out, "\t\t%s %s", instruction.mnemonic, instruction.operands);
+}
+
+COLUMN(physical_address)
+{
+	skid_buf_hex(out, hit->sample.physical_address, NUMBER_WIDTH, ' ');
+}
+
+COLUMN(data_page_size)
+{
+	skid_buf_putc(out, ' ');
+	skid_page_size_print(out, hit->sample.data_page_size);
+}
+
+COLUMN(code_page_size)
+{
+	skid_buf_putc(out, ' ');
+	skid_page_size_print(out, hit->sample.code_page_size);
+}
+
+/* The fields that have none shape another's column. */
+static void (*const columns[SKID_F_COUNT])(struct skid_script_worker *, struct skid_buf *, const struct skid_hit *) = {
+	[SKID_F_COMM] = comm,
+	[SKID_F_PID] = pid,
+	[SKID_F_TID] = tid,
+	[SKID_F_CPU] = cpu,
+	[SKID_F_MISC] = misc,
+	[SKID_F_TOD] = time_of_day,
+	[SKID_F_TIME] = timestamp,
+	[SKID_F_PERIOD] = period,
+	[SKID_F_EVENT] = event,
+	[SKID_F_FLAGS] = flags,
+	[SKID_F_TRACE] = trace,
+	[SKID_F_ADDR] = data_address,
+	[SKID_F_DATA_SRC] = data_source,
+	[SKID_F_WEIGHT] = weight,
+	[SKID_F_INS_LAT] = instruction_latency,
+	[SKID_F_RETIRE_LAT] = retire_latency,
+	[SKID_F_CGROUP] = cgroup,
+	[SKID_F_IP] = code,
+	[SKID_F_IREGS] = interrupt_registers,
+	[SKID_F_UREGS] = user_registers,
+	[SKID_F_BRSTACK] = branches,
+	[SKID_F_BPF_OUTPUT] = bpf_output,
+	[SKID_F_INSNLEN] = instruction_length,
+	[SKID_F_INSN] = instruction_bytes,
+	[SKID_F_DISASM] = disassembly,
+	[SKID_F_PHYS_ADDR] = physical_address,
+	[SKID_F_DATA_PAGE_SIZE] = data_page_size,
+	[SKID_F_CODE_PAGE_SIZE] = code_page_size,
+};
+
+void skid_script_column(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_hit *hit,
+			enum skid_script_field field)
+{
+	if (columns[field])
+		columns[field](worker, out, hit);
+}
+
+static void add_columns(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_hit *hit,
+			uint64_t fields)
+{
+	for (; fields; fields &= fields - 1)
+		skid_script_column(worker, out, hit, (enum skid_script_field)__builtin_ctzll(fields));
+}
+
+void skid_script_text_head(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_hit *hit)
+{
+	add_columns(worker, out, hit, worker->plan->fields & HEAD_FIELDS);
+}
+
+void skid_script_text(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_hit *hit)
+{
+	uint64_t fields = worker->plan->fields;
+	add_columns(worker, out, hit,
+		    fields | (fields & (SKID_F(BRSTACKSYM) | SKID_F(BRSTACKOFF)) ? SKID_F(BRSTACK) : 0));
+	skid_buf_putc(out, '\n');
+}
