@@ -39,9 +39,8 @@ struct skid_capture {
  * Opens every event, disabled. Fallbacks change the events' attributes and names, and add to the list's notes;
  * optional bits that this kernel lacks are cleared. So read both afterwards. The list must outlive the capture.
  */
-SKID_MUST_USE struct skid_error *skid_capture_open(struct skid_event_list *list,
-						   const struct skid_capture_options *options,
-						   struct skid_capture **out);
+SKID_MUST_USE struct skid_error *
+skid_capture_open(struct skid_event_list *list, const struct skid_capture_options *options, struct skid_capture **out);
 void skid_capture_free(struct skid_capture *capture);
 SKID_DEFINE_AUTO(skid_capture);
 
@@ -49,9 +48,10 @@ enum skid_capture_part {
 	SKID_CAPTURE_SIDE_BAND = 1,
 	SKID_CAPTURE_MEASURED = 2,
 	SKID_CAPTURE_ALL = 3,
+	SKID_CAPTURE_UNLESS_ON_EXEC = 4, /* Added to one of those: leaves out the events that the exec will start. */
 };
 
-/** Unless `starts_on_exec`, nothing runs until it is enabled. */
+/** Before releasing a command, enable with SKID_CAPTURE_UNLESS_ON_EXEC: some events cannot follow a task. */
 SKID_MUST_USE struct skid_error *skid_capture_enable(struct skid_capture *capture, enum skid_capture_part part);
 SKID_MUST_USE struct skid_error *skid_capture_disable(struct skid_capture *capture, enum skid_capture_part part);
 

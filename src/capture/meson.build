@@ -1,2 +1,8 @@
 skid_sources += files(
+  'capture.c',
+  'fallback.c',
+  'kernel_features.c',
+  'refusal.c',
+  'target.c',
+  'workload.c',
 )

@@ -39,6 +39,7 @@ SKID_MUST_USE struct skid_error *skid_target_check(const struct skid_target *tar
 /** Replaces @out with the threads that the target has now. It is an error if a named task does not exist. */
 SKID_MUST_USE struct skid_error *skid_target_threads(struct skid_host *host, const struct skid_target *target,
 						     struct skid_thread_ids *out);
+const struct skid_thread_id *skid_thread_ids_find(const struct skid_thread_ids *threads, pid_t tid);
 void skid_thread_ids_cleanup(struct skid_thread_ids *threads);
 
 /** Those of -C, or else all that are online. */

@@ -1,4 +1,5 @@
 cli_sources = files(
+  'event_options.c',
   'main.c',
   'messages.c',
   'options.c',

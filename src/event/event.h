@@ -1,7 +1,7 @@
 /* event.h: the events that a user asked for, each with its attributes and a record of who chose them. */
 #pragma once
 
-#include "host/host.h"
+#include "host/cpus.h"
 
 enum {
 	SKID_MAX_EVENTS = 16384,
@@ -33,17 +33,22 @@ struct skid_event {
 	const char *name; /* What it truly is, after any fallback: the name for a file. */
 	const char *logical_name; /* Without the PMU that a wildcard added: "cycles" for "cpu_atom/cycles/". */
 	const char *stem, *modifiers; /* The two parts of `logical_name`, unless a `name` term replaced it. */
+	const char *pmu_stem; /* `stem` with that PMU, or NULL if no wildcard chose among several. */
 	struct skid_pmu *pmu; /* NULL if sysfs lacks it. */
+	const struct skid_cpus *cpus; /* The cpu term, or NULL. */
 	struct skid_event *leader; /* Itself, unless it is a later member of a group. Members follow their leader. */
 	const char *group_name; /* For a leader of `name{...}`, or NULL. */
 	size_t logical; /* Equal in events that one word stands for, as on hybrid CPUs and uncore boxes. */
 	enum skid_tool_event tool;
 
 	const char *tracepoint; /* "system/name" under tracefs's events/, or NULL. */
-	const char *probe; /* A uprobe's file or a kprobe's function, or NULL. config1 points here only while opening. */
+	const char
+		*probe; /* A uprobe's file or a kprobe's function, or NULL. config1 points here only while opening. */
 	const char *filter; /* From skid_event_list_filter(), or NULL. */
 	const char *call_graph; /* The term's value: "fp", "dwarf", "lbr" or "no". NULL if not typed. */
 	uint32_t stack_size; /* The stack-size term, or 0. */
+	const char *recording_term; /* The first typed term that means nothing when counting, or NULL. */
+	const char *unavailable; /* Why it can be explained but not opened, or NULL. */
 
 	const char *unit; /* "" if none. */
 	double scale;
@@ -58,6 +63,7 @@ struct skid_event {
 	bool side_band;
 
 	/* Set by opening. */
+	const char *cgroup; /* With -G: its name, or "". */
 	bool kernel_excluded; /* For want of permission. */
 	struct skid_error *refusal; /* Why it is not open, where the caller chose to go on without it. */
 };

@@ -1,2 +1,21 @@
 skid_sources += files(
+  'branch.c',
+  'catalog.c',
+  'event.c',
+  'field.c',
+  'generic.c',
+  'group.c',
+  'modifiers.c',
+  'perfmon_metric.c',
+  'pfm.c',
+  'pmu.c',
+  'probe.c',
+  'resolve.c',
+  'syntax.c',
+  'terms.c',
+  'tracepoint.c',
+  'traits.c',
+  'vendor.c',
+  'vendor_files.c',
 )
+skid_deps += [dependency('dl'), cc.find_library('iberty')]

@@ -32,7 +32,8 @@ struct skid_error *skid_cpus_parse(const char *text, struct skid_cpus *out)
 	for (const char *at = text + strspn(text, " \t\r\n"); *at;) {
 		if (!take_range(&at, out))
 			return skid_error_hint(skid_error_new("'%s' is not a list of CPUs", text),
-					       "write numbers below %d and rising ranges, such as 0-3,8", SKID_MAX_CPUS);
+					       "write numbers below %d and rising ranges, such as 0-3,8",
+					       SKID_MAX_CPUS);
 	}
 	return NULL;
 }

@@ -1,6 +1,7 @@
 /*
  * host.h: the one seam to the kernel: perf events, /proc, sysfs and tracefs.
- * Tests replace `kernel` with a model of a PMU, and point SYSFS_PATH, PROCFS_PATH and TRACEFS_PATH at trees of their own.
+ * Tests replace `kernel` with a model of a PMU, and point SYSFS_PATH, PROCFS_PATH and TRACEFS_PATH at trees of their
+ * own.
  */
 #pragma once
 
