@@ -1,72 +1,93 @@
-"""Runs skid in a QEMU guest: for older kernels, system-wide modes, sysctls, and arm64 with its emulated PMU."""
+"""Runs skid and test programs in a QEMU guest, as root. Mark such tests release_only, and batch checks into one boot.
+
+    guest = Guest("arm64", tmp_path)
+    guest.add_program("spin.c")
+    results = guest.run(count="skid stat spin", denied=without_root("skid stat -a true"))
+    assert results["count"].status == 0
+"""
+import functools
+import platform
 import re
+import shlex
 import shutil
-from dataclasses import dataclass
+from collections import namedtuple
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT, SKID, compile_program, run
+from harness import NOBODY, ROOT, SKID, compile_program, run
 
-ARM64_SKID = ROOT / "build" / "arm64" / "skid"
-ARM64_SYSROOT = ROOT / "build" / "arm64-sysroot"
-SEPARATOR = "=====step"
-
-
-@dataclass
-class Step:
-    output: str  # Standard output and error together.
-    status: int
+Result = namedtuple("Result", "status stdout stderr")
+MARK = "@@guest@@"
 
 
-def install(source, destination):
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copy(source, destination)
+def without_root(command):
+    return f"su nobody -c {shlex.quote(command)}"
 
 
-def install_libraries(binary, root, sysroot, triplet):
-    """Copies the loader and the libraries that `binary` needs from `sysroot`."""
-    headers = run("readelf", "-dlW", binary).stdout
-    for loader in re.findall(r"program interpreter: /(.*)\]", headers):
-        install(sysroot / loader, root / loader)
-    for name in re.findall(r"Shared library: \[(.*)\]", headers):
-        destination = root / "lib" / triplet / name
-        if not destination.exists():
-            install(next(path for folder in ("usr/lib", "lib") if (path := sysroot / folder / triplet / name).exists()),
-                    destination)
-            install_libraries(destination, root, sysroot, triplet)
+@functools.cache
+def arm64_sysroot():
+    """Also brings build/arm64/skid up to date."""
+    return Path(run(ROOT / "tests/guest/build-arm64", timeout=1800).stdout.strip())
 
 
-def run_in_guest(guest, folder, steps, programs=(), binaries=(), qemu="", icount=True, timeout=400):
-    """
-    Boots `guest` (arm64, amd64-6.1 or amd64-6.12) once, and runs the shell commands of the dict `steps` in order, in
-    one shell, as root, in /tmp. Gives a Step for each name. skid is on the PATH, as are `programs` (sources in
-    tests/programs, each alone or in a tuple with its flags) and ready-made `binaries`. `as_nobody COMMAND` drops root.
-    What the caller has put under `folder`/root appears in the guest's root.
-    """
-    is_arm = guest == "arm64"
-    if not shutil.which("qemu-system-aarch64" if is_arm else "qemu-system-x86_64"):
-        pytest.skip("QEMU is not installed")
-    if is_arm and not ARM64_SKID.exists():
-        pytest.skip("there is no arm64 build: run `make arm64`")
-    triplet = "aarch64-linux-gnu" if is_arm else "x86_64-linux-gnu"
-    root = folder / "root"
-    bin_folder = root / "usr" / "bin"
-    for binary in (ARM64_SKID if is_arm else SKID, *binaries):
-        install(binary, bin_folder / Path(binary).name)
-    for program in programs:
-        source, *flags = program if isinstance(program, tuple) else (program,)
-        compile_program(source, bin_folder / Path(source).stem, *flags, compiler=f"{triplet}-gcc")
-    for binary in bin_folder.iterdir():
-        install_libraries(binary, root, ARM64_SYSROOT if is_arm else Path("/"), triplet)
-    (root / "etc").mkdir(exist_ok=True)
-    (root / "etc" / "passwd").write_text("root:x:0:0::/tmp:/bin/sh\nnobody:x:65534:65534::/tmp:/bin/sh\n")
-    (root / "etc" / "group").write_text("root:x:0:\nnogroup:x:65534:\n")
+class Guest:
+    """`kind` is "arm64" (which has a PMU), "amd64-6.1" or "amd64-6.12". Files below `root` appear in its /."""
 
-    script = 'cd /tmp; as_nobody() { su nobody -c "PATH=$PATH; $*"; }\n' + "".join(
-        f"{{ {command}\n}} 2>&1; echo {SEPARATOR} $?\n" for command in steps.values())
-    env = {"GUEST_QEMU": qemu, "GUEST_ICOUNT": str(int(icount)), "GUEST_TIMEOUT": str(timeout)}
-    output = run(ROOT / "tests" / "rig" / "guest-run", guest, root, script, env=env, timeout=timeout + 700).stdout
-    parts = re.split(rf"{SEPARATOR} (\d+)\n", output)
-    assert len(parts) == 2 * len(steps) + 1, output
-    return {name: Step(parts[2 * i], int(parts[2 * i + 1])) for i, name in enumerate(steps)}
+    def __init__(self, kind, folder, cpus=1):
+        self.kind, self.cpus, self.arm = kind, cpus, kind == "arm64"
+        if platform.machine() != "x86_64":
+            pytest.skip("the guests are built on an x86-64 host")
+        for tool in ["cpio", "qemu-system-aarch64" if self.arm else "qemu-system-x86_64"]:
+            if not shutil.which(tool):
+                pytest.skip(f"{tool} is not installed")
+        self.sysroot = arm64_sysroot() if self.arm else Path("/")
+        self.root = folder / f"guest-{kind}"
+        for name in ("usr/bin", "etc"):
+            (self.root / name).mkdir(parents=True)
+        (self.root / "etc/passwd").write_text(f"root:x:0:0::/tmp:/bin/sh\nnobody:x:{NOBODY}:{NOBODY}::/tmp:/bin/sh\n")
+        (self.root / "etc/group").write_text(f"root:x:0:\nnogroup:x:{NOBODY}:\n")
+        self.add_binary(ROOT / "build/arm64/skid" if self.arm else SKID)
+
+    def add_library(self, name):
+        """Copies a shared library, such as one that is loaded with dlopen(), and those that it needs."""
+        triple = "aarch64-linux-gnu" if self.arm else "x86_64-linux-gnu"
+        copy = self.root / "usr/lib" / triple / name
+        if not copy.exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            places = [self.sysroot / folder / triple / name for folder in ("usr/lib", "lib")]
+            shutil.copy(next(place for place in places if place.exists()), copy)
+            self._add_needs(copy)
+        return copy
+
+    def _add_needs(self, path):
+        headers = run("readelf", "-ldW", path).stdout
+        for name in re.findall(r"\(NEEDED\).*\[(.*)\]", headers):
+            self.add_library(name)
+        for loader in re.findall(r"interpreter: /(.*)\]", headers):
+            (self.root / loader).parent.mkdir(exist_ok=True)
+            shutil.copy(self.add_library(Path(loader).name), self.root / loader)
+
+    def add_binary(self, path, name=None):
+        self._add_needs(shutil.copy(path, self.root / "usr/bin" / (name or path.name)))
+
+    def add_program(self, source, *flags, name=None):
+        """Builds a C file of tests/programs into the guest's PATH."""
+        output = self.root / "usr/bin" / (name or Path(source).stem)
+        compile_program(source, output, *flags, compiler="aarch64-linux-gnu-gcc" if self.arm else None)
+        self._add_needs(output)
+        return output
+
+    def run(self, timeout=600, env=None, **commands):
+        """Boots once and runs each shell command in turn, in /tmp. Gives a Result for each keyword."""
+        script = ["cd /tmp"]
+        for command in commands.values():
+            script += [f"(\n{command}\n) >/.out 2>/.err", f"echo {MARK}$?", f"echo {MARK}; cat /.out",
+                       f"echo {MARK}; cat /.err"]
+        settings = {"GUEST_TIMEOUT": str(timeout), "GUEST_QEMU": f"-smp {self.cpus}", **(env or {})}
+        output = run(ROOT / "tests/guest/run", self.kind, self.root, "\n".join(script), env=settings,
+                     timeout=timeout + 700).stdout
+        parts = output.split(MARK)[1:]
+        assert len(parts) == 3 * len(commands), output
+        return {name: Result(int(parts[3 * i]), parts[3 * i + 1][1:], parts[3 * i + 2][1:])
+                for i, name in enumerate(commands)}
