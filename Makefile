@@ -2,7 +2,7 @@
 PYTHON ?= /usr/bin/python3
 PYTEST = $(PYTHON) -m pytest -q -rs
 
-.PHONY: all demo test bench lint clean asan tsan arm64
+.PHONY: all demo test bench lint clean asan tsan
 
 all: build/build.ninja
 	ninja -C build
@@ -18,12 +18,7 @@ build/asan/build.ninja:
 build/tsan/build.ninja:
 	meson setup build/tsan -Dtests=true -Doptimization=1 -Db_sanitize=thread
 
-build/arm64/build.ninja:
-	mkdir -p build
-	root=$$(tools/arm64-sysroot) && ln -sfn "$$root" build/arm64-sysroot
-	meson setup build/arm64 --cross-file build/arm64-sysroot/meson.ini
-
-asan tsan arm64: %: build/%/build.ninja
+asan tsan: %: build/%/build.ninja
 	ninja -C build/$@
 
 demo:
@@ -34,7 +29,7 @@ demo:
 
 test:
 	tools/install-packages build test
-	$(MAKE) all asan tsan arm64
+	$(MAKE) all asan tsan
 	meson test -C build/asan --print-errorlogs
 	meson test -C build/tsan --print-errorlogs --suite threads
 	SKID=build/skid $(PYTEST) tests/cli
