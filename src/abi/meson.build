@@ -1,4 +1,5 @@
 skid_sources += files(
   'record.c',
   'sample.c',
+  'swap.c',
 )

@@ -57,6 +57,16 @@ struct skid_error *skid_error_os(int errnum, const char *format, ...)
 	return skid_error_cause(err, "%s", strerror_r(errnum, scratch, sizeof(scratch)));
 }
 
+struct skid_error *skid_error_copy(const struct skid_error *err)
+{
+	struct skid_error *copy = skid_error_new("%s", err->message);
+	if (err->cause)
+		skid_error_cause(copy, "%s", err->cause);
+	if (err->hint)
+		skid_error_hint(copy, "%s", err->hint);
+	return err->text ? skid_error_point(copy, err->text, err->text_offset, err->text_length) : copy;
+}
+
 void skid_error_free(struct skid_error *err)
 {
 	if (!err || err == &out_of_memory)

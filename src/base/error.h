@@ -20,6 +20,8 @@ SKID_MUST_USE struct skid_error *skid_error_new(const char *format, ...) SKID_PR
 SKID_MUST_USE struct skid_error *skid_error_os(int errnum, const char *format, ...) SKID_PRINTF(2)
 	__attribute__((returns_nonnull));
 SKID_MUST_USE struct skid_error *skid_error_nomem(void) __attribute__((returns_nonnull));
+/** Copies its texts. */
+SKID_MUST_USE struct skid_error *skid_error_copy(const struct skid_error *err) __attribute__((returns_nonnull));
 void skid_error_free(struct skid_error *err);
 SKID_DEFINE_AUTO(skid_error);
 

@@ -52,12 +52,21 @@ static const struct {
 /* Below this share, a loss cannot change what a reader concludes. */
 #define NOTEWORTHY_PERCENT 1.0
 
+static uint64_t *place_of(struct skid_account *account, const struct field *field)
+{
+	return (void *)((char *)account + field->offset);
+}
+
+static uint64_t value_of(const struct skid_account *account, const struct field *field)
+{
+	return *place_of((struct skid_account *)account, field);
+}
+
 struct skid_error *skid_account_store(const struct skid_account *account, struct skid_header *header)
 {
 	json_auto_t *object = json_object();
 	for (const struct field *field = fields; field < fields + SKID_COUNT(fields); field++) {
-		const uint64_t *value = (const void *)((const char *)account + field->offset);
-		if (json_object_set_new(object, field->key, json_integer((json_int_t)*value)))
+		if (json_object_set_new(object, field->key, json_integer((json_int_t)value_of(account, field))))
 			return skid_error_nomem();
 	}
 	SKID_AUTO(skid_heap) char *text = json_dumps(object, JSON_COMPACT);
@@ -79,8 +88,14 @@ bool skid_account_load(const struct skid_header *header, struct skid_account *ou
 	json_auto_t *object = json_loadb((const char *)part->data, part->size, JSON_DISABLE_EOF_CHECK, NULL);
 	*out = (struct skid_account){ 0 };
 	for (const struct field *field = fields; field < fields + SKID_COUNT(fields); field++)
-		*(uint64_t *)((char *)out + field->offset) = json_integer_value(json_object_get(object, field->key));
+		*place_of(out, field) = json_integer_value(json_object_get(object, field->key));
 	return json_is_object(object);
+}
+
+void skid_account_add(struct skid_account *sum, const struct skid_account *part)
+{
+	for (const struct field *field = fields; field < fields + SKID_COUNT(fields); field++)
+		*place_of(sum, field) += value_of(part, field);
 }
 
 static double percent(uint64_t part, uint64_t whole)

@@ -41,3 +41,5 @@ uint64_t skid_account_unwound(const struct skid_account *account);
 
 /** Appends the count and reason of each kind of cut stack, on one line. */
 void skid_account_describe_cuts(const struct skid_account *account, struct skid_buf *out);
+
+void skid_account_add(struct skid_account *sum, const struct skid_account *part);

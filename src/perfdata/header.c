@@ -12,6 +12,7 @@ void skid_header_cleanup(struct skid_header *header)
 	SKID_VEC_FREE(&header->pmus);
 	SKID_VEC_FREE(&header->command_line);
 	SKID_VEC_FREE(&header->build_ids);
+	skid_topology_cleanup(&header->topology);
 	skid_intern_cleanup(&header->pmu_names);
 	skid_map_cleanup(&header->event_by_id);
 	skid_arena_cleanup(&header->arena);
@@ -44,6 +45,14 @@ bool skid_header_add_id(struct skid_header *header, struct skid_recorded_event *
 		return true;
 	entry->pointer = event;
 	return SKID_VEC_PUSH(&event->ids, id);
+}
+
+uint32_t skid_header_group_size(const struct skid_header *header, uint32_t index)
+{
+	uint32_t end = index + 1;
+	while (end < header->events.count && header->events.items[end]->leader == index)
+		end++;
+	return end - index;
 }
 
 struct skid_recorded_pmu *skid_header_add_pmu(struct skid_header *header, const char *name)

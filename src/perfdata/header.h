@@ -5,7 +5,7 @@
 #include "base/arena.h"
 #include "base/intern.h"
 #include "base/map.h"
-#include "base/vec.h"
+#include "perfdata/topology.h"
 
 /** One event of a recording. It never moves. */
 struct skid_recorded_event {
@@ -66,7 +66,7 @@ struct skid_header {
 	const char *hostname, *os_release, *tool_version, *arch, *cpu_description, *cpu_id;
 	uint32_t cpus_online, cpus_available;
 	uint64_t total_memory_kb;
-	SKID_VEC(const char *) command_line;
+	skid_strings command_line;
 	SKID_VEC(struct skid_build_id_entry) build_ids;
 	uint64_t first_sample_time, last_sample_time;
 	struct skid_bytes tracing_data; /* Tracepoint formats, as perf lays them out. */
@@ -74,6 +74,7 @@ struct skid_header {
 	SKID_VEC(struct skid_recorded_pmu) pmus;
 	struct skid_intern pmu_names; /* A name's id is its index in `pmus`. */
 	struct skid_clock_reference clock;
+	struct skid_topology topology;
 
 	/* Set by the reader. */
 	bool swapped; /* The file has the other byte order. So have raw payloads, stack copies and `features`. */
@@ -96,14 +97,14 @@ static inline const struct skid_recorded_event *skid_header_event_with_id(const 
 	return skid_map_get(&header->event_by_id, id, 0);
 }
 
-/** The event that a kernel record belongs to, or NULL if its id is unknown or it is too short to hold one. */
-SKID_INLINE const struct skid_recorded_event *skid_header_event_of(const struct skid_header *header,
-								   const struct skid_record *record)
+/** skid_header_event_of() for a record whose body may be in the other byte order. */
+SKID_INLINE const struct skid_recorded_event *skid_header_event_in(const struct skid_header *header,
+								   const struct skid_record *record, bool swapped)
 {
 	if (header->events.count <= 1)
 		return header->events.count ? header->events.items[0] : NULL;
 
-	/* All events put the id in one place. With none, or with the 0 of a record that a tool made, take the first. */
+	/* All events put the id in one place. With none, or the 0 of a record that a tool made, take the first. */
 	const struct skid_recorded_event *first = header->events.items[0];
 	bool is_sample = record->type == PERF_RECORD_SAMPLE;
 	size_t distance = is_sample ? first->layout.sample_id : first->layout.trailer_id;
@@ -112,8 +113,18 @@ SKID_INLINE const struct skid_recorded_event *skid_header_event_of(const struct 
 	if (record->size < distance + sizeof(uint64_t))
 		return NULL;
 	uint64_t id = *(const skid_u64 *)((const uint8_t *)record + (is_sample ? distance : record->size - distance));
-	return id ? skid_header_event_with_id(header, id) : first;
+	return id ? skid_header_event_with_id(header, swapped ? __builtin_bswap64(id) : id) : first;
 }
+
+/** The event that a kernel record belongs to, or NULL if its id is unknown or it is too short to hold one. */
+SKID_INLINE const struct skid_recorded_event *skid_header_event_of(const struct skid_header *header,
+								   const struct skid_record *record)
+{
+	return skid_header_event_in(header, record, false);
+}
+
+/** How many events the event at @index leads, itself included. They follow it. */
+uint32_t skid_header_group_size(const struct skid_header *header, uint32_t index);
 
 /** The PMU called @name, added if it is new; it moves at the next addition. NULL when out of memory. */
 struct skid_recorded_pmu *skid_header_add_pmu(struct skid_header *header, const char *name);

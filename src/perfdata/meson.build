@@ -1,6 +1,20 @@
 skid_sources += files(
   'account.c',
   'block.c',
+  'describe_host.c',
   'event_name.c',
+  'event_sections.c',
+  'features.c',
+  'format.c',
+  'framer.c',
   'header.c',
+  'inband.c',
+  'machine_sections.c',
+  'opening.c',
+  'preamble.c',
+  'reader.c',
+  'source.c',
+  'tracing.c',
+  'writer.c',
 )
+skid_deps += dependency('libzstd')

@@ -6,13 +6,13 @@
 
 struct skid_reader;
 
-/** Opens a file, a `--threads` directory, or standard input for "-". A stream is read up to its first kernel record. */
+/** Opens a file, a `--threads` directory, or standard input for "-". It reads ahead to the first sample. */
 SKID_MUST_USE struct skid_error *skid_reader_open(const char *path, struct skid_reader **out);
 /** Every block must have been released. */
 void skid_reader_free(struct skid_reader *reader);
 SKID_DEFINE_AUTO(skid_reader);
 
-/** A stream may add to its header at any skid_reader_next(). */
+/** Its events are fixed. Any skid_reader_next() may add event ids, build ids, parts and the sample times. */
 const struct skid_header *skid_reader_header(const struct skid_reader *reader);
 
 /**
@@ -21,6 +21,9 @@ const struct skid_header *skid_reader_header(const struct skid_reader *reader);
  * A cut file ends early and leaves a note. A corrupt one gives all that precedes the damage, then an error.
  */
 SKID_MUST_USE struct skid_error *skid_reader_next(struct skid_reader *reader, struct skid_block **out);
+
+/** True if skid_reader_next() would have to wait for the writer of a stream. It waits briefly to find out. */
+bool skid_reader_would_wait(const struct skid_reader *reader);
 
 /** Bytes consumed so far, and in all (0 for a stream). */
 void skid_reader_progress(const struct skid_reader *reader, uint64_t *done, uint64_t *total);
