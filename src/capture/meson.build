@@ -3,6 +3,7 @@ skid_sources += files(
   'fallback.c',
   'kernel_features.c',
   'refusal.c',
+  'rings.c',
   'target.c',
   'workload.c',
 )

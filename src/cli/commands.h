@@ -5,6 +5,7 @@
 
 // clang-format off
 #define CLI_COMMANDS(X) \
+	X(record) \
 	/* end of the list */
 // clang-format on
 

@@ -1,13 +1,15 @@
 cmocka = dependency('cmocka')
+libdw = dependency('libdw') # An oracle.
 
 # Each NAME is test_NAME.c. Those in the suite 'threads' also run under ThreadSanitizer.
 foreach name, suite : {
   'base': 'threads',
+  'cfi': [],
 }
   test(name,
     executable('test_' + name, 'test_' + name + '.c',
       include_directories: test_includes,
-      dependencies: [skid_dep, cmocka],
+      dependencies: [skid_dep, cmocka, libdw],
     ),
     suite: suite,
     timeout: 300,

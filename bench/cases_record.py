@@ -1,0 +1,117 @@
+"""Recording: how complete the stacks are, and what they cost."""
+import os
+import re
+import shutil
+import statistics
+import tempfile
+from pathlib import Path
+from typing import Optional
+
+import workloads
+from harness import PERF, SKID, SOURCES, WORK, Command, Table, Timing, Unavailable, best, case, need, run
+
+NOBODY = 65534
+OURS = WORK / "record.data"
+THEIRS = WORK / "record-perf.data"
+
+
+def skid_record(*options: object) -> Command:
+    return [SKID, "record", "-o", OURS, *map(str, options), "--"]
+
+
+def perf_record(*options: object) -> Command:
+    return [need(PERF), "record", "--no-bpf-event", "-N", "-o", THEIRS, *map(str, options), "--"]
+
+
+def number(pattern: str, timing: Timing) -> float:
+    found = re.search(pattern, timing.stderr)
+    if not found:
+        raise RuntimeError(f"no {pattern!r} in {timing.stderr!r}")
+    return float(found.group(1))
+
+
+def samples(timing: Timing) -> float:
+    return number(r"(\d+) samples", timing)
+
+
+def fresh() -> None:
+    """Neither tool should pay for dropping an earlier file."""
+    for path in (OURS, THEIRS):
+        path.unlink(missing_ok=True)
+
+
+@case
+def complete_stacks(table: Table) -> None:
+    for name, workload, target in (("clang++", workloads.clang, 99), ("CPython", workloads.python, 99),
+                                   ("parallel make", workloads.make, 99), ("rustc", workloads.rustc, 95)):
+        try:
+            share = number(r"([\d.]+)% complete", run([*skid_record(), *workload()]))
+        except Unavailable as reason:
+            table.figure(f"complete stacks, {name}", f"skipped: {reason}")
+            continue
+        table.figure(f"complete stacks, {name}", f"{share}%", target=f"{target}%", met=share >= target)
+
+
+def microseconds(value: float) -> str:
+    return f"{value * 1e6:.0f} us"
+
+
+@case
+def cost_of_a_sample(table: Table) -> None:
+    """Runs alternate, so that drift affects all alike; each figure is a median."""
+    for name, workload in (("clang++", workloads.clang()), ("CPython", workloads.python())):
+        profilers = {"skid": skid_record("-F", 4000), "floor": perf_record("-F", 4000),
+                     "perf": perf_record("-F", 4000, "--call-graph", "dwarf,65528")}
+        plain: list[float] = []
+        runs: dict[str, list[Timing]] = {key: [] for key in profilers}
+        for _ in range(5):
+            plain.append(run(workload).cpu)
+            for key, profiler in profilers.items():
+                fresh()
+                runs[key].append(run([*profiler, *workload]))
+        cost = {key: statistics.median((timing.cpu - statistics.median(plain)) / samples(timing) for timing in timings)
+                for key, timings in runs.items()}
+        table.ratio(f"added CPU a sample at 4 kHz, {name}", cost["skid"], "perf dwarf,65528", cost["perf"], 4,
+                    microseconds)
+        table.figure(f"the same with no stacks, {name}", "", f"perf {microseconds(cost['floor'])}")
+    fresh()
+
+
+def lost_under_load(options: Command, user: Optional[int]) -> str:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        folder.chmod(0o777)
+        shutil.copy(SKID, folder)
+        shutil.copy(SOURCES / "big.cc", folder)
+        compilers = "clang++ -std=c++17 -O2 -c big.cc -o /dev/null & " * (2 * (os.cpu_count() or 1))
+        timing = run([folder / "skid", "record", *options, "--", "sh", "-c", compilers + "wait"], user=user,
+                     cwd=folder, env={"HOME": name, "XDG_CACHE_HOME": name})
+    return f"{number(r'([0-9]+) lost', timing):.0f} of {samples(timing):.0f}"
+
+
+@case
+def losses(table: Table) -> None:
+    lost = lost_under_load(["-F", 4000], None)
+    table.figure("lost at 4 kHz, two compilers a core", lost, target="0", met=lost.startswith("0 "))
+    lost = lost_under_load([], NOBODY if os.geteuid() == 0 else None)
+    table.figure("lost without root at 999 Hz, the same load", lost, target="0", met=lost.startswith("0 "))
+
+
+def bytes_a_sample(command: Command, path: Path) -> float:
+    count = samples(run([*command, *workloads.python(150)]))
+    return path.stat().st_size / count
+
+
+@case
+def file_size(table: Table) -> None:
+    theirs = bytes_a_sample(perf_record("-F", 999, "--call-graph", "dwarf"), THEIRS)
+    for what, options, target in (("bytes a sample, CPython", [], 25), ("the same with -z", ["-z"], 200)):
+        table.ratio(what, bytes_a_sample(skid_record(*options), OURS), "perf dwarf", theirs, target,
+                    lambda size: f"{size:.0f} B")
+    fresh()
+
+
+@case
+def start_up(table: Table) -> None:
+    table.ratio("record -- true", best([*skid_record(), "true"], runs=20, before=fresh).wall, "perf --no-bpf-event",
+                best([*perf_record(), "true"], runs=10, before=fresh).wall, 4)

@@ -1,0 +1,229 @@
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/signalfd.h>
+
+#include "base/file.h"
+#include "cli/commands.h"
+#include "cli/messages.h"
+#include "cli/record_options.h"
+#include "record/recorder.h"
+
+static bool writes_to_pipe(const struct skid_record_options *options)
+{
+	return !strcmp(options->output.path, "-");
+}
+
+static struct skid_error *check_usage(const struct skid_record_options *options, char *const *program)
+{
+	SKID_TRY(skid_target_check(&options->target));
+	if (!*program && !skid_target_attaches(&options->target) && !skid_target_system_wide(&options->target))
+		return skid_error_hint(
+			skid_error_new("nothing to record"),
+			"give a command, as in 'skid record -- ./app', or -p PID, or -a for every process");
+	if (writes_to_pipe(options) && isatty(STDOUT_FILENO))
+		return skid_error_hint(skid_error_new("a recording cannot be written to a terminal"),
+				       "pipe it, as in 'skid record -o - ./app | skid script'");
+	return NULL;
+}
+
+/* When the recording goes to standard output, the command's own goes to standard error. */
+static struct skid_error *hold_workload(char *const *program, bool redirect, const struct skid_inheritance *inheritance,
+					struct skid_workload **out)
+{
+	SKID_AUTO(skid_fd) int saved = redirect ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : -1;
+	if (saved >= 0)
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+	struct skid_error *err = skid_workload_new(program, NULL, inheritance, out);
+	if (saved >= 0)
+		dup2(saved, STDOUT_FILENO);
+	return err;
+}
+
+/* A descriptor for the signals that end a recording. Write errors are handled where they occur. */
+static int catch_signals(const struct skid_inheritance *inheritance)
+{
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	sigset_t signals;
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	if (!sigismember(&inheritance->ignored, SIGHUP)) /* As under nohup. */
+		sigaddset(&signals, SIGHUP);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+/*
+ * A signal is meant for the command too. If the terminal sent it, the command has it already. One that shrugs off
+ * an interrupt gets SIGTERM after a moment, as under perf, and SIGKILL only if the user insists.
+ */
+static int wait_for_workload(struct skid_workload *workload, int signal_fd)
+{
+	enum {
+		GRACE_MS = 2000,
+		INSISTENT = 3
+	};
+	struct pollfd polled[] = { { .fd = workload->exit_fd, .events = POLLIN },
+				   { .fd = signal_fd, .events = POLLIN } };
+	for (int timeout = -1, received = 0; !polled[0].revents;) {
+		struct signalfd_siginfo info;
+		if (!poll(polled, SKID_COUNT(polled), timeout)) {
+			skid_workload_signal(workload, SIGTERM);
+			timeout = -1;
+		} else if (read(signal_fd, &info, sizeof(info)) == sizeof(info)) {
+			if (++received == INSISTENT)
+				skid_workload_signal(workload, SIGKILL);
+			else if (info.ssi_code != SI_KERNEL)
+				skid_workload_signal(workload, (int)info.ssi_signo);
+			timeout = info.ssi_signo == SIGTERM ? -1 : GRACE_MS;
+		}
+	}
+	skid_workload_wait(workload);
+	return workload->status;
+}
+
+static void describe_events(struct skid_buf *out, const struct skid_header *header)
+{
+	enum {
+		MOST_NAMED = 3
+	};
+	if (header->events.count > MOST_NAMED) {
+		skid_buf_printf(out, "%zu events", header->events.count);
+		return;
+	}
+	SKID_VEC_EACH(each, &header->events) {
+		const struct skid_attr *attr = &(*each)->attr;
+		skid_buf_puts(out, (*each)->index ? ", " : "");
+		skid_buf_name(out, (*each)->name);
+		if (attr->flags & SKID_ATTR_FREQ)
+			skid_buf_printf(out, " at %" PRIu64 " Hz", attr->sample_period);
+		else if (attr->sample_period > 1)
+			skid_buf_printf(out, " every %" PRIu64, attr->sample_period);
+	}
+}
+
+static void describe_stacks(struct skid_buf *out, const struct skid_account *account, const struct skid_header *header)
+{
+	uint64_t unwound = skid_account_unwound(account), complete = account->stacks[SKID_STACK_COMPLETE];
+	if (!unwound) {
+		bool by_frame_pointer = header->events.items[0]->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
+		if (account->samples)
+			skid_buf_printf(out, "      stacks: %s\n",
+					by_frame_pointer ? "by frame pointer, so not checked"
+							 : "none taken (-g takes them)");
+		return;
+	}
+	/* Rounded down, so that 100% means all. */
+	uint64_t tenths = complete * 1000 / unwound;
+	skid_buf_printf(out, "      stacks: %" PRIu64 ".%" PRIu64 "%% complete", tenths / 10, tenths % 10);
+	if (complete < unwound)
+		skid_buf_puts(out, "; cut: ");
+	skid_account_describe_cuts(account, out);
+	skid_buf_putc(out, '\n');
+}
+
+static void print_account(const struct skid_recorder *recorder, const struct skid_record_options *options)
+{
+	const struct skid_account *account = skid_recorder_account(recorder);
+	const struct skid_header *header = skid_recorder_header(recorder);
+	SKID_AUTO(skid_buf) struct skid_buf out = { 0 };
+	skid_buf_printf(&out, "skid: %" PRIu64 " sample%s of ", account->samples, account->samples == 1 ? "" : "s");
+	describe_events(&out, header);
+	skid_buf_puts(&out, " written to ");
+	skid_buf_name(&out, writes_to_pipe(options) ? "standard output" : options->output.path);
+	double kilobytes = (double)skid_recorder_file_size(recorder) / 1e3;
+	skid_buf_printf(&out, " (%.1f %s)\n", kilobytes < 1e3 ? kilobytes : kilobytes / 1e3,
+			kilobytes < 1e3 ? "KB" : "MB");
+	describe_stacks(&out, account, header);
+	skid_buf_printf(&out, "      %" PRIu64 " lost, %" PRIu64 " throttled\n", account->lost_samples,
+			account->throttles);
+	fputs(skid_buf_string(&out), stderr);
+
+	struct skid_notes notes = { 0 };
+	skid_account_notes(account, &notes);
+	cli_print_notes(&notes);
+}
+
+struct session {
+	struct skid_inheritance inheritance;
+	struct skid_host host;
+	struct skid_workload *workload;
+	int signal_fd;
+	bool released;
+};
+
+static struct skid_error *record(struct session *session, struct cli_record_settings *settings, char *const *program)
+{
+	const struct skid_record_options *options = &settings->options;
+	SKID_AUTO(skid_event_list) struct skid_event_list *list = NULL;
+	SKID_TRY(cli_events_parse(&settings->events, &session->host, &list));
+	if (*program)
+		SKID_TRY(hold_workload(program, writes_to_pipe(options), &session->inheritance, &session->workload));
+	session->signal_fd = catch_signals(&session->inheritance);
+
+	SKID_AUTO(skid_recorder) struct skid_recorder *recorder = NULL;
+	SKID_TRY(skid_recorder_new(list, options, session->workload, &recorder));
+	if (!settings->quiet)
+		cli_print_notes(&list->notes);
+	SKID_TRY(skid_recorder_start(recorder));
+	session->released = true;
+
+	struct skid_error *err = skid_recorder_run(recorder, session->signal_fd);
+	if (err && !err->hint && !writes_to_pipe(options))
+		skid_error_hint(err, "the recording stops here; what was written before can be read");
+	if (!err && !settings->quiet)
+		print_account(recorder, options);
+	return err;
+}
+
+static int run_record(int argc, char **argv)
+{
+	/* Parsing may reorder the words, and the header keeps them as typed. */
+	SKID_AUTO(skid_heap) char **command_line = calloc(argc + 2, sizeof(*command_line));
+	if (!command_line)
+		return cli_finish(skid_error_nomem());
+	command_line[0] = (char *)"skid";
+	memcpy(command_line + 1, argv, argc * sizeof(*argv));
+
+	struct cli_record_settings settings = { .options = { .output.path = "perf.data",
+							     .command_line = command_line } };
+	char **program = cli_parse(&cli_record_command, argc, argv, &settings);
+	struct skid_error *err = check_usage(&settings.options, program);
+	if (err) {
+		cli_events_cleanup(&settings.events);
+		return cli_usage_error(err);
+	}
+
+	struct session session = { .signal_fd = -1 };
+	skid_inheritance_save(&session.inheritance);
+	skid_host_init(&session.host);
+	int status = cli_finish(record(&session, &settings, program));
+	if (session.workload && session.released) {
+		int own_status = wait_for_workload(session.workload, session.signal_fd);
+		status = own_status ? own_status : status;
+	} else if (session.workload && session.workload->status) {
+		status = session.workload->status;
+	}
+	skid_workload_free(session.workload);
+	skid_fd_cleanup(&session.signal_fd);
+	skid_host_cleanup(&session.host);
+	cli_events_cleanup(&settings.events);
+	return status;
+}
+
+const struct cli_command cli_record_command = {
+	.name = "record",
+	.summary = "sample a program, with complete stacks, into perf.data",
+	.usage = "[--] [COMMAND [ARGUMENT...]]",
+	.examples = "  skid record -- make -j8             a command, with all its children and threads\n"
+		    "  skid record -p 1234 -- sleep 10     a running process, for ten seconds\n"
+		    "  skid record -a -F 99                every process, until Ctrl-C\n"
+		    "  skid record -e page-faults -c 1 -g ./app\n",
+	.groups = cli_record_groups,
+	.missing = cli_record_missing,
+	.runs_program = true,
+	.run = run_record,
+};

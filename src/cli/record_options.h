@@ -1,0 +1,15 @@
+/* record_options.h: the command line of `skid record`. */
+#pragma once
+
+#include "cli/event_options.h"
+#include "record/options.h"
+
+struct cli_record_settings {
+	struct cli_events events;
+	struct skid_record_options options;
+	bool quiet;
+};
+
+/** They fill a struct cli_record_settings. */
+extern const struct cli_group cli_record_groups[];
+extern const struct cli_missing_option cli_record_missing[];

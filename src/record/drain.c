@@ -1,0 +1,272 @@
+#include "record/drain.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "base/workers.h"
+
+enum {
+	RINGS_PER_THREAD = 32,
+	CHUNK_BYTES = 256 << 10,
+	MAX_WAITING_CHUNKS = 1024, /* For one thread. Past this the rings fill, and the kernel counts the loss. */
+	MAX_SPARE_CHUNKS = 32,
+	SIDE_BAND_PAUSE_MS = 2, /* Side-band records wake us at once, but no more often than this. */
+};
+
+struct chunk {
+	struct skid_block block;
+	struct drainer *owner;
+	struct chunk *next;
+	uint8_t data[CHUNK_BYTES];
+};
+
+struct drainer {
+	struct skid_drain *drain;
+	struct skid_ring *rings;
+	size_t ring_count;
+	pthread_t thread;
+	bool started;
+
+	pthread_mutex_t lock; /* Guards the rings and all that follows. */
+	struct chunk *first, *last, *spare;
+	size_t waiting_count, spare_count;
+	uint8_t scratch[UINT16_MAX];
+};
+
+struct skid_drain {
+	const struct skid_header *header;
+	bool has_stack_copies;
+	int ready_fd, stop_fd;
+	size_t drainer_count;
+	struct drainer drainers[];
+};
+
+static void release_chunk(struct skid_block *block)
+{
+	struct chunk *chunk = (struct chunk *)block;
+	struct drainer *drainer = chunk->owner;
+	SKID_LOCKED(&drainer->lock);
+	if (drainer->spare_count == MAX_SPARE_CHUNKS) {
+		free(chunk);
+		return;
+	}
+	chunk->next = drainer->spare;
+	drainer->spare = chunk;
+	drainer->spare_count++;
+}
+
+/* Room for @size more bytes, or NULL. */
+static uint8_t *claim(struct drainer *drainer, size_t size)
+{
+	struct chunk *chunk = drainer->last;
+	if (!chunk || chunk->block.size + size > CHUNK_BYTES) {
+		if (drainer->waiting_count == MAX_WAITING_CHUNKS)
+			return NULL;
+		if ((chunk = drainer->spare)) {
+			drainer->spare = chunk->next;
+			drainer->spare_count--;
+		} else if (!(chunk = malloc(sizeof(*chunk)))) {
+			return NULL;
+		}
+		chunk->block = (struct skid_block){ .data = chunk->data, .references = 1, .release = release_chunk };
+		chunk->owner = drainer;
+		chunk->next = NULL;
+		*(drainer->last ? &drainer->last->next : &drainer->first) = chunk;
+		drainer->last = chunk;
+		drainer->waiting_count++;
+	}
+	chunk->block.size += size;
+	return chunk->data + chunk->block.size - size;
+}
+
+/* A stack copy is its reserved size, that many bytes, and then, unless that is 0, how many were filled. */
+static bool take_trimmed(struct drainer *drainer, const struct skid_record *record, struct skid_bytes stack)
+{
+	const uint8_t *start = (const uint8_t *)record;
+	size_t before = stack.data - start, reserved = *((const skid_u64 *)stack.data - 1);
+	size_t kept = SKID_ALIGN_UP(stack.size, 8);
+	size_t after = before + reserved + (reserved && !kept ? sizeof(uint64_t) : 0);
+	size_t size = before + kept + record->size - after;
+	uint8_t *copy = claim(drainer, size);
+	if (!copy)
+		return false;
+	memcpy(copy, start, before + kept);
+	memcpy(copy + before + kept, start + after, record->size - after);
+	*((skid_u64 *)(copy + before) - 1) = kept;
+	((struct skid_record *)copy)->size = (uint16_t)size;
+	return true;
+}
+
+static bool take(void *context, const struct skid_record *record)
+{
+	struct drainer *drainer = context;
+	if (drainer->drain->has_stack_copies && record->type == PERF_RECORD_SAMPLE) {
+		const struct skid_recorded_event *event = skid_header_event_of(drainer->drain->header, record);
+		struct skid_sample sample;
+		sample.user_stack.data = NULL;
+		if (event && skid_sample_decode(&event->attr, record, &sample) && sample.user_stack.data)
+			return take_trimmed(drainer, record, sample.user_stack);
+	}
+	uint8_t *copy = claim(drainer, record->size);
+	if (copy)
+		memcpy(copy, record, record->size);
+	return copy;
+}
+
+static void drain_rings(struct drainer *drainer)
+{
+	for (size_t i = 0; i < drainer->ring_count; i++)
+		skid_ring_drain(&drainer->rings[i], drainer->scratch, take, drainer);
+}
+
+void skid_thread_hurry(void)
+{
+	/* struct sched_attr. Since Linux 6.12 anyone may ask for a short slice, which preempts longer ones. */
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t runtime_ns, deadline_ns, period_ns;
+	} attr = { .size = sizeof(attr), .policy = SCHED_OTHER, .runtime_ns = 300000 };
+	setpriority(PRIO_PROCESS, gettid(), -20);
+	attr.nice = getpriority(PRIO_PROCESS, gettid());
+	syscall(SYS_sched_setattr, 0, &attr, 0);
+}
+
+static void *run_drainer(void *argument)
+{
+	struct drainer *drainer = argument;
+	skid_thread_hurry();
+	struct pollfd polled[RINGS_PER_THREAD + 1] = { { .fd = drainer->drain->stop_fd, .events = POLLIN } };
+	size_t ended_fds[RINGS_PER_THREAD] = { 0 };
+
+	for (bool pausing = false; !polled[0].revents;) {
+		for (size_t i = 0; i < drainer->ring_count; i++) {
+			const struct skid_ring *ring = &drainer->rings[i];
+			bool wanted = ended_fds[i] < ring->fds.count && !(pausing && ring->side_band);
+			polled[i + 1] =
+				(struct pollfd){ .fd = wanted ? ring->fds.items[ended_fds[i]] : -1, .events = POLLIN };
+		}
+		poll(polled, drainer->ring_count + 1, pausing ? SIDE_BAND_PAUSE_MS : -1);
+
+		bool any_ready = pausing = false;
+		for (size_t i = 0; i < drainer->ring_count; i++) {
+			short events = polled[i + 1].revents;
+			ended_fds[i] += (events & ~POLLIN) != 0;
+			any_ready |= events != 0;
+			pausing |= (events & POLLIN) && drainer->rings[i].side_band;
+		}
+		if (any_ready) {
+			pthread_mutex_lock(&drainer->lock);
+			drain_rings(drainer);
+			pthread_mutex_unlock(&drainer->lock);
+			eventfd_write(drainer->drain->ready_fd, 1);
+		}
+	}
+	return NULL;
+}
+
+struct skid_error *skid_drain_start(struct skid_rings *rings, const struct skid_header *header, struct skid_drain **out)
+{
+	size_t count = (rings->all.count + RINGS_PER_THREAD - 1) / RINGS_PER_THREAD;
+	struct skid_drain *drain = calloc(1, sizeof(*drain) + count * sizeof(*drain->drainers));
+	if (!drain)
+		return skid_error_nomem();
+	drain->header = header;
+	SKID_VEC_EACH(event, &header->events)
+		drain->has_stack_copies |= ((*event)->attr.sample_type & PERF_SAMPLE_STACK_USER) != 0;
+	drain->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	drain->stop_fd = eventfd(0, EFD_CLOEXEC);
+	int failure = drain->ready_fd < 0 || drain->stop_fd < 0 ? errno : 0;
+
+	for (size_t first = 0; first < rings->all.count && !failure; first += RINGS_PER_THREAD) {
+		struct drainer *drainer = &drain->drainers[drain->drainer_count++];
+		drainer->drain = drain;
+		drainer->rings = &rings->all.items[first];
+		drainer->ring_count = SKID_MIN(rings->all.count - first, RINGS_PER_THREAD);
+		pthread_mutex_init(&drainer->lock, NULL);
+		failure = skid_thread_start(&drainer->thread, run_drainer, drainer);
+		drainer->started = !failure;
+	}
+	if (failure) {
+		skid_drain_free(drain);
+		return skid_error_os(failure, "cannot start a thread to read the rings");
+	}
+	*out = drain;
+	return NULL;
+}
+
+static void free_chunks(struct chunk *chunk)
+{
+	for (struct chunk *next; chunk; chunk = next) {
+		next = chunk->next;
+		free(chunk);
+	}
+}
+
+void skid_drain_free(struct skid_drain *drain)
+{
+	if (!drain)
+		return;
+	eventfd_write(drain->stop_fd, 1);
+	for (struct drainer *drainer = drain->drainers; drainer < drain->drainers + drain->drainer_count; drainer++) {
+		if (drainer->started)
+			pthread_join(drainer->thread, NULL);
+		free_chunks(drainer->first);
+		free_chunks(drainer->spare);
+	}
+	skid_fd_cleanup(&drain->ready_fd);
+	skid_fd_cleanup(&drain->stop_fd);
+	free(drain);
+}
+
+int skid_drain_ready_fd(const struct skid_drain *drain)
+{
+	return drain->ready_fd;
+}
+
+static struct chunk *take_chunks(struct drainer *drainer)
+{
+	SKID_LOCKED(&drainer->lock);
+	drain_rings(drainer);
+	drainer->last = NULL;
+	drainer->waiting_count = 0;
+	return SKID_TAKE(drainer->first);
+}
+
+static struct skid_block *round_marker(void)
+{
+	const struct skid_record round = { .type = SKID_RECORD_FINISHED_ROUND, .size = sizeof(round) };
+	uint8_t *room;
+	struct skid_block *block = skid_block_new(sizeof(round), &room);
+	if (block)
+		memcpy(room, &round, sizeof(round));
+	return block;
+}
+
+struct skid_error *skid_drain_collect(struct skid_drain *drain,
+				      struct skid_error *(*feed)(void *context, struct skid_block *block),
+				      void *context)
+{
+	eventfd_t ignored;
+	eventfd_read(drain->ready_fd, &ignored);
+	struct skid_error *err = NULL;
+	for (size_t i = 0; i < drain->drainer_count; i++) {
+		for (struct chunk *chunk = take_chunks(&drain->drainers[i]), *next; chunk; chunk = next) {
+			next = chunk->next;
+			if (err)
+				skid_block_unref(&chunk->block);
+			else
+				err = feed(context, &chunk->block);
+		}
+	}
+	if (err)
+		return err;
+	struct skid_block *round = round_marker();
+	return round ? feed(context, round) : skid_error_nomem();
+}

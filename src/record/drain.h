@@ -1,0 +1,31 @@
+/*
+ * drain.h: keeps the rings empty. A thread for every few CPUs moves records to ordinary memory, leaving out the unused
+ * part of each stack copy, and does nothing that could be slow.
+ */
+#pragma once
+
+#include "capture/rings.h"
+#include "perfdata/block.h"
+#include "perfdata/header.h"
+
+struct skid_drain;
+
+/** Starts the threads. @rings and @header, which describes the records, must outlive the drain. */
+SKID_MUST_USE struct skid_error *skid_drain_start(struct skid_rings *rings, const struct skid_header *header,
+						  struct skid_drain **out);
+/** Every block must have been released. */
+void skid_drain_free(struct skid_drain *drain);
+
+/** Polls readable when there is something to collect. */
+int skid_drain_ready_fd(const struct skid_drain *drain);
+
+/**
+ * Visits every ring once, and gives @feed a reference to each block that has piled up. The last ends in a
+ * FINISHED_ROUND. One thread collects and releases blocks.
+ */
+SKID_MUST_USE struct skid_error *skid_drain_collect(struct skid_drain *drain,
+						    struct skid_error *(*feed)(void *context, struct skid_block *block),
+						    void *context);
+
+/** Asks the scheduler to run the calling thread promptly, as far as this user may. */
+void skid_thread_hurry(void);

@@ -1,0 +1,29 @@
+/* headers.h: a recording has two descriptions: of what the kernel writes, and of what goes into the file. */
+#pragma once
+
+#include "capture/capture.h"
+#include "elf/binary.h"
+#include "record/options.h"
+
+/**
+ * Zero-initialise. The measured events have the same indices in both. The side-band event comes last in `live`,
+ * and in `file` its records belong to the first event, as they do in perf's.
+ */
+struct skid_record_headers {
+	struct skid_header live, file;
+};
+
+SKID_MUST_USE struct skid_error *skid_record_headers_fill(struct skid_record_headers *headers,
+							  const struct skid_event_list *list,
+							  const struct skid_capture *capture,
+							  const struct skid_record_options *options);
+void skid_record_headers_cleanup(struct skid_record_headers *headers);
+
+static inline const struct skid_recorded_event *skid_side_band_event(const struct skid_record_headers *headers)
+{
+	return headers->live.events.items[headers->live.events.count - 1];
+}
+
+/** Lists a binary's build id in the file's header, by which perf and other readers find it. */
+SKID_MUST_USE struct skid_error *skid_record_headers_list(struct skid_record_headers *headers, const char *path,
+							  const struct skid_build_id *build_id, bool in_kernel);

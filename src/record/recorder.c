@@ -1,0 +1,318 @@
+#include "record/recorder.h"
+
+#include <poll.h>
+
+#include "base/clock.h"
+#include "base/workers.h"
+#include "record/cpu_time.h"
+#include "record/drain.h"
+#include "record/existing.h"
+#include "record/plan.h"
+#include "record/rewriter.h"
+
+enum {
+	FLUSH_MS = 250,
+	/* While stacks are deeper than the copy, the rest must be read from the process soon after each sample. */
+	HASTE_MS = 2,
+	HASTE_LASTS_MS = 50,
+	CPUS_PER_WORKER = 16,
+};
+
+struct skid_recorder {
+	const struct skid_record_options *options;
+	struct skid_event_list *list;
+	struct skid_workload *workload;
+	struct skid_capture *capture;
+	struct skid_rings rings;
+	struct skid_record_headers headers;
+	struct skid_binaries *binaries;
+	struct skid_writer *writer;
+	struct skid_rewriter *rewriter;
+	struct skid_pipeline *pipeline;
+	struct skid_drain *drain;
+	struct skid_cpu_meter meter;
+	struct skid_account account;
+	struct skid_buf kernel_records;
+
+	uint64_t start_ms, hasty_until_ms;
+	size_t edges_passed;
+};
+
+static uint64_t now_ms(void)
+{
+	return skid_clock_ns(CLOCK_MONOTONIC) / 1000000;
+}
+
+static bool is_sampling(const struct skid_recorder *recorder)
+{
+	return !recorder->options->windows.edge_count || recorder->edges_passed % 2;
+}
+
+static struct skid_error *open_events(struct skid_recorder *recorder)
+{
+	const struct skid_record_options *options = recorder->options;
+	struct skid_record_plan plan;
+	SKID_TRY(skid_record_plan(recorder->list, options, &plan));
+	const struct skid_capture_options capture = {
+		.target = &options->target,
+		.workload = recorder->workload ? recorder->workload->pid : 0,
+		.sampling = true,
+		.delayed = !is_sampling(recorder),
+	};
+	SKID_TRY(skid_capture_open(recorder->list, &capture, &recorder->capture));
+	return skid_rings_map(&recorder->rings, recorder->capture, &plan.rings, plan.smallest_ring);
+}
+
+static bool samples_kernel(const struct skid_event_list *list)
+{
+	SKID_VEC_EACH(event, &list->events) {
+		if (!(*event)->side_band && !((*event)->attr.flags & SKID_ATTR_EXCLUDE_KERNEL))
+			return true;
+	}
+	return false;
+}
+
+static struct skid_error *prepare_output(struct skid_recorder *recorder)
+{
+	struct skid_record_headers *headers = &recorder->headers;
+	SKID_TRY(skid_record_headers_fill(headers, recorder->list, recorder->capture, recorder->options));
+	if (samples_kernel(recorder->list))
+		SKID_TRY(skid_describe_kernel(recorder->list->host, headers, &recorder->kernel_records));
+	SKID_TRY(skid_binaries_new(&(struct skid_binaries_options){ .live = true }, &recorder->binaries));
+	SKID_VEC_EACH(entry, &headers->file.build_ids)
+		SKID_TRY(skid_binaries_expect(recorder->binaries, entry->path, &entry->build_id));
+	SKID_TRY(skid_writer_new(&recorder->options->output, &headers->file, &recorder->writer));
+
+	unsigned threads = (skid_cpus_available() + CPUS_PER_WORKER - 1) / CPUS_PER_WORKER;
+	recorder->rewriter = skid_rewriter_new(headers, recorder->binaries, recorder->writer, threads);
+	if (!recorder->rewriter ||
+	    !skid_cpu_meter_init(&recorder->meter, recorder->capture, &recorder->options->target))
+		return skid_error_nomem();
+	return skid_pipeline_new(&headers->live, recorder->binaries, skid_rewriter_consumer(recorder->rewriter),
+				 threads, &recorder->pipeline);
+}
+
+struct skid_error *skid_recorder_new(struct skid_event_list *list, const struct skid_record_options *options,
+				     struct skid_workload *workload, struct skid_recorder **out)
+{
+	SKID_AUTO(skid_recorder) struct skid_recorder *recorder = calloc(1, sizeof(*recorder));
+	if (!recorder)
+		return skid_error_nomem();
+	recorder->options = options;
+	recorder->list = list;
+	recorder->workload = workload;
+	SKID_TRY(open_events(recorder));
+	SKID_TRY(prepare_output(recorder));
+	SKID_TRY(skid_drain_start(&recorder->rings, &recorder->headers.live, &recorder->drain));
+	*out = SKID_TAKE(recorder);
+	return NULL;
+}
+
+void skid_recorder_free(struct skid_recorder *recorder)
+{
+	if (!recorder)
+		return;
+	skid_pipeline_free(recorder->pipeline);
+	skid_drain_free(recorder->drain);
+	skid_rings_cleanup(&recorder->rings);
+	skid_capture_free(recorder->capture);
+	skid_rewriter_free(recorder->rewriter);
+	skid_writer_free(recorder->writer);
+	skid_binaries_free(recorder->binaries);
+	skid_record_headers_cleanup(&recorder->headers);
+	skid_cpu_meter_cleanup(&recorder->meter);
+	skid_buf_cleanup(&recorder->kernel_records);
+	free(recorder);
+}
+
+static struct skid_error *feed_records(struct skid_recorder *recorder, const struct skid_buf *records)
+{
+	uint8_t *room;
+	struct skid_block *block = records->failed ? NULL : skid_block_new(records->size, &room);
+	if (!block)
+		return skid_error_nomem();
+	if (records->size)
+		memcpy(room, records->data, records->size);
+	return skid_pipeline_feed(recorder->pipeline, block);
+}
+
+/* Side-band records flow before /proc is read, and samples only after, so no change can fall between. */
+static struct skid_error *attach(struct skid_recorder *recorder)
+{
+	SKID_TRY(skid_capture_enable(recorder->capture, SKID_CAPTURE_SIDE_BAND));
+	SKID_AUTO(skid_buf) struct skid_buf records = { 0 };
+	SKID_TRY(skid_describe_processes(recorder->capture, &recorder->headers, recorder->binaries, &records));
+	SKID_TRY(feed_records(recorder, &records));
+	skid_cpu_meter_read(&recorder->meter, false);
+	return NULL;
+}
+
+struct skid_error *skid_recorder_start(struct skid_recorder *recorder)
+{
+	SKID_TRY(feed_records(recorder, &recorder->kernel_records));
+	SKID_TRY(recorder->capture->starts_on_exec ? NULL : attach(recorder));
+	enum skid_capture_part part = is_sampling(recorder) ? SKID_CAPTURE_ALL : SKID_CAPTURE_SIDE_BAND;
+	SKID_TRY(skid_capture_enable(recorder->capture, part | SKID_CAPTURE_UNLESS_ON_EXEC));
+	if (recorder->workload)
+		SKID_TRY(skid_workload_release(recorder->workload));
+	recorder->start_ms = now_ms();
+	return skid_writer_publish(recorder->writer);
+}
+
+static struct skid_error *feed_block(void *pipeline, struct skid_block *block)
+{
+	return skid_pipeline_feed(pipeline, block);
+}
+
+/* A round is released by the one after it, so two in a row let through all that the first one found. */
+static struct skid_error *process_rings(struct skid_recorder *recorder)
+{
+	SKID_TRY(skid_drain_collect(recorder->drain, feed_block, recorder->pipeline));
+	SKID_TRY(skid_drain_collect(recorder->drain, feed_block, recorder->pipeline));
+	SKID_TRY(skid_pipeline_sync(recorder->pipeline));
+	bool too_deep;
+	SKID_TRY(skid_rewriter_end_round(recorder->rewriter, &too_deep));
+	if (too_deep)
+		recorder->hasty_until_ms = now_ms() + HASTE_LASTS_MS;
+	return NULL;
+}
+
+static uint64_t next_edge_ms(const struct skid_recorder *recorder)
+{
+	const struct skid_windows *windows = &recorder->options->windows;
+	size_t next = recorder->edges_passed;
+	return next < windows->edge_count ? recorder->start_ms + windows->edges_ms[next] : UINT64_MAX;
+}
+
+static struct skid_error *pass_edge(struct skid_recorder *recorder)
+{
+	skid_cpu_meter_read(&recorder->meter, is_sampling(recorder));
+	recorder->edges_passed++;
+	return (is_sampling(recorder) ? skid_capture_enable : skid_capture_disable)(recorder->capture,
+										    SKID_CAPTURE_MEASURED);
+}
+
+static struct skid_error *record_until_stopped(struct skid_recorder *recorder, int stop_fd)
+{
+	const struct skid_target *target = &recorder->options->target;
+	struct pollfd polled[] = {
+		{ .fd = stop_fd, .events = POLLIN },
+		{ .fd = recorder->workload ? recorder->workload->exit_fd : -1, .events = POLLIN },
+		{ .fd = skid_drain_ready_fd(recorder->drain), .events = POLLIN },
+	};
+	for (uint64_t flush_ms = now_ms() + FLUSH_MS;;) {
+		uint64_t now = now_ms(), due = SKID_MIN(flush_ms, next_edge_ms(recorder));
+		if (now < recorder->hasty_until_ms)
+			due = SKID_MIN(due, now + HASTE_MS);
+		poll(polled, SKID_COUNT(polled), due > now ? (int)(due - now) : 0);
+		if (polled[0].revents || polled[1].revents)
+			return NULL;
+
+		SKID_TRY(process_rings(recorder));
+		now = now_ms();
+		if (now >= next_edge_ms(recorder))
+			SKID_TRY(pass_edge(recorder));
+		if (now < flush_ms)
+			continue;
+		flush_ms = now + FLUSH_MS;
+		SKID_TRY(skid_writer_flush(recorder->writer));
+		if (skid_target_attaches(target)) {
+			skid_cpu_meter_read(&recorder->meter, is_sampling(recorder));
+			if (!recorder->workload && skid_capture_target_gone(recorder->capture, target))
+				return NULL;
+		}
+	}
+}
+
+/* A ring tells of a loss only with its next record, so the kernel's own counts are the last word. */
+static struct skid_error *count_losses(struct skid_recorder *recorder)
+{
+	struct skid_host *host = recorder->capture->host;
+	SKID_AUTO(skid_buf) struct skid_buf records = { 0 };
+	uint64_t lost_samples = 0, lost_side_band = 0;
+	SKID_VEC_EACH(descriptor, &recorder->capture->descriptors) {
+		const struct skid_attr *attr = &descriptor->event->attr;
+		uint64_t values[1024];
+		ssize_t size = attr->read_format & PERF_FORMAT_LOST
+				       ? host->kernel->read(host, descriptor->fd, values, sizeof(values))
+				       : 0;
+		struct skid_sample counters = { .read = { (const uint8_t *)values, SKID_MAX(size, 0) },
+						.id = descriptor->id };
+		for (size_t i = 0; size > 0 && i < skid_sample_counter_count(attr, &counters); i++) {
+			struct skid_counter_value counter = skid_sample_counter(attr, &counters, i);
+			if (counter.id != descriptor->id || !counter.lost)
+				continue;
+			*(descriptor->event->side_band ? &lost_side_band : &lost_samples) += counter.lost;
+			const struct skid_recorded_event *event =
+				skid_header_event_with_id(&recorder->headers.file, counter.id);
+			if (!event)
+				continue;
+			size_t position = skid_record_begin(&records, PERF_RECORD_LOST_SAMPLES, 0);
+			skid_buf_u64(&records, counter.lost);
+			skid_sample_id_encode(&records, &event->attr, &counters);
+			skid_record_end(&records, position);
+		}
+	}
+	recorder->account.lost_samples = SKID_MAX(recorder->account.lost_samples, lost_samples);
+	recorder->account.lost_side_band = SKID_MAX(recorder->account.lost_side_band, lost_side_band);
+	if (records.failed)
+		return skid_error_nomem();
+	return records.size ? skid_writer_add(recorder->writer, records.data, records.size) : NULL;
+}
+
+static struct skid_error *list_hit_binaries(struct skid_recorder *recorder)
+{
+	for (uint32_t id = 1; id <= skid_binaries_count(recorder->binaries); id++) {
+		struct skid_binary *binary = skid_binaries_get(recorder->binaries, id);
+		enum skid_binary_kind kind = binary->identity.kind;
+		if ((kind != SKID_BINARY_FILE && kind != SKID_BINARY_VDSO) ||
+		    !skid_rewriter_has_hit(recorder->rewriter, binary))
+			continue;
+		struct skid_build_id build_id = skid_binary_build_id(binary);
+		SKID_TRY(skid_record_headers_list(&recorder->headers, binary->identity.path, &build_id, false));
+	}
+	return NULL;
+}
+
+static struct skid_error *finish(struct skid_recorder *recorder)
+{
+	SKID_TRY(process_rings(recorder));
+	SKID_TRY(skid_pipeline_finish(recorder->pipeline));
+
+	struct skid_rewrite_totals totals = skid_rewriter_totals(recorder->rewriter);
+	struct skid_header *header = &recorder->headers.file;
+	header->first_sample_time = totals.first_time;
+	header->last_sample_time = totals.last_time;
+	recorder->account = totals.account;
+	recorder->account.user_time_ns = recorder->meter.total.user_ns;
+	recorder->account.kernel_time_ns = recorder->meter.total.kernel_ns;
+	recorder->account.kernel_forbidden = recorder->capture->kernel_excluded && !samples_kernel(recorder->list);
+	SKID_TRY(count_losses(recorder));
+	SKID_TRY(skid_account_store(&recorder->account, header));
+	SKID_TRY(list_hit_binaries(recorder));
+	return skid_writer_finish(recorder->writer);
+}
+
+struct skid_error *skid_recorder_run(struct skid_recorder *recorder, int stop_fd)
+{
+	skid_thread_hurry();
+	struct skid_error *err = record_until_stopped(recorder, stop_fd);
+	skid_error_free(skid_capture_disable(recorder->capture, SKID_CAPTURE_ALL));
+	skid_cpu_meter_read(&recorder->meter, is_sampling(recorder));
+	return err ? err : finish(recorder);
+}
+
+const struct skid_account *skid_recorder_account(const struct skid_recorder *recorder)
+{
+	return &recorder->account;
+}
+
+const struct skid_header *skid_recorder_header(const struct skid_recorder *recorder)
+{
+	return &recorder->headers.file;
+}
+
+uint64_t skid_recorder_file_size(const struct skid_recorder *recorder)
+{
+	return skid_writer_size(recorder->writer);
+}

@@ -1,0 +1,250 @@
+#include "record/rewriter.h"
+
+#include <sys/mman.h>
+
+#include "profile/stack.h"
+#include "record/plan.h"
+#include "unwind/joiner.h"
+
+struct worker {
+	struct skid_unwinder *unwinder;
+	struct skid_joiner *joiner;
+	struct skid_resolver *resolver;
+	struct skid_walk walk;
+	struct skid_buf chain;
+	struct skid_map hit_binaries;
+	struct skid_rewrite_totals totals;
+	bool saw_too_deep;
+};
+
+struct skid_rewriter {
+	struct skid_consumer consumer;
+	const struct skid_record_headers *headers;
+	struct skid_binaries *binaries;
+	struct skid_writer *writer;
+	uint64_t round;
+	bool round_has_records;
+	unsigned worker_count;
+	struct worker workers[];
+};
+
+/* From the point of no return of an exec, and once an exit has dropped its memory, a thread has no user stack. */
+static bool has_no_user_stack(const struct skid_hit *hit, const struct skid_walk *walk)
+{
+	bool in_kernel = (hit->sample.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+	if (!in_kernel || hit->sample.user_stack.size)
+		return false;
+	return !walk->frames.count || !skid_maps_find(hit->task->maps, walk->frames.items[0].pc);
+}
+
+static enum skid_stack_end unwind(const struct skid_rewriter *rewriter, struct worker *worker,
+				  const struct skid_hit *hit, bool may_join)
+{
+	struct skid_account *account = &worker->totals.account;
+	enum skid_stack_end end = skid_unwind_sample(worker->unwinder, hit->task, &hit->sample, &worker->walk);
+	if (has_no_user_stack(hit, &worker->walk)) {
+		worker->walk.frames.count = 0;
+		account->kernel_only_stacks++;
+		return SKID_STACK_COMPLETE;
+	}
+	if (may_join && end == SKID_STACK_COMPLETE)
+		skid_joiner_observe(worker->joiner, hit->task, &worker->walk);
+	if (!may_join || (end != SKID_STACK_TOO_DEEP && end != SKID_STACK_UNREADABLE))
+		return end;
+	worker->saw_too_deep |= end == SKID_STACK_TOO_DEEP;
+	if (!skid_joiner_complete(worker->joiner, worker->unwinder, hit->task, rewriter->round, &worker->walk))
+		return end;
+	account->joined_stacks++;
+	return SKID_STACK_COMPLETE;
+}
+
+static bool note_frames(struct worker *worker, const struct skid_frame *frames, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		const struct skid_binary *binary = frames[i].binary;
+		if (binary && (!i || binary != frames[i - 1].binary) &&
+		    !skid_map_insert(&worker->hit_binaries, binary->id, 0))
+			return false;
+	}
+	return true;
+}
+
+static struct skid_error *rewrite_sample(void *context, unsigned index, const struct skid_hit *live,
+					 struct skid_buf *out)
+{
+	struct skid_rewriter *rewriter = context;
+	struct worker *worker = &rewriter->workers[index];
+	if (live->event == skid_side_band_event(rewriter->headers))
+		return NULL;
+	struct skid_hit hit = *live;
+	hit.event = rewriter->headers->file.events.items[live->event->index];
+	const struct skid_attr *attr = &hit.event->attr;
+
+	if (skid_attr_copies_stack(&live->event->attr)) {
+		/* A kept copy is unwound again by whoever reads it, as in perf's files, and nothing can be joined then.
+		 */
+		bool keeps_copy = skid_attr_copies_stack(attr);
+		enum skid_stack_end end = unwind(rewriter, worker, live, !keeps_copy);
+		for (size_t start = out->size; !keeps_copy && !out->failed && out->size == start;) {
+			worker->chain.size = 0;
+			skid_walk_to_callchain(&worker->walk, end, &live->sample, &worker->chain);
+			hit.sample.callchain = (const void *)worker->chain.data;
+			hit.sample.callchain_count = worker->chain.size / sizeof(uint64_t);
+			if (skid_sample_encode(out, attr, &hit.sample) || !worker->walk.frames.count)
+				break;
+			worker->walk.frames.count /= 2;
+			end = SKID_STACK_TOO_LONG;
+		}
+		worker->totals.account.stacks[end]++;
+		if (keeps_copy)
+			skid_sample_encode(out, attr, &hit.sample);
+	} else {
+		skid_sample_encode(out, attr, &hit.sample);
+	}
+
+	struct skid_rewrite_totals *totals = &worker->totals;
+	totals->first_time =
+		totals->account.samples++ ? SKID_MIN(totals->first_time, hit.sample.time) : hit.sample.time;
+	totals->last_time = SKID_MAX(totals->last_time, hit.sample.time);
+	struct skid_frame leaf = skid_resolve_ip(worker->resolver, &hit);
+	struct skid_stack stack = skid_resolve_stack(worker->resolver, &hit, SIZE_MAX);
+	bool noted = note_frames(worker, &leaf, 1) && note_frames(worker, stack.frames, stack.count);
+	return noted && !worker->chain.failed ? NULL : skid_error_nomem();
+}
+
+static void hold_binary(const struct skid_rewriter *rewriter, const struct skid_record *record)
+{
+	struct skid_mmap_record mmap;
+	bool in_user_space = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
+	if (!in_user_space || !skid_mmap_decode(record, &mmap) || !(mmap.protection & PROT_EXEC))
+		return;
+	struct skid_binary *binary = skid_binaries_of_mmap(rewriter->binaries, &mmap);
+	if (binary)
+		skid_binary_hold(binary, &mmap);
+}
+
+static struct skid_error *rewrite_other(void *context, unsigned index, const struct skid_hit *hit, struct skid_buf *out)
+{
+	struct skid_rewriter *rewriter = context;
+	struct skid_account *account = &rewriter->workers[index].totals.account;
+	const struct skid_record *record = hit->record;
+	if (!hit->event)
+		return NULL;
+	bool is_side_band = hit->event == skid_side_band_event(rewriter->headers);
+	if (record->type == PERF_RECORD_MMAP2)
+		hold_binary(rewriter, record);
+	account->throttles += record->type == PERF_RECORD_THROTTLE;
+	struct skid_cursor body = skid_record_body(record);
+	if (record->type == PERF_RECORD_LOST)
+		skid_cursor_u64(&body); /* The event's id. */
+	if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES) {
+		*(is_side_band ? &account->lost_side_band : &account->lost_samples) += skid_cursor_u64(&body);
+		if (is_side_band)
+			return NULL; /* Readers would take it for lost samples. */
+	}
+
+	const struct skid_recorded_event *event =
+		rewriter->headers->file.events.items[is_side_band ? 0 : hit->event->index];
+	struct skid_sample sample_id = hit->sample;
+	if (is_side_band)
+		sample_id.id = sample_id.stream_id = event->ids.items[0];
+	if (!(hit->event->attr.sample_type & PERF_SAMPLE_CPU))
+		sample_id.cpu = 0;
+	size_t position = skid_record_begin(out, record->type, record->misc);
+	skid_buf_add(out, record->body, record->size - sizeof(*record) - hit->event->layout.trailer_size);
+	skid_sample_id_encode(out, &event->attr, &sample_id);
+	skid_record_end(out, position);
+	return NULL;
+}
+
+static struct skid_error *write_records(void *context, struct skid_buf *out)
+{
+	struct skid_rewriter *rewriter = context;
+	rewriter->round_has_records = true;
+	return skid_writer_add(rewriter->writer, out->data, out->size);
+}
+
+struct skid_rewriter *skid_rewriter_new(const struct skid_record_headers *headers, struct skid_binaries *binaries,
+					struct skid_writer *writer, unsigned threads)
+{
+	struct skid_rewriter *rewriter = calloc(1, sizeof(*rewriter) + threads * sizeof(*rewriter->workers));
+	if (!rewriter)
+		return NULL;
+	*rewriter = (struct skid_rewriter){
+		.consumer = { .context = rewriter,
+			      .ordered = true,
+			      .sample = rewrite_sample,
+			      .other = rewrite_other,
+			      .emit = write_records },
+		.headers = headers,
+		.binaries = binaries,
+		.writer = writer,
+		.worker_count = threads,
+	};
+	for (struct worker *worker = rewriter->workers; worker < rewriter->workers + threads; worker++) {
+		worker->unwinder = skid_unwinder_new(skid_arch_of_host());
+		worker->joiner = skid_joiner_new();
+		worker->resolver = skid_resolver_new(&headers->file);
+		if (!worker->unwinder || !worker->joiner || !worker->resolver) {
+			skid_rewriter_free(rewriter);
+			return NULL;
+		}
+	}
+	return rewriter;
+}
+
+void skid_rewriter_free(struct skid_rewriter *rewriter)
+{
+	for (unsigned i = 0; rewriter && i < rewriter->worker_count; i++) {
+		struct worker *worker = &rewriter->workers[i];
+		skid_unwinder_free(worker->unwinder);
+		skid_joiner_free(worker->joiner);
+		skid_resolver_free(worker->resolver);
+		SKID_VEC_FREE(&worker->walk.frames);
+		skid_buf_cleanup(&worker->chain);
+		skid_map_cleanup(&worker->hit_binaries);
+	}
+	free(rewriter);
+}
+
+const struct skid_consumer *skid_rewriter_consumer(const struct skid_rewriter *rewriter)
+{
+	return &rewriter->consumer;
+}
+
+struct skid_error *skid_rewriter_end_round(struct skid_rewriter *rewriter, bool *too_deep)
+{
+	*too_deep = false;
+	for (unsigned i = 0; i < rewriter->worker_count; i++) {
+		*too_deep |= rewriter->workers[i].saw_too_deep;
+		rewriter->workers[i].saw_too_deep = false;
+	}
+	rewriter->round++;
+	if (!rewriter->round_has_records)
+		return NULL;
+	rewriter->round_has_records = false;
+	const struct skid_record round = { .type = SKID_RECORD_FINISHED_ROUND, .size = sizeof(round) };
+	return skid_writer_add(rewriter->writer, &round, sizeof(round));
+}
+
+struct skid_rewrite_totals skid_rewriter_totals(const struct skid_rewriter *rewriter)
+{
+	struct skid_rewrite_totals sum = { 0 };
+	for (unsigned i = 0; i < rewriter->worker_count; i++) {
+		const struct skid_rewrite_totals *part = &rewriter->workers[i].totals;
+		if (part->account.samples && (!sum.account.samples || part->first_time < sum.first_time))
+			sum.first_time = part->first_time;
+		sum.last_time = SKID_MAX(sum.last_time, part->last_time);
+		skid_account_add(&sum.account, &part->account);
+	}
+	return sum;
+}
+
+bool skid_rewriter_has_hit(const struct skid_rewriter *rewriter, const struct skid_binary *binary)
+{
+	for (unsigned i = 0; i < rewriter->worker_count; i++) {
+		if (skid_map_find(&rewriter->workers[i].hit_binaries, binary->id, 0))
+			return true;
+	}
+	return false;
+}

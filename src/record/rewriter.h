@@ -1,0 +1,32 @@
+/* rewriter.h: turns what the kernel wrote into what the file holds: stack copies become callchains. */
+#pragma once
+
+#include "perfdata/account.h"
+#include "profile/pipeline.h"
+#include "record/headers.h"
+
+struct skid_rewriter;
+
+/** The arguments must outlive it. NULL when out of memory. */
+struct skid_rewriter *skid_rewriter_new(const struct skid_record_headers *headers, struct skid_binaries *binaries,
+					struct skid_writer *writer, unsigned threads);
+void skid_rewriter_free(struct skid_rewriter *rewriter);
+
+/** For a pipeline over the live header. */
+const struct skid_consumer *skid_rewriter_consumer(const struct skid_rewriter *rewriter);
+
+/* Call these only while the pipeline is in sync. */
+
+/** Ends a round in the file, if it has grown. Gives, in *@too_deep, whether the round had stacks deeper than the copy.
+ */
+SKID_MUST_USE struct skid_error *skid_rewriter_end_round(struct skid_rewriter *rewriter, bool *too_deep);
+
+struct skid_rewrite_totals {
+	struct skid_account account;
+	uint64_t first_time, last_time;
+};
+
+struct skid_rewrite_totals skid_rewriter_totals(const struct skid_rewriter *rewriter);
+
+/** Whether any sample had a frame in @binary. */
+bool skid_rewriter_has_hit(const struct skid_rewriter *rewriter, const struct skid_binary *binary);
