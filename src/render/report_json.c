@@ -1,0 +1,89 @@
+#include <jansson.h>
+
+#include "base/file.h"
+#include "render/report.h"
+
+/* Each function here gives NULL when out of memory, which jansson's setters then refuse. */
+
+static json_t *safe_string(const char *text)
+{
+	SKID_AUTO(skid_buf) struct skid_buf safe = { 0 };
+	skid_buf_name(&safe, text);
+	return json_string(skid_buf_string(&safe));
+}
+
+static json_t *unless(bool failed, json_t *value)
+{
+	if (failed)
+		json_decref(value);
+	return failed ? NULL : value;
+}
+
+static json_t *figures(const struct skid_cell *cell, const struct skid_series *series)
+{
+	return json_pack("{sI sI sf sI sI sf}", "samples", (json_int_t)cell->self.samples, "period",
+			 (json_int_t)cell->self.period, "percent", skid_percent(cell->self.period, series->whole.period),
+			 "children_samples", (json_int_t)cell->total.samples, "children_period",
+			 (json_int_t)cell->total.period, "children_percent",
+			 skid_percent(cell->total.period, series->whole.period));
+}
+
+static json_t *key_value(const struct skid_report *report, const struct skid_row *row, const struct skid_key *key)
+{
+	SKID_AUTO(skid_buf) struct skid_buf text = { 0 };
+	if (key == skid_key_named("symbol"))
+		skid_names_label(report->names, skid_row_location(report->table, row), &text);
+	else
+		skid_row_print_key(&text, report->table, row, key, report->names, true);
+	const char *value = skid_buf_string(&text);
+	value += strspn(value, " ");
+	return unless(text.failed, key->is_number ? json_integer(strtoll(value, NULL, 10)) : json_string(value));
+}
+
+static json_t *row_object(const struct skid_report *report, const struct skid_row *row, size_t series)
+{
+	const struct skid_table *table = report->table;
+	json_t *object = figures(skid_row_cell(table, row, series), &table->sections->list.items[row->section].series[series]);
+	int failed = 0;
+	for (size_t i = 0; i < table->columns->key_count; i++) {
+		const struct skid_key *key = table->columns->keys[i];
+		failed |= json_object_set_new(object, key->name, key_value(report, row, key));
+	}
+	if (skid_columns_have(&table->columns->order, "symbol"))
+		failed |= json_object_set_new(object, "inlined", json_boolean(skid_row_location(table, row)->inlined));
+	return unless(failed, object);
+}
+
+static json_t *series_object(const struct skid_report *report, size_t section, size_t index)
+{
+	const struct skid_table *table = report->table;
+	const struct skid_series *series = &table->sections->list.items[section].series[index];
+	json_t *rows = json_array();
+	int failed = 0;
+	for (size_t i = table->section_starts[section]; i < table->section_starts[section + 1]; i++) {
+		if (skid_row_cell(table, &table->rows.items[i], index)->total.samples)
+			failed |= json_array_append_new(rows, row_object(report, &table->rows.items[i], index));
+	}
+	return json_pack("{so sI sI so}", "event", safe_string(series->name), "samples",
+			 (json_int_t)series->whole.samples, "period", (json_int_t)series->whole.period, "rows",
+			 unless(failed, rows));
+}
+
+struct skid_error *skid_report_json(const struct skid_report *report, int fd)
+{
+	const struct skid_sections *sections = report->table->sections;
+	json_t *events = json_array();
+	int failed = 0;
+	for (size_t i = 0; i < sections->list.count; i++) {
+		for (size_t series = 0; series < sections->list.items[i].series_count; series++) {
+			if (sections->list.items[i].series[series].whole.samples)
+				failed |= json_array_append_new(events, series_object(report, i, series));
+		}
+	}
+	json_auto_t *document = json_pack("{so}", "events", unless(failed, events));
+	SKID_AUTO(skid_heap) char *text = document ? json_dumps(document, JSON_REAL_PRECISION(6)) : NULL;
+	if (!text)
+		return skid_error_nomem();
+	SKID_TRY(skid_write_all(fd, text, strlen(text), "standard output"));
+	return skid_write_all(fd, "\n", 1, "standard output");
+}
