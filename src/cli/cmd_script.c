@@ -29,11 +29,12 @@ static struct skid_error *set_no_inline(void *field, SKID_UNUSED const char *val
 #define FLAG(name) cli_set_true, FIELD(name)
 
 static const struct cli_option options[] = {
-	{ "fields", 'F', "[TYPE:]LIST", "the fields to print, or +FIELD and -FIELD to change the defaults", set_fields,
+	{ "fields", 'F', "LIST", "the fields to print, or +FIELD and -FIELD to change the defaults", set_fields,
 	  FIELD(fields) },
 	{ "json", 0, NULL, "print one JSON object a line", FLAG(json) },
 	{ "hide-call-graph", 'G', NULL, "print no stacks", FLAG(hide_stacks) },
 	{ "max-stack", 0, "N", "print at most N frames of a stack", cli_set_u64, FIELD(max_stack) },
+	{ "stop-bt", 0, "NAME,...", "end stacks at these functions", cli_set_string, FIELD(stop_functions) },
 	{ "inline", 0, NULL, "show inlined functions in perf's frame-pointer stacks too", set_inline, FIELD(inlines) },
 	{ "no-inline", 0, NULL, "show no inlined functions", set_no_inline, FIELD(inlines) },
 	{ "demangle", 0, NULL, NULL, cli_set_false, FIELD(raw_names) },
@@ -44,6 +45,9 @@ static const struct cli_option options[] = {
 	{ "deltatime", 0, NULL, "print times since the line before", FLAG(delta_time) },
 	{ "Latency", 'L', NULL, "print narrow comm and cpu columns", FLAG(latency) },
 	{ "dump-raw-trace", 'D', NULL, "print the bytes and fields of every record", FLAG(dump) },
+	{ "switch-on", 0, "EVENT", "print samples only after one of this event", cli_set_string, FIELD(switch_on) },
+	{ "switch-off", 0, "EVENT", "print no samples after one of this event", cli_set_string, FIELD(switch_off) },
+	{ "show-on-off-events", 0, NULL, "print those two events too", FLAG(show_on_off) },
 	{ "show-task-events", 0, NULL, "also print forks, renames and exits", FLAG(show_tasks) },
 	{ "show-mmap-events", 0, NULL, "also print new mappings", FLAG(show_mmaps) },
 	{ "show-switch-events", 0, NULL, "also print context switches", FLAG(show_switches) },
@@ -58,8 +62,8 @@ static const struct cli_option options[] = {
 
 #define NO_SCRIPTS "pipe 'skid script --json' into your program"
 #define NO_TRACES "skid does not decode hardware traces; use perf script"
+#define NO_HEADER "use 'perf script --header-only'"
 #define NO_GUESTS "skid does not name guest code; use perf script"
-#define NO_SWITCHES "find the two times with 'skid script', then use --time"
 
 static const struct cli_missing_option missing[] = {
 	{ "script", 's', NO_SCRIPTS },
@@ -69,6 +73,9 @@ static const struct cli_missing_option missing[] = {
 	{ "dlarg", 0, NO_SCRIPTS },
 	{ "list-dlfilters", 0, NO_SCRIPTS },
 	{ "all-cpus", 'a', "record with 'skid record -a', then read the file" },
+	{ "header", 0, NO_HEADER },
+	{ "header-only", 0, NO_HEADER },
+	{ "show-info", 'I', NO_HEADER },
 	{ "itrace", 0, NO_TRACES },
 	{ "insn-trace", 0, NO_TRACES },
 	{ "call-trace", 0, NO_TRACES },
@@ -81,9 +88,6 @@ static const struct cli_missing_option missing[] = {
 	{ "guestmodules", 0, NO_GUESTS },
 	{ "guestmount", 0, NO_GUESTS },
 	{ "guestvmlinux", 0, NO_GUESTS },
-	{ "switch-on", 0, NO_SWITCHES },
-	{ "switch-off", 0, NO_SWITCHES },
-	{ "show-on-off-events", 0, NO_SWITCHES },
 	{ "debug-mode", 'd', "losses are always reported; see also 'skid report --stats'" },
 	{ "dump-unsorted-raw-trace", 0, "use -D, which prints each record's offset in the file" },
 	{ "verbose", 'v', "notes are always printed; -D shows every record" },
@@ -93,7 +97,6 @@ static const struct cli_missing_option missing[] = {
 	{ "show-kernel-path", 0, "'skid buildid-list' shows which kernel ran" },
 	{ "per-event-dump", 0, "use --json and split on \"event\"" },
 	{ "stitch-lbr", 0, "record with 'skid record', whose stacks have no such limit" },
-	{ "stop-bt", 0, "use --max-stack" },
 	{ 0 },
 };
 
@@ -111,8 +114,6 @@ static int run(int argc, char **argv)
 		return cli_usage_error(skid_error_new("give --reltime or --deltatime, not both"));
 	if (settings.script.json && settings.script.dump)
 		return cli_usage_error(skid_error_new("-D has no JSON form"));
-	if (skid_script_is_serial(&settings.script))
-		settings.input.options.threads = 1;
 	return cli_with_input(&settings.input, print, &settings);
 }
 
@@ -126,7 +127,7 @@ const struct cli_command cli_script_command = {
 		"\nfields:\n"
 		"  comm pid tid cpu misc tod time period event flags trace addr data_src weight ins_lat retire_lat\n"
 		"  cgroup ip sym symoff dso dsoff srcline iregs uregs brstack brstacksym brstackoff bpf-output\n"
-		"  insnlen insn disasm phys_addr data_page_size code_page_size\n",
+		"  insnlen insn disasm phys_addr data_page_size code_page_size srccode\n",
 	.groups = (const struct cli_group[]){ { cli_input_options, offsetof(struct settings, input) },
 					      { options, 0 },
 					      { cli_selection_options, offsetof(struct settings, input) },

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
+#include "cli/missing_commands.h"
 
 #define COMMAND_ADDRESS(name) &cli_##name##_command,
 static const struct cli_command *const commands[] = { CLI_COMMANDS(COMMAND_ADDRESS) NULL };
@@ -23,6 +24,10 @@ static int run_command(int argc, char **argv)
 			return (*command)->run(argc, argv);
 		skid_suggestion_offer(&suggestion, (*command)->name);
 	}
+	const char *advice = cli_missing_command_advice(argv[0]);
+	if (advice)
+		return cli_usage_error(
+			skid_error_hint(skid_error_new("skid does not have perf's '%s'", argv[0]), "%s", advice));
 	struct skid_error *err = skid_error_new("skid has no command '%s'", argv[0]);
 	if (suggestion.best)
 		return cli_usage_error(skid_error_hint(err, "did you mean '%s'?", suggestion.best));

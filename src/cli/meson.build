@@ -3,6 +3,7 @@ cli_sources = files(
   'event_options.c',
   'main.c',
   'messages.c',
+  'missing_commands.c',
   'options.c',
   'progress.c',
   'record_options.c',

@@ -1,14 +1,12 @@
 #include "decode/tracepoints.h"
 
-#include <ctype.h>
 #include <event-parse.h>
 
-#include "base/cursor.h"
 #include "base/workers.h"
 #include "decode/print_format.h"
+#include "perfdata/tracing.h"
 
 #define PRINT_LABEL "\nprint fmt:"
-#define ID_LABEL "\nID: "
 
 enum {
 	MAX_FORMAT_SIZE = 256 << 10,
@@ -16,20 +14,12 @@ enum {
 	MAX_FIELDS = 512,
 };
 
-/* The text of one format, parsed when an event first needs it. */
-struct source {
-	const char *system;
-	struct skid_bytes text;
-	bool parsed;
-	const struct skid_trace_format *format;
-};
-
 struct skid_tracepoints {
 	const struct skid_header *header;
 	pthread_mutex_t lock; /* Also guards libtraceevent's parser, which keeps its state in globals. */
-	bool indexed, big_endian;
+	struct skid_tracing_index index;
 	struct skid_trace_machine machine;
-	struct skid_map sources; /* By tracepoint id. */
+	struct skid_map parsed; /* By tracepoint id; NULL for one that is unusable. */
 	struct skid_arena arena;
 	const char *first_unusable; /* An event's name. */
 };
@@ -46,34 +36,11 @@ void skid_tracepoints_free(struct skid_tracepoints *tracepoints)
 {
 	if (!tracepoints)
 		return;
-	skid_map_cleanup(&tracepoints->sources);
+	skid_tracing_index_cleanup(&tracepoints->index);
+	skid_map_cleanup(&tracepoints->parsed);
 	skid_map_cleanup(&tracepoints->machine.strings);
 	skid_arena_cleanup(&tracepoints->arena);
 	free(tracepoints);
-}
-
-static struct skid_bytes take_bytes(struct skid_cursor *cursor, uint64_t size)
-{
-	const uint8_t *data = skid_cursor_take(cursor, size);
-	return (struct skid_bytes){ data, data ? size : 0 };
-}
-
-static void index_system(struct skid_tracepoints *tracepoints, struct skid_cursor *cursor, const char *system)
-{
-	for (uint32_t left = skid_cursor_u32(cursor); left && !cursor->failed; left--) {
-		struct source source = { .system = system, .text = take_bytes(cursor, skid_cursor_u64(cursor)) };
-		const uint8_t *at = source.text.size
-					    ? memmem(source.text.data, source.text.size, ID_LABEL, strlen(ID_LABEL))
-					    : NULL;
-		if (!at)
-			continue;
-		uint64_t id = 0;
-		for (at += strlen(ID_LABEL); at < source.text.data + source.text.size && isdigit(*at); at++)
-			id = id * 10 + (*at - '0');
-		struct skid_map_entry *entry = skid_map_insert(&tracepoints->sources, id, 0);
-		if (entry && !entry->pointer)
-			entry->pointer = skid_arena_copy(&tracepoints->arena, &source, sizeof(source));
-	}
 }
 
 /* Lines of `0xADDRESS : "text"`: the constant strings that payloads point to. */
@@ -94,36 +61,15 @@ static void index_strings(struct skid_tracepoints *tracepoints, struct skid_byte
 	}
 }
 
-/* The layout is trace-cmd's version 6, without its ring buffers. */
 static void index_tracing_data(struct skid_tracepoints *tracepoints)
 {
-	static const char magic[10] = "\x17\x08\x44tracing";
-	struct skid_bytes data = tracepoints->header->tracing_data;
-	struct skid_cursor cursor = skid_cursor_over(data.data, data.size);
-	const uint8_t *start = skid_cursor_take(&cursor, sizeof(magic));
-	if (!start || memcmp(start, magic, sizeof(magic)))
+	struct skid_tracing_index *index = &tracepoints->index;
+	skid_tracing_index_fill(index, tracepoints->header);
+	if (!index->present)
 		return;
-	tracepoints->indexed = true;
-	skid_cursor_string(&cursor); /* The version. */
-	tracepoints->big_endian = skid_cursor_u8(&cursor);
-	cursor.swap = tracepoints->machine.swap = tracepoints->big_endian != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
-	tracepoints->machine.long_size = skid_cursor_u8(&cursor) == 4 ? 4 : 8;
-	skid_cursor_u32(&cursor); /* The page size. */
-
-	/* That size is the tool's. The kernel's shows in its page header, where 32 bits may run on 64. */
-	skid_cursor_string(&cursor);
-	struct skid_bytes page = take_bytes(&cursor, skid_cursor_u64(&cursor));
-	static const char wide_commit[] = "commit;\toffset:8;\tsize:8;";
-	if (page.size && memmem(page.data, page.size, wide_commit, strlen(wide_commit)))
-		tracepoints->machine.long_size = 8;
-	skid_cursor_string(&cursor);
-	skid_cursor_take(&cursor, skid_cursor_u64(&cursor)); /* The event header. */
-
-	index_system(tracepoints, &cursor, "ftrace");
-	for (uint32_t left = skid_cursor_u32(&cursor); left && !cursor.failed; left--)
-		index_system(tracepoints, &cursor, skid_cursor_string(&cursor));
-	skid_cursor_take(&cursor, skid_cursor_u32(&cursor)); /* Kernel symbols, which perf leaves empty. */
-	index_strings(tracepoints, take_bytes(&cursor, skid_cursor_u32(&cursor)));
+	tracepoints->machine.swap = index->big_endian != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
+	tracepoints->machine.long_size = index->long_size;
+	index_strings(tracepoints, index->constant_strings);
 }
 
 static bool is_number_size(uint32_t size)
@@ -193,7 +139,7 @@ static struct skid_trace_format *parse_declarations(struct skid_tracepoints *tra
 	if (!tep)
 		return NULL;
 	tep_set_long_size(tep, tracepoints->machine.long_size);
-	tep_set_file_bigendian(tep, tracepoints->big_endian ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
+	tep_set_file_bigendian(tep, tracepoints->index.big_endian ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
 	struct tep_event *event = NULL;
 	struct skid_trace_format *format = NULL;
 	if (!tep_parse_format(tep, &event, declarations.data, declarations.size, "any") && event)
@@ -202,7 +148,8 @@ static struct skid_trace_format *parse_declarations(struct skid_tracepoints *tra
 	return format;
 }
 
-static const struct skid_trace_format *parse_source(struct skid_tracepoints *tracepoints, const struct source *source)
+static const struct skid_trace_format *parse_source(struct skid_tracepoints *tracepoints,
+						    const struct skid_format_text *source)
 {
 	if (source->text.size > MAX_FORMAT_SIZE)
 		return NULL;
@@ -227,15 +174,15 @@ const struct skid_trace_format *skid_tracepoints_format(struct skid_tracepoints 
 	if (event->attr.type != PERF_TYPE_TRACEPOINT)
 		return NULL;
 	SKID_LOCKED(&tracepoints->lock);
-	if (!tracepoints->indexed)
+	if (!tracepoints->index.present)
 		index_tracing_data(tracepoints);
-	struct source *source = skid_map_get(&tracepoints->sources, event->attr.config, 0);
-	if (source && !source->parsed) {
-		source->parsed = true;
-		source->format = parse_source(tracepoints, source);
-	}
-	if (source && source->format)
-		return source->format;
+	const struct skid_format_text *source = skid_map_get(&tracepoints->index.formats, event->attr.config, 0);
+	bool is_new = !skid_map_find(&tracepoints->parsed, event->attr.config, 0);
+	struct skid_map_entry *entry = source ? skid_map_insert(&tracepoints->parsed, event->attr.config, 0) : NULL;
+	if (entry && is_new)
+		entry->pointer = (void *)parse_source(tracepoints, source);
+	if (entry && entry->pointer)
+		return entry->pointer;
 	if (!tracepoints->first_unusable || strcmp(event->name, tracepoints->first_unusable) < 0)
 		tracepoints->first_unusable = event->name;
 	return NULL;
@@ -247,6 +194,6 @@ void skid_tracepoints_notes(struct skid_tracepoints *tracepoints, struct skid_no
 		return;
 	struct skid_error *note = skid_error_new("the fields of '%s' are not shown", tracepoints->first_unusable);
 	skid_notes_add(notes, skid_error_cause(note, "the recording %s",
-					       tracepoints->indexed ? "has no usable format for that tracepoint"
-								    : "holds no tracepoint formats"));
+					       tracepoints->index.present ? "has no usable format for that tracepoint"
+									  : "holds no tracepoint formats"));
 }

@@ -4,5 +4,6 @@ skid_sources += files(
   'script_json.c',
   'script_places.c',
   'script_records.c',
+  'script_source.c',
   'script_text.c',
 )

@@ -1,4 +1,5 @@
 #include "base/workers.h"
+#include "profile/name_list.h"
 #include "render/script_worker.h"
 
 enum {
@@ -10,14 +11,21 @@ struct script {
 	struct skid_script_worker blank;
 	struct skid_script_worker *workers[SKID_MAX_THREADS];
 	struct skid_tracepoints *tracepoints;
+	struct skid_intern stop_functions;
+	const struct skid_recorded_event *switch_on, *switch_off;
+	bool switched_off;
 	size_t event_width;
 	int fd;
 };
 
-bool skid_script_is_serial(const struct skid_script_options *options)
+/* Whether a line depends on those before it, so that one thread must print them all. */
+static bool is_serial(const struct skid_script_options *options, const struct skid_header *header)
 {
-	return options->relative_time || options->delta_time ||
-	       (skid_field_choice_named(&options->fields) & SKID_F(CGROUP));
+	uint64_t fields = 0;
+	SKID_VEC_EACH(event, &header->events)
+		fields |= skid_field_choice_for(&options->fields, &(*event)->attr, false);
+	return options->relative_time || options->delta_time || options->switch_on || options->switch_off ||
+	       (fields & (SKID_F(CGROUP) | SKID_F(SRCCODE))) || (!options->json && (fields & SKID_F(DATA_SRC)));
 }
 
 static void worker_free(struct skid_script_worker *worker)
@@ -31,6 +39,7 @@ static void worker_free(struct skid_script_worker *worker)
 		skid_buf_cleanup(&plan->label);
 	SKID_VEC_FREE(&worker->plans);
 	skid_script_forget_places(worker);
+	skid_script_forget_sources(worker);
 	skid_buf_cleanup(&worker->scratch);
 	skid_map_cleanup(&worker->cgroups);
 	skid_intern_cleanup(&worker->cgroup_paths);
@@ -42,6 +51,7 @@ static void script_cleanup(struct script *script)
 	for (size_t i = 0; i < SKID_COUNT(script->workers); i++)
 		worker_free(script->workers[i]);
 	skid_tracepoints_free(script->tracepoints);
+	skid_intern_cleanup(&script->stop_functions);
 }
 
 static SKID_COLD struct skid_error *start_worker(struct script *script, unsigned index)
@@ -92,9 +102,19 @@ SKID_INLINE struct skid_error *prepare(struct script *script, unsigned index, co
 	return NULL;
 }
 
+static bool passes_switches(struct script *script, const struct skid_recorded_event *event)
+{
+	if (event != (script->switched_off ? script->switch_on : script->switch_off))
+		return !script->switched_off;
+	script->switched_off = !script->switched_off;
+	return script->blank.options->show_on_off;
+}
+
 static struct skid_error *on_sample(void *context, unsigned index, const struct skid_hit *hit, struct skid_buf *out)
 {
 	struct script *script = context;
+	if (!passes_switches(script, hit->event))
+		return NULL;
 	SKID_TRY(prepare(script, index, hit->event));
 	struct skid_script_worker *worker = script->workers[index];
 	if (worker->options->dump)
@@ -167,10 +187,23 @@ static struct skid_error *emit(void *context, struct skid_buf *out)
 
 static bool wants_other_records(const struct skid_script_options *options)
 {
-	bool wanted = options->dump || skid_script_is_serial(options);
+	bool wanted = options->dump || (skid_field_choice_named(&options->fields) & SKID_F(CGROUP));
 	for (uint32_t type = 0; type < SKID_RECORD_TYPE_LIMIT; type++)
 		wanted |= is_shown(options, type);
 	return wanted;
+}
+
+static struct skid_error *find_event(const struct skid_header *header, const char *name,
+				     const struct skid_recorded_event **out)
+{
+	SKID_VEC_EACH(event, &header->events) {
+		if (name && !*out && !strcmp((*event)->name, name))
+			*out = *event;
+	}
+	if (name && !*out)
+		return skid_error_hint(skid_error_new("the recording has no event '%s'", name),
+				       "'skid evlist' lists them");
+	return NULL;
 }
 
 struct skid_error *skid_script_write(const struct skid_script_options *options, struct skid_input *input, int fd,
@@ -178,6 +211,8 @@ struct skid_error *skid_script_write(const struct skid_script_options *options, 
 {
 	const struct skid_header *header = input->header;
 	SKID_TRY(skid_field_choice_check(&options->fields, header, notes));
+	if (is_serial(options, header))
+		input->threads = 1;
 	bool is_ours = header->parts[SKID_PART_ACCOUNT].size;
 	SKID_AUTO(script)
 	struct script script = {
@@ -192,6 +227,13 @@ struct skid_error *skid_script_write(const struct skid_script_options *options, 
 	};
 	if (!script.tracepoints)
 		return skid_error_nomem();
+	SKID_TRY(find_event(header, options->switch_on, &script.switch_on));
+	SKID_TRY(find_event(header, options->switch_off, &script.switch_off));
+	script.switched_off = script.switch_on;
+	if (options->stop_functions) {
+		SKID_TRY(skid_name_list_parse(&script.stop_functions, options->stop_functions));
+		script.blank.stop_functions = &script.stop_functions;
+	}
 	SKID_VEC_EACH(event, &header->events)
 		script.event_width = SKID_MAX(script.event_width, strnlen((*event)->name, UINT16_MAX));
 	struct skid_consumer consumer = { .context = &script,

@@ -44,6 +44,7 @@ static const struct field {
 	[SKID_F_PHYS_ADDR] = { "phys_addr", PERF_SAMPLE_PHYS_ADDR, "--phys-data" },
 	[SKID_F_DATA_PAGE_SIZE] = { "data_page_size", PERF_SAMPLE_DATA_PAGE_SIZE, "--data-page-size" },
 	[SKID_F_CODE_PAGE_SIZE] = { "code_page_size", PERF_SAMPLE_CODE_PAGE_SIZE, "--code-page-size" },
+	[SKID_F_SRCCODE] = { "srccode", PERF_SAMPLE_IP, NULL },
 };
 
 #define FROM_TRACES "it comes from hardware traces, which skid does not decode; use perf script"
@@ -62,7 +63,6 @@ static const struct {
 	{ "brstackdisasm", FROM_BRANCHES },
 	{ "brcntr", FROM_BRANCHES },
 	{ "metric", "use period and event: each member of a sampled group gets its own line" },
-	{ "srccode", "use srcline, with --full-source-path" },
 };
 
 #define WHO_AND_WHEN (SKID_F(COMM) | SKID_F(TID) | SKID_F(CPU) | SKID_F(TIME) | SKID_F(EVENT))

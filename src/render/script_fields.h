@@ -40,6 +40,7 @@ enum skid_script_field {
 	SKID_F_PHYS_ADDR,
 	SKID_F_DATA_PAGE_SIZE,
 	SKID_F_CODE_PAGE_SIZE,
+	SKID_F_SRCCODE,
 	SKID_F_COUNT,
 };
 

@@ -198,6 +198,12 @@ static void add_value(struct skid_script_worker *worker, struct skid_buf *out, c
 	case SKID_F_UREGS:
 		add_registers(worker, out, field == SKID_F_IREGS ? &sample->interrupt_regs : &sample->user_regs);
 		break;
+	case SKID_F_SRCCODE: {
+		size_t start = out->size;
+		skid_script_source_code(worker, out, hit);
+		skid_script_quote(out, start);
+		break;
+	}
 	case SKID_F_BRSTACK:
 		branches(worker, out, hit);
 		break;

@@ -1,5 +1,6 @@
 /* script_places.c: frames as text or JSON. Each distinct one is formatted once, and copied after that. */
 #include "base/text.h"
+#include "profile/name_list.h"
 #include "render/script_worker.h"
 
 /* Stands for the address in cached text, which every process that maps the binary shares. No name holds it. */
@@ -13,6 +14,7 @@ enum {
 struct place {
 	uint64_t address; /* What `text` shows now. */
 	uint32_t size, slot_count;
+	bool ends_stacks;
 	char *text;
 	uint32_t slots[]; /* Where the address goes. */
 };
@@ -147,7 +149,8 @@ static void add_json_level(struct skid_script_worker *worker, struct skid_buf *o
 	skid_buf_puts(out, how & SKID_PLACE_IN_STACK ? "}" : "");
 }
 
-static void format_place(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_frame *frame,
+/* True if the place ends stacks. */
+static bool format_place(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_frame *frame,
 			 uint64_t how)
 {
 	struct skid_symbolizer *symbolizer = worker->input->symbolizer;
@@ -164,7 +167,11 @@ static void format_place(struct skid_script_worker *worker, struct skid_buf *out
 		level.source = count ? &sources[i] : NULL;
 		level.name = level.inlined ? sources[i].linkage_name : level.symbol ? level.symbol->linkage_name : NULL;
 		(worker->options->json ? add_json_level : add_text_level)(worker, out, &level);
+		if (worker->stop_functions && level.name &&
+		    skid_name_list_hold_function(worker->stop_functions, level.name))
+			return true;
 	}
+	return false;
 }
 
 static void set_address(struct place *place, uint64_t address, char pad)
@@ -188,7 +195,7 @@ static SKID_COLD struct place *add_place(struct skid_script_worker *worker, cons
 		skid_script_forget_places(worker);
 	struct skid_buf *text = &worker->scratch;
 	text->size = 0;
-	format_place(worker, text, frame, how);
+	bool ends_stacks = format_place(worker, text, frame, how);
 
 	uint32_t slots[SKID_MAX_INLINE_DEPTH], count = 0;
 	const char *start = skid_buf_string(text);
@@ -203,13 +210,14 @@ static SKID_COLD struct place *add_place(struct skid_script_worker *worker, cons
 	*place = (struct place){ .size = (uint32_t)text->size,
 				 .slot_count = count,
 				 .text = (char *)(place->slots + count) };
+	place->ends_stacks = ends_stacks;
 	memcpy(place->slots, slots, slots_size);
 	memcpy(place->text, start, text->size);
 	set_address(place, 0, worker->options->json ? '0' : ' ');
 	return entry->pointer = place;
 }
 
-void skid_script_place(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_frame *frame,
+bool skid_script_place(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_frame *frame,
 		       uint64_t how)
 {
 	uint64_t address = frame->address - (frame->is_return && (how & SKID_PLACE_AT_CALL));
@@ -221,11 +229,12 @@ void skid_script_place(struct skid_script_worker *worker, struct skid_buf *out, 
 		place = add_place(worker, frame, how, key);
 	if (SKID_UNLIKELY(!place)) {
 		out->failed = true;
-		return;
+		return true;
 	}
 	if (place->address != address)
 		set_address(place, address, worker->options->json ? '0' : ' ');
 	skid_buf_add(out, place->text, place->size);
+	return place->ends_stacks;
 }
 
 /* It looks like any other frame, so that programs which fold stacks keep it. */
@@ -249,7 +258,8 @@ void skid_script_stack(struct skid_script_worker *worker, struct skid_buf *out, 
 	for (const struct skid_frame *frame = stack.frames; stack.count && frame < stack.frames + stack.count;
 	     frame++) {
 		bool unwound = stack.unwound && frame->cpumode == PERF_RECORD_MISC_USER;
-		skid_script_place(worker, out, frame, how | (unwound ? SKID_PLACE_AT_CALL : 0));
+		if (skid_script_place(worker, out, frame, how | (unwound ? SKID_PLACE_AT_CALL : 0)))
+			return;
 	}
 	if (stack.end != SKID_STACK_COMPLETE && stack.count < worker->options->max_stack)
 		add_cut(worker, out, how);

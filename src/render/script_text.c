@@ -18,7 +18,6 @@ enum {
 	NUMBER_WIDTH = 16,
 	MISC_WIDTH = 6,
 	FLAGS_WIDTH = 24,
-	DATA_SOURCE_WIDTH = 99,
 	BPF_ROW = 8,
 };
 
@@ -169,13 +168,12 @@ COLUMN(data_address)
 
 COLUMN(data_source)
 {
-	size_t end = out->size + DATA_SOURCE_WIDTH;
+	size_t start = out->size;
 	skid_buf_hex(out, hit->sample.data_source, NUMBER_WIDTH, ' ');
 	skid_buf_putc(out, ' ');
 	skid_data_source_print(out, hit->sample.data_source);
-	/* What follows lines up. perf's column widens as it meets longer text. */
-	if (worker->plan->fields >> SKID_F_WEIGHT & 0x7)
-		pad_to(out, end);
+	worker->data_source_width = SKID_MAX(worker->data_source_width, out->size - start);
+	pad_to(out, start + worker->data_source_width);
 }
 
 COLUMN(weight)
@@ -413,4 +411,6 @@ void skid_script_text(struct skid_script_worker *worker, struct skid_buf *out, c
 	add_columns(worker, out, hit,
 		    fields | (fields & (SKID_F(BRSTACKSYM) | SKID_F(BRSTACKOFF)) ? SKID_F(BRSTACK) : 0));
 	skid_buf_putc(out, '\n');
+	if (fields & SKID_F(SRCCODE))
+		skid_script_source_code(worker, out, hit);
 }

@@ -19,6 +19,7 @@ struct skid_script_worker {
 	const struct skid_script_options *options;
 	struct skid_input *input;
 	const struct skid_arch *arch;
+	const struct skid_intern *stop_functions;
 	bool inlines_in_callchains;
 	struct skid_resolver *resolver;
 	struct skid_disassembler *disassembler;
@@ -33,8 +34,10 @@ struct skid_script_worker {
 
 	/* These need a serial run. */
 	uint64_t base_time;
+	size_t data_source_width; /* The widest so far, as in perf. */
 	struct skid_map cgroups;
-	struct skid_intern cgroup_paths;
+	struct skid_intern cgroup_paths, source_paths;
+	struct skid_map source_files, last_source_lines; /* By the id of the path; by thread. */
 };
 
 /* Ways to print a place. They share a word with its fields. */
@@ -43,8 +46,11 @@ struct skid_script_worker {
 #define SKID_PLACE_AT_CALL (4ULL << SKID_F_COUNT) /* A return address is shown one byte early. */
 #define SKID_PLACE_FIELDS (SKID_F(IP) | SKID_F(SYM) | SKID_F(SYMOFF) | SKID_F(DSO) | SKID_F(DSOFF) | SKID_F(SRCLINE))
 
-/** Appends one frame with the fields and ways in @how. As JSON: a comma before each member, or each stack entry. */
-void skid_script_place(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_frame *frame,
+/**
+ * Appends one frame with the fields and ways in @how. As JSON: a comma before each member, or each stack entry.
+ * True if it is in a function that ends stacks.
+ */
+bool skid_script_place(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_frame *frame,
 		       uint64_t how);
 /** Appends the hit's stack in the same way. */
 void skid_script_stack(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_hit *hit);
@@ -66,6 +72,10 @@ void skid_script_json_head(struct skid_script_worker *worker, struct skid_buf *o
 void skid_script_json(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_hit *hit);
 /** Makes a JSON string of what follows @start, which must be safe for a terminal. */
 void skid_script_quote(struct skid_buf *out, size_t start);
+
+/** Appends the sample's line of source, unless it is the thread's last one or cannot be read. */
+void skid_script_source_code(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_hit *hit);
+void skid_script_forget_sources(struct skid_script_worker *worker);
 
 /** "PERF_RECORD_COMM: sh:1/1" and the like, for any record but a sample. */
 void skid_script_record(struct skid_buf *out, const struct skid_record *record);

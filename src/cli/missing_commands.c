@@ -1,0 +1,43 @@
+#include "cli/missing_commands.h"
+
+#include "base/base.h"
+
+/* docs/from-perf.md has the same table. */
+static const struct {
+	const char *name, *advice;
+} missing[] = {
+	{ "annotate", "use 'skid report --sort sym,srcline' for hot lines, or perf annotate on skid's file" },
+	{ "archive", "copy the binaries that 'skid buildid-list' names, and read with --symfs" },
+	{ "bench", "use perf bench; 'skid stat' can count it" },
+	{ "buildid-cache", "keep the binaries under one folder, and read with --symfs" },
+	{ "c2c", "use perf c2c" },
+	{ "check", "use 'skid doctor'" },
+	{ "config", "skid has no configuration file; pass flags" },
+	{ "daemon", "run 'skid record' from a service manager" },
+	{ "data", "use 'skid script --json' or 'skid export'" },
+	{ "diff", "use perf diff on skid's files" },
+	{ "ftrace", "use trace-cmd or perf ftrace" },
+	{ "inject", "use 'skid convert' to rewrite a recording" },
+	{ "iostat", "use 'skid stat' with the uncore events that 'skid list' shows" },
+	{ "kallsyms", "search /proc/kallsyms" },
+	{ "kmem", "use 'skid record -e kmem:kmalloc -g', then 'skid report'" },
+	{ "kvm", "run skid inside the guest, or use perf kvm" },
+	{ "kwork", "record the irq and workqueue tracepoints, then use 'skid script'" },
+	{ "lock", "use 'skid record -e lock:contention_begin -g', then 'skid report'" },
+	{ "mem", "record with perf mem, then use 'skid script -F +addr,+data_src,+weight'" },
+	{ "probe", "define the probe with perf probe; 'skid record -e' then takes it as a tracepoint" },
+	{ "sched", "use 'skid record -e sched:sched_switch -g', then 'skid script'" },
+	{ "test", "use 'skid doctor'" },
+	{ "timechart", "use perf timechart" },
+	{ "top", "use 'skid record -a -- sleep 5', then 'skid report'" },
+	{ "trace", "use strace, or 'skid record -e raw_syscalls:sys_enter', then 'skid script'" },
+};
+
+const char *cli_missing_command_advice(const char *name)
+{
+	for (size_t i = 0; i < SKID_COUNT(missing); i++) {
+		if (!strcmp(missing[i].name, name))
+			return missing[i].advice;
+	}
+	return NULL;
+}
