@@ -1,0 +1,337 @@
+#include "render/overview.h"
+
+#include <inttypes.h>
+#include <wchar.h>
+
+#include "analyse/calls.h"
+#include "analyse/outline.h"
+#include "perfdata/account.h"
+
+enum {
+	HOT_ROWS = 15,
+	PATH_LINES = 24,
+	SHARES_SHOWN = 5,
+	BAR_WIDTH = 8,
+	MAX_BINARY_WIDTH = 18,
+};
+
+#define BOLD "\033[1m"
+#define DIM "\033[2m"
+#define HOT "\033[31m"
+
+struct glyphs {
+	const char *dots, *calls, *called_by, *branch, *last_branch, *trunk, *full, *half;
+};
+
+static const struct glyphs unicode_glyphs = { "…", " › ", " ‹ ", "├ ", "└ ", "│ ", "━", "╸" };
+static const struct glyphs ascii_glyphs = { "...", " > ", " < ", "|-", "`-", "| ", "=", "-" };
+
+struct page {
+	struct skid_buf *out;
+	struct skid_analysis *analysis;
+	const struct skid_overview_style *style;
+	const struct glyphs *glyphs;
+	struct skid_buf text; /* The piece being put together. */
+	size_t column, section;
+	uint64_t whole;
+	struct skid_names names;
+	struct skid_outline outline;
+};
+
+static void page_cleanup(struct page *page)
+{
+	page->out->failed |= page->text.failed;
+	skid_buf_cleanup(&page->text);
+	skid_names_cleanup(&page->names);
+	skid_outline_cleanup(&page->outline);
+}
+
+/* Gives how many bytes of @text fit @limit columns, and their width. */
+static size_t fit(const char *text, size_t limit, size_t *width)
+{
+	size_t size = 0;
+	for (*width = 0; text[size];) {
+		size_t length = 1;
+		while ((text[size + length] & 0xc0) == 0x80)
+			length++;
+		wchar_t character;
+		bool known = mbrtowc(&character, text + size, length, &(mbstate_t){ 0 }) == length;
+		size_t columns = known && wcwidth(character) >= 0 ? wcwidth(character) : 1;
+		if (*width + columns > limit)
+			break;
+		*width += columns;
+		size += length;
+	}
+	return size;
+}
+
+static size_t pending_width(struct page *page)
+{
+	size_t width;
+	fit(skid_buf_string(&page->text), SIZE_MAX, &width);
+	return width;
+}
+
+/* Moves the pending text to the line: padded to @field columns, if given, and cut there or at the margin. */
+static void put(struct page *page, const char *colour, size_t field)
+{
+	size_t room = SKID_MIN(field ?: SIZE_MAX, page->style->width - page->column), width, dots_width = 0;
+	size_t dots_size = pending_width(page) > room ? fit(page->glyphs->dots, room, &dots_width) : 0;
+	size_t size = fit(skid_buf_string(&page->text), room - dots_width, &width);
+	bool coloured = colour && page->style->colour;
+	skid_buf_puts(page->out, coloured ? colour : "");
+	skid_buf_add(page->out, page->text.data, size);
+	skid_buf_add(page->out, page->glyphs->dots, dots_size);
+	skid_buf_puts(page->out, coloured ? "\033[0m" : "");
+	skid_buf_fill(page->out, ' ', field ? room - width - dots_width : 0);
+	page->column += field ? room : width + dots_width;
+	page->text.size = 0;
+}
+
+static void say(struct page *page, const char *colour, size_t field, const char *text)
+{
+	skid_buf_puts(&page->text, text);
+	put(page, colour, field);
+}
+
+static void end_line(struct page *page)
+{
+	while (page->out->size && page->out->data[page->out->size - 1] == ' ')
+		page->out->size--;
+	skid_buf_putc(page->out, '\n');
+	page->column = 0;
+}
+
+static void put_share(struct page *page, const char *colour, uint64_t period)
+{
+	skid_buf_printf(&page->text, "%6.1f%% ", skid_percent(period, page->whole));
+	put(page, colour, 0);
+}
+
+static void add_label(struct page *page, uint32_t location)
+{
+	skid_names_label(&page->names, &page->analysis->profile->locations.items[location], &page->text);
+}
+
+static void print_title(struct page *page)
+{
+	const struct skid_series *series = page->analysis->sections.list.items[page->section].series;
+	const struct skid_header *header = page->analysis->describer->input->header;
+	skid_buf_printf(&page->text, "%" PRIu64 " samples of ", series->whole.samples);
+	skid_buf_name(&page->text, series->name);
+	put(page, BOLD, 0);
+	if (skid_event_counts_time(series->events.items[0]))
+		skid_buf_printf(&page->text, ", %.3f s of CPU time", (double)series->whole.period / 1e9);
+	else
+		skid_buf_printf(&page->text, ", %" PRIu64 " events", series->whole.period);
+	struct skid_account account;
+	if (skid_account_load(header, &account) && skid_account_unwound(&account))
+		skid_buf_printf(&page->text, ", %.1f%% of stacks complete",
+				skid_percent(account.stacks[SKID_STACK_COMPLETE], skid_account_unwound(&account)));
+	put(page, NULL, 0);
+	end_line(page);
+}
+
+/* @columns must outlive the table. */
+static struct skid_table table_by(const struct page *page, struct skid_columns *columns, const char *key_name)
+{
+	const struct skid_column_list *shown = &page->analysis->columns.shown;
+	const struct skid_key *key = skid_key_named(key_name);
+	*columns = (struct skid_columns){ .keys = { key }, .key_count = 1, .order.count = 2 };
+	columns->order.items[0] = shown->items[shown->count - 2]; /* The self share precedes the command. */
+	columns->order.items[1].key = key;
+	struct skid_table table = skid_analysis_table(
+		page->analysis, (struct skid_table_options){ .children = key->shows_function, .link_nodes = key->shows_function });
+	table.columns = columns;
+	return table;
+}
+
+static struct skid_error *print_shares(struct page *page, const char *heading, const char *key_name)
+{
+	struct skid_columns columns;
+	SKID_AUTO(skid_table) struct skid_table table = table_by(page, &columns, key_name);
+	SKID_TRY(skid_table_build(&table));
+	say(page, DIM, 0, heading);
+	size_t first = table.section_starts[page->section], end = table.section_starts[page->section + 1];
+	for (size_t i = first; i < SKID_MIN(end, first + SHARES_SHOWN); i++) {
+		const struct skid_row *row = &table.rows.items[i];
+		skid_buf_puts(&page->text, "  ");
+		skid_row_print_key(&page->text, &table, row, columns.keys[0], NULL, false);
+		skid_buf_printf(&page->text, " %.1f%%", skid_percent(skid_row_weight(&table, row).period, page->whole));
+		if (i > first && page->column + pending_width(page) > page->style->width)
+			break;
+		put(page, NULL, 0);
+	}
+	page->text.size = 0;
+	end_line(page);
+	return NULL;
+}
+
+/* Adds the heaviest chain of callers while it fits, with each one's share of the row where that falls. */
+static void put_callers(struct page *page, const struct skid_table *table, const struct skid_call_tree *tree)
+{
+	const struct skid_call *calls = tree->calls.items, *call = calls;
+	bool passed_row = false;
+	for (size_t shown = 0; call && call->child_count;) {
+		uint64_t before = call->total.period;
+		call = &calls[call->first_child];
+		if (!passed_row) {
+			passed_row = !table->profile->locations.items[call->location].inlined;
+			continue;
+		}
+		skid_buf_puts(&page->text, shown ? page->glyphs->called_by : "");
+		add_label(page, call->location);
+		if (call->total.period < before - before / 20 || (!shown && before < calls->total.period))
+			skid_buf_printf(&page->text, " %.0f%%", skid_percent(call->total.period, calls->total.period));
+		if (shown++ && page->column + pending_width(page) > page->style->width)
+			break;
+		put(page, DIM, 0);
+	}
+	page->text.size = 0;
+}
+
+static void print_hot_rows(struct page *page, const struct skid_table *table, const struct skid_call_trees *trees,
+			   size_t first, size_t end)
+{
+	size_t name_width = strlen("Function"), binary_width = strlen("Binary");
+	for (size_t i = first; i < end; i++) {
+		add_label(page, table->rows.items[i].location);
+		size_t width = pending_width(page);
+		name_width = SKID_MAX(name_width, width);
+		binary_width = SKID_MAX(binary_width, strlen(skid_row_location(table, &table->rows.items[i])->binary_name));
+		page->text.size = 0;
+	}
+	bool stacks = page->analysis->sections.list.items[page->section].has_stacks && trees->count;
+	name_width = SKID_MIN(name_width, page->style->width * (stacks ? 3 : 5) / 8 + 1);
+	binary_width = SKID_MIN(binary_width, (size_t)MAX_BINARY_WIDTH);
+	skid_buf_printf(&page->text, "%7s %*s%s %-*s  %-*s  %s", "Self", BAR_WIDTH, "", stacks ? "  Total " : "",
+			(int)name_width, "Function", (int)binary_width, "Binary", stacks ? "Called by" : "");
+	put(page, BOLD, 0);
+	end_line(page);
+
+	uint64_t rest = page->analysis->sections.list.items[page->section].series->kept.period;
+	for (size_t i = first; i < end; i++) {
+		const struct skid_row *row = &table->rows.items[i];
+		const struct skid_cell *cell = skid_row_cell(table, row, 0);
+		rest -= cell->self.period;
+		put_share(page, NULL, cell->self.period);
+		double share = skid_percent(cell->self.period, skid_row_cell(table, &table->rows.items[first], 0)->self.period);
+		for (int halves = (int)(share * BAR_WIDTH / 50); halves > 0; halves -= 2)
+			skid_buf_puts(&page->text, halves > 1 ? page->glyphs->full : page->glyphs->half);
+		put(page, HOT, BAR_WIDTH);
+		if (stacks)
+			put_share(page, DIM, cell->total.period);
+		say(page, NULL, 0, " ");
+		add_label(page, row->location);
+		put(page, NULL, name_width);
+		say(page, NULL, 0, "  ");
+		skid_buf_name(&page->text, skid_row_location(table, row)->binary_name);
+		put(page, DIM, binary_width);
+		if (stacks && page->column + 2 * BAR_WIDTH < page->style->width) {
+			say(page, NULL, 0, "  ");
+			put_callers(page, table, &trees->by_row[i]);
+		}
+		end_line(page);
+	}
+	if (rest) {
+		put_share(page, DIM, rest);
+		say(page, DIM, 0, "in other functions; --stdio lists them all");
+		end_line(page);
+	}
+}
+
+/* Keeps the first frame of a long run and as many of the last as fit, or else only the last. */
+static void put_run(struct page *page, const uint32_t *frames, size_t count)
+{
+	size_t skipped = count - SKID_MIN(count, page->style->width / 4 + 2);
+	for (;; skipped++) {
+		page->text.size = 0;
+		for (size_t i = 0; i < count; i++) {
+			if (i + 1 < count && (i ? i <= skipped : skipped + 1 >= count))
+				skid_buf_puts(&page->text, i == 1 || (!i && count == 2) ? page->glyphs->dots : "");
+			else
+				add_label(page, frames[i]);
+			if (i + 1 < count && (i > skipped || i == 1 || (!i && (skipped + 1 < count || count == 2))))
+				skid_buf_puts(&page->text, page->glyphs->calls);
+		}
+		if (skipped + 1 >= count || page->column + pending_width(page) <= page->style->width)
+			break;
+	}
+	put(page, NULL, 0);
+}
+
+static void print_paths(struct page *page)
+{
+	bool open[PATH_LINES + 1] = { 0 }; /* By depth: a later sibling follows. */
+	end_line(page);
+	say(page, BOLD, 0, "  Total  Call paths");
+	end_line(page);
+	SKID_VEC_EACH(line, &page->outline.lines) {
+		put_share(page, NULL, line->period);
+		open[line->depth] = !line->last;
+		skid_buf_putc(&page->text, ' ');
+		for (size_t depth = 1; depth < line->depth; depth++)
+			skid_buf_puts(&page->text, open[depth] ? page->glyphs->trunk : "  ");
+		if (line->depth)
+			skid_buf_puts(&page->text, line->last ? page->glyphs->last_branch : page->glyphs->branch);
+		put(page, DIM, 0);
+		put_run(page, &page->outline.frames.items[line->first_frame], line->frame_count);
+		end_line(page);
+	}
+}
+
+static struct skid_error *print_section(struct page *page)
+{
+	const struct skid_profile *profile = page->analysis->profile;
+	print_title(page);
+	SKID_TRY(print_shares(page, "Commands", "comm"));
+	SKID_TRY(print_shares(page, "Binaries", "dso"));
+	end_line(page);
+
+	struct skid_columns columns;
+	SKID_AUTO(skid_table) struct skid_table table = table_by(page, &columns, "symbol");
+	SKID_AUTO(skid_call_trees) struct skid_call_trees trees = { 0 };
+	SKID_TRY(skid_table_build(&table));
+	size_t first = table.section_starts[page->section], end = first;
+	while (end < SKID_MIN(first + HOT_ROWS, table.section_starts[page->section + 1]) &&
+	       skid_row_cell(&table, &table.rows.items[end], 0)->self.samples) {
+		table.rows.items[end].frames.first = SKID_NO_ID; /* The callers shown are those of its own samples. */
+		skid_names_want(&page->names, skid_row_location(&table, &table.rows.items[end++]));
+	}
+	if (table.options.link_nodes && page->analysis->sections.list.items[page->section].has_stacks) {
+		table.options.children = false;
+		struct skid_calls_options options = { .min_percent = 0.05, .max_rows = end - first,
+						      .threads = page->names.threads };
+		SKID_TRY(skid_call_trees_build(&trees, &table, &options));
+		SKID_TRY(skid_outline_build(&page->outline, page->analysis, page->section, PATH_LINES));
+	}
+	for (size_t i = first; i < end && trees.count; i++) {
+		const struct skid_call *calls = trees.by_row[i].calls.items;
+		for (const struct skid_call *call = calls; call && call->child_count; call = &calls[call->first_child])
+			skid_names_want(&page->names, &profile->locations.items[calls[call->first_child].location]);
+	}
+	SKID_VEC_EACH(frame, &page->outline.frames)
+		skid_names_want(&page->names, &profile->locations.items[*frame]);
+	SKID_TRY(skid_names_resolve(&page->names));
+	print_hot_rows(page, &table, &trees, first, end);
+	if (page->outline.lines.count)
+		print_paths(page);
+	return NULL;
+}
+
+struct skid_error *skid_overview_print(struct skid_buf *out, struct skid_analysis *analysis,
+				       const struct skid_overview_style *style)
+{
+	const char *gap = "";
+	for (size_t i = 0; i < analysis->sections.list.count; i++) {
+		const struct skid_series *series = analysis->sections.list.items[i].series;
+		if (!series->kept.samples)
+			continue;
+		SKID_AUTO(page) struct page page = { out, analysis, style, style->unicode ? &unicode_glyphs : &ascii_glyphs,
+						     .section = i, .whole = series->whole.period, .names = analysis->names };
+		skid_buf_puts(out, gap);
+		gap = "\n";
+		SKID_TRY(print_section(&page));
+	}
+	return NULL;
+}
