@@ -244,3 +244,9 @@ void *skid_binary_derived_so_far(struct skid_binary *binary, enum skid_binary_sl
 	struct skid_slot *place = &skid_registered(binary)->slots[slot];
 	return skid_once_done(&place->making) ? place->value : NULL;
 }
+
+const char *skid_binary_symfs(struct skid_binary *binary)
+{
+	const char *symfs = skid_registered(binary)->registry->options.symfs;
+	return symfs ? symfs : "";
+}

@@ -91,6 +91,9 @@ void skid_binaries_set_origin(struct skid_binaries *binaries, bool (*is_local)(c
 			      const void *context);
 const struct skid_binaries_options *skid_binaries_options(const struct skid_binaries *binaries);
 
+/** The root under which to look for its files; "" for the usual one. */
+const char *skid_binary_symfs(struct skid_binary *binary);
+
 /* Later modules keep what they derive from a binary with it. */
 enum skid_binary_slot {
 	SKID_SLOT_IMAGE,

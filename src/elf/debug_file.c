@@ -121,7 +121,7 @@ static void *find_debug_file(struct skid_binary *binary, SKID_UNUSED void *conte
 {
 	struct skid_registered *entry = skid_registered(binary);
 	struct skid_build_id id = skid_binary_build_id(binary);
-	const char *symfs = skid_symfs_of(binary);
+	const char *symfs = skid_binary_symfs(binary);
 	struct skid_elf *elf = find_under(binary, &id, symfs);
 	if (!elf && *symfs)
 		elf = skid_debug_file_by_build_id(&id, "");

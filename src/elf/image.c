@@ -228,10 +228,10 @@ static struct skid_elf *find_by_build_id(struct skid_binary *binary)
 	struct skid_build_id_text text = skid_build_id_text(id);
 	struct skid_elf *elf = skid_elf_from_perf_cache(id, binary->identity.kind == SKID_BINARY_VDSO ? "vdso" : "elf");
 	if (!elf)
-		elf = skid_elf_open_build(id, "%s/usr/lib/.build-id/%.2s/%s", skid_symfs_of(binary), text.hex,
+		elf = skid_elf_open_build(id, "%s/usr/lib/.build-id/%.2s/%s", skid_binary_symfs(binary), text.hex,
 					  text.hex + 2);
-	if (!elf && *skid_symfs_of(binary))
-		elf = skid_elf_open_build(id, "%s/%s", skid_symfs_of(binary), skid_basename(binary->identity.path));
+	if (!elf && *skid_binary_symfs(binary))
+		elf = skid_elf_open_build(id, "%s/%s", skid_binary_symfs(binary), skid_basename(binary->identity.path));
 	return elf;
 }
 
@@ -250,7 +250,7 @@ static void *find_image(struct skid_binary *binary, SKID_UNUSED void *context)
 		held->elf = find_vdso(entry);
 		entry->copied = held->elf;
 	} else if (!held->elf) {
-		try_recorded_path(entry, skid_symfs_of(binary));
+		try_recorded_path(entry, skid_binary_symfs(binary));
 	}
 	if (held->elf) {
 		copy_held_file(entry);

@@ -58,10 +58,3 @@ void skid_held_file_cleanup(struct skid_held_file *held);
 
 /** The release function of slots that hold an ELF file. */
 void skid_elf_release(void *elf);
-
-/** "" if there is none. */
-static inline const char *skid_symfs_of(struct skid_binary *binary)
-{
-	const char *symfs = skid_registered(binary)->registry->options.symfs;
-	return symfs ? symfs : "";
-}

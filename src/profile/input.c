@@ -40,7 +40,9 @@ struct skid_error *skid_input_open(const struct skid_input_options *options, str
 
 	SKID_TRY(skid_reader_open(options->path, &input->reader));
 	input->header = skid_reader_header(input->reader);
-	SKID_TRY(skid_binaries_new(&(struct skid_binaries_options){ .symfs = options->symfs }, &input->binaries));
+	SKID_TRY(skid_binaries_new(
+		&(struct skid_binaries_options){ .symfs = options->symfs, .recorded_by = input->header->modified },
+		&input->binaries));
 	SKID_TRY(learn_build_ids(opened(input)));
 	SKID_TRY(skid_symbolizer_new(input->header, input->binaries, &options->symbols, &input->symbolizer));
 	SKID_TRY(skid_selection_new(&options->selection, input->header, input->symbolizer, input->threads,

@@ -1,2 +1,12 @@
 skid_sources += files(
+  'cache.c',
+  'demangle.c',
+  'kallsyms.c',
+  'kernel.c',
+  'notes.c',
+  'plt.c',
+  'symbolizer.c',
+  'table.c',
+  'table_elf.c',
 )
+skid_deps += [cc.find_library('iberty')]

@@ -1,0 +1,230 @@
+#include "symbol/kernel.h"
+
+#include <sys/utsname.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "elf/build_id.h"
+#include "elf/debug_file.h"
+#include "symbol/cache.h"
+#include "symbol/kallsyms.h"
+
+enum {
+	MAX_KALLSYMS = 256 << 20
+};
+
+static const char cache_kind[] = "kallsyms1";
+
+bool skid_recorded_here(const struct skid_header *header)
+{
+	struct utsname here;
+	return header->hostname && header->os_release && !uname(&here) && !strcmp(header->hostname, here.nodename) &&
+	       !strcmp(header->os_release, here.release);
+}
+
+static struct skid_bytes bytes_of(const struct skid_buf *buf)
+{
+	return (struct skid_bytes){ (const uint8_t *)buf->data, buf->failed ? 0 : buf->size };
+}
+
+static struct skid_bytes kallsyms_text(struct skid_kernel_source *source)
+{
+	if (skid_once_begin(&source->reading)) {
+		const char *path = source->options->kallsyms;
+		SKID_AUTO(skid_fd) int fd = path ? -1 : skid_host_open(&source->host, SKID_PROCFS, "kallsyms");
+		if (path ? skid_read_file(path, MAX_KALLSYMS, &source->kallsyms)
+			 : skid_read_all(fd, MAX_KALLSYMS, &source->kallsyms))
+			source->kallsyms.size = 0;
+		skid_once_end(&source->reading);
+	}
+	return bytes_of(&source->kallsyms);
+}
+
+/* Saves reading all of kallsyms to learn that every address in it is 0. */
+static bool addresses_are_hidden(struct skid_kernel_source *source)
+{
+	SKID_AUTO(skid_fd) int fd = skid_host_open(&source->host, SKID_PROCFS, "kallsyms");
+	char start[4096] = "";
+	if (fd < 0 || read(fd, start, sizeof(start) - 1) <= 0)
+		return true;
+	/* Per-CPU variables may come first, and the first of those is at 0. */
+	char *last_newline = strrchr(start, '\n');
+	if (last_newline)
+		*last_newline = '\0';
+	last_newline = strrchr(start, '\n');
+	return !strtoull(last_newline ? last_newline + 1 : start, NULL, 16);
+}
+
+static bool is_module(const struct skid_binary *binary)
+{
+	return binary->identity.kind == SKID_BINARY_MODULE;
+}
+
+/* The kernel's mmap record is named after a symbol, such as "[kernel.kallsyms]_text", and gives its address. */
+static const char *anchor_of(const struct skid_binary *binary, uint64_t *address)
+{
+	const struct skid_binary_identity *identity = &binary->identity;
+	const char *bracket = strrchr(identity->path, ']');
+	*address = identity->file_offset && !is_module(binary) ? identity->file_offset : identity->start;
+	return bracket && bracket[1] ? bracket + 1 : "_text";
+}
+
+static struct skid_build_id running_build_id(struct skid_kernel_source *source, const struct skid_binary *binary)
+{
+	SKID_AUTO(skid_buf) struct skid_buf notes = { 0 };
+	int length = (int)strlen(binary->name) - 2;
+	int failure = !is_module(binary) ? skid_host_read(&source->host, SKID_SYSFS, &notes, "kernel/notes")
+		      : length <= 0	 ? 1
+					 : skid_host_read(&source->host, SKID_SYSFS, &notes,
+							  "module/%.*s/notes/.note.gnu.build-id", length, binary->name + 1);
+	return skid_build_id_in_notes(skid_cursor_over(notes.data, failure ? 0 : notes.size));
+}
+
+/* Gives the address in @text that the index counts from, or 0 if it made none. */
+static uint64_t index_text(struct skid_bytes text, const struct skid_binary *binary, struct skid_kernel_part *part)
+{
+	uint64_t base, length = UINT64_MAX;
+	if (is_module(binary)) {
+		base = skid_kallsyms_module_start(text, binary->name) & ~(uint64_t)4095;
+		length = binary->identity.length;
+	} else if (!(base = skid_kallsyms_address(text, "_text"))) {
+		base = skid_kallsyms_address(text, "_stext");
+	}
+	part->built.size = 0;
+	if (!base || !skid_kallsyms_index(text, is_module(binary) ? binary->name : NULL, base, length, &part->built))
+		return 0;
+	part->index = bytes_of(&part->built);
+	return base;
+}
+
+static bool place_index(const struct skid_binary *binary, struct skid_kernel_part *part, uint64_t listed_base)
+{
+	uint64_t address, relative = 0;
+	const char *anchor = anchor_of(binary, &address);
+	bool anchored = is_module(binary) || skid_kallsyms_named(part->index, anchor, &relative);
+	part->base = anchored && address ? address - relative : listed_base;
+	if (!part->base)
+		part->index = (struct skid_bytes){ 0 };
+	return part->index.size;
+}
+
+/* With no build id to go by, the same layout on the same machine shows the same boot. */
+static bool load_running(struct skid_kernel_source *source, struct skid_binary *binary, struct skid_kernel_part *part)
+{
+	const struct skid_build_id *recorded = &binary->identity.build_id;
+	struct skid_build_id running = running_build_id(source, binary);
+	if (binary->identity.guest ||
+	    !(recorded->size ? skid_build_id_matches(recorded, &running) : skid_recorded_here(source->header)))
+		return false;
+	if (addresses_are_hidden(source)) {
+		part->fault = SKID_KERNEL_HIDDEN;
+		return false;
+	}
+	uint64_t base = index_text(kallsyms_text(source), binary, part);
+	if (!base || !place_index(binary, part, base) || (!recorded->size && part->base != base))
+		return false;
+	skid_cache_store(cache_kind, recorded, part->index);
+	return true;
+}
+
+static bool load_cached(const struct skid_binary *binary, struct skid_kernel_part *part)
+{
+	part->index = part->cached = skid_cache_map(cache_kind, &binary->identity.build_id);
+	return part->index.size && place_index(binary, part, 0);
+}
+
+static bool load_kept_by_perf(const struct skid_binary *binary, struct skid_kernel_part *part)
+{
+	SKID_AUTO(skid_buf) struct skid_buf path = { 0 };
+	SKID_AUTO(skid_buf) struct skid_buf text = { 0 };
+	if (!skid_perf_cache_path(&binary->identity.build_id, "kallsyms", &path) ||
+	    skid_read_file(skid_buf_string(&path), MAX_KALLSYMS, &text))
+		return false;
+	uint64_t base = index_text(bytes_of(&text), binary, part);
+	return base && place_index(binary, part, base);
+}
+
+static struct skid_elf *find_elf(const struct skid_kernel_source *source, struct skid_binary *binary, const char *root)
+{
+	static const struct {
+		const char *before, *after; /* The release. */
+	} places[] = {
+		{ "/usr/lib/debug/boot/vmlinux-", "" },
+		{ "/usr/lib/debug/lib/modules/", "/vmlinux" },
+		{ "/lib/modules/", "/build/vmlinux" },
+		{ "/boot/vmlinux-", "" },
+	};
+	const struct skid_build_id *id = &binary->identity.build_id;
+	struct skid_elf *elf = NULL;
+	if (!is_module(binary) && source->options->vmlinux) {
+		if (id->size)
+			return skid_elf_open_build(id, "%s", source->options->vmlinux);
+		skid_error_free(skid_elf_open(source->options->vmlinux, &elf));
+		return elf;
+	}
+	if (!id->size || (elf = skid_debug_file_by_build_id(id, root)) || (elf = skid_elf_from_perf_cache(id, "elf")))
+		return elf;
+	if (is_module(binary))
+		return skid_elf_open_build(id, "%s%s", root, binary->identity.path);
+	for (size_t i = 0; i < SKID_COUNT(places) && !elf && source->header->os_release; i++)
+		elf = skid_elf_open_build(id, "%s%s%s%s", root, places[i].before, source->header->os_release,
+					  places[i].after);
+	return elf;
+}
+
+const struct skid_elf *skid_kernel_part_elf(struct skid_kernel_source *source, struct skid_binary *binary,
+					    struct skid_kernel_part *part)
+{
+	if (!skid_once_begin(&part->opening))
+		return part->elf;
+	part->elf = find_elf(source, binary, skid_binary_symfs(binary));
+	skid_table_add_elf(&part->table, part->elf, ".symtab");
+	skid_table_seal(&part->table);
+	uint64_t address;
+	const struct skid_table_entry *anchor = skid_table_named(&part->table, anchor_of(binary, &address));
+	if (is_module(binary) || !address)
+		part->bias = address;
+	else if (part->elf)
+		part->bias = address - (anchor ? anchor->start : skid_elf_section(part->elf, ".text").vaddr);
+	skid_once_end(&part->opening);
+	return part->elf;
+}
+
+void skid_kernel_part_load(struct skid_kernel_source *source, struct skid_binary *binary, struct skid_kernel_part *out)
+{
+	out->fault = SKID_KERNEL_OTHER_BUILD;
+	bool found;
+	if (source->options->kallsyms) {
+		uint64_t base = index_text(kallsyms_text(source), binary, out);
+		found = base && place_index(binary, out, base);
+		out->fault = SKID_KERNEL_BAD_FILE;
+	} else if (source->options->vmlinux && !is_module(binary)) {
+		found = false;
+		out->fault = SKID_KERNEL_BAD_FILE;
+	} else {
+		found = load_cached(binary, out) || load_running(source, binary, out) || load_kept_by_perf(binary, out);
+	}
+	if (!found)
+		out->index = (struct skid_bytes){ 0 };
+	if (found || (skid_kernel_part_elf(source, binary, out) && out->table.entries.count))
+		out->fault = SKID_KERNEL_SOUND;
+}
+
+bool skid_kernel_part_find(const struct skid_kernel_part *part, uint64_t address, struct skid_table_match *out)
+{
+	uint64_t base = part->index.size ? part->base : part->bias;
+	if (!(part->index.size ? skid_kallsyms_find(part->index, address - base, out)
+			       : skid_table_find(&part->table, address - base, out)))
+		return false;
+	out->start += base;
+	out->end += base;
+	return true;
+}
+
+void skid_kernel_part_cleanup(struct skid_kernel_part *part)
+{
+	skid_cache_unmap(part->cached);
+	skid_buf_cleanup(&part->built);
+	skid_table_cleanup(&part->table);
+	skid_elf_free(part->elf);
+}

@@ -1,0 +1,47 @@
+/* kernel.h: names in the kernel and its modules, taken only from the build that was recorded. */
+#pragma once
+
+#include "elf/once.h"
+#include "host/host.h"
+#include "symbol/symbolizer.h"
+#include "symbol/table.h"
+
+/** What all parts of one kernel share. */
+struct skid_kernel_source {
+	const struct skid_header *header;
+	const struct skid_symbolizer_options *options;
+	struct skid_host host;
+	struct skid_once reading;
+	struct skid_buf kallsyms; /* The file that the user named, or else the running kernel's. */
+};
+
+enum skid_kernel_fault {
+	SKID_KERNEL_SOUND,
+	SKID_KERNEL_OTHER_BUILD,
+	SKID_KERNEL_HIDDEN,
+	SKID_KERNEL_BAD_FILE,
+};
+
+/** The symbols of the kernel proper or of one module: an index of kallsyms, or failing that an ELF file's table. */
+struct skid_kernel_part {
+	enum skid_kernel_fault fault;
+	struct skid_bytes index, cached;
+	struct skid_buf built;
+	uint64_t base; /* The runtime address that the index counts from. */
+
+	struct skid_once opening;
+	struct skid_elf *elf;
+	struct skid_table table;
+	uint64_t bias; /* A runtime address less this is one in the ELF file. */
+};
+
+void skid_kernel_part_load(struct skid_kernel_source *source, struct skid_binary *binary, struct skid_kernel_part *out);
+void skid_kernel_part_cleanup(struct skid_kernel_part *part);
+bool skid_kernel_part_find(const struct skid_kernel_part *part, uint64_t address, struct skid_table_match *out);
+
+/** The vmlinux or module file of this build, or NULL. Sets the part's bias. Safe from any thread. */
+const struct skid_elf *skid_kernel_part_elf(struct skid_kernel_source *source, struct skid_binary *binary,
+					    struct skid_kernel_part *part);
+
+/** Whether @header describes this machine, running this kernel release. */
+bool skid_recorded_here(const struct skid_header *header);
