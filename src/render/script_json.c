@@ -84,6 +84,8 @@ static void add_registers(const struct skid_script_worker *worker, struct skid_b
 MEMBER(trace_fields)
 {
 	const struct skid_trace_format *format = worker->plan->format;
+	if (!format)
+		return;
 	add_key(out, "fields");
 	size_t start = out->size;
 	for (const struct skid_trace_field *field = format->fields; field < format->fields + format->field_count;
@@ -240,8 +242,7 @@ void skid_script_json(struct skid_script_worker *worker, struct skid_buf *out, c
 	if (hit->event->attr.type != PERF_TYPE_SOFTWARE || hit->event->attr.config != PERF_COUNT_SW_BPF_OUTPUT)
 		fields &= ~SKID_F(BPF_OUTPUT);
 	add_members(worker, out, hit, fields & ~(SKID_PLACE_FIELDS | branch_forms));
-	if (fields & SKID_F(TRACE))
-		trace_fields(worker, out, hit);
+	trace_fields(worker, out, hit);
 	if (fields & SKID_F(IP))
 		code(worker, out, hit);
 	skid_buf_puts(out, "}\n");

@@ -6,6 +6,7 @@
 #include "render/script_worker.h"
 
 #define NS_PER_SECOND 1000000000
+#define THREAD_FIELDS (SKID_F(MISC) - 1)
 #define HEAD_FIELDS (SKID_F(PERIOD) - 1)
 #define COLUMN(name) \
 	static void name(SKID_UNUSED struct skid_script_worker *worker, struct skid_buf *out, \
@@ -405,9 +406,34 @@ void skid_script_text_head(struct skid_script_worker *worker, struct skid_buf *o
 	add_columns(worker, out, hit, worker->plan->fields & HEAD_FIELDS);
 }
 
+/* Samples come in runs from one thread on one CPU, so those columns are kept for each CPU. */
+static void add_thread_columns(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_hit *hit)
+{
+	struct skid_thread_columns *kept = &worker->thread_columns[hit->sample.cpu % SKID_KEPT_THREAD_COLUMNS];
+	uint64_t fields = worker->plan->fields & THREAD_FIELDS;
+	uint64_t key[] = { (uintptr_t)hit->task->comm, (uint64_t)hit->sample.pid << 32 | hit->sample.tid,
+			   (uint64_t)hit->sample.cpu << 32 | fields << 1 | worker->plan->stacks };
+	if (kept->key[0] == key[0] && kept->key[1] == key[1] && kept->key[2] == key[2]) {
+		char *room = skid_buf_reserve(out, sizeof(kept->text));
+		if (room) {
+			memcpy(room, kept->text, sizeof(kept->text));
+			out->size += kept->size;
+		}
+		return;
+	}
+	size_t start = out->size;
+	add_columns(worker, out, hit, fields);
+	if (out->size > start && out->size - start <= sizeof(kept->text)) {
+		memcpy(kept->key, key, sizeof(key));
+		kept->size = out->size - start;
+		memcpy(kept->text, out->data + start, kept->size);
+	}
+}
+
 void skid_script_text(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_hit *hit)
 {
-	uint64_t fields = worker->plan->fields;
+	uint64_t fields = worker->plan->fields & ~THREAD_FIELDS;
+	add_thread_columns(worker, out, hit);
 	add_columns(worker, out, hit,
 		    fields | (fields & (SKID_F(BRSTACKSYM) | SKID_F(BRSTACKOFF)) ? SKID_F(BRSTACK) : 0));
 	skid_buf_putc(out, '\n');

@@ -15,6 +15,17 @@ struct skid_script_plan {
 	struct skid_buf label; /* The event's column. Empty until the plan is made. */
 };
 
+enum {
+	SKID_KEPT_THREAD_COLUMNS = 64
+};
+
+/** The text of comm, pid, tid and cpu, with all that it depends on. */
+struct skid_thread_columns {
+	uint64_t key[3];
+	size_t size;
+	char text[48];
+};
+
 struct skid_script_worker {
 	const struct skid_script_options *options;
 	struct skid_input *input;
@@ -31,6 +42,7 @@ struct skid_script_worker {
 	struct skid_arena arena;
 	size_t budget;
 	struct skid_buf scratch;
+	struct skid_thread_columns thread_columns[SKID_KEPT_THREAD_COLUMNS];
 
 	/* These need a serial run. */
 	uint64_t base_time;

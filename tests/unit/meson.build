@@ -5,7 +5,6 @@ libdw = dependency('libdw') # An oracle.
 foreach name, suite : {
   'base': 'threads',
   'cfi': [],
-  'decode': 'unit',
 }
   test(name,
     executable('test_' + name, 'test_' + name + '.c',
