@@ -1,0 +1,34 @@
+"""Every command and flag of perf 6.12 is either there or refused with advice."""
+import re
+
+import pytest
+
+from harness import ROOT, peer, run, skid
+
+
+def our_commands():
+    return set(re.findall(r"^  (\S+)", skid("help").stdout, re.M)) | {"help", "version"}
+
+
+def test_missing_commands_are_refused_and_documented():
+    page = (ROOT / "docs" / "from-perf.md").read_text()
+    documented = dict(re.findall(r"^\| `perf (\S+)` \| (.*) \|$", page, re.M))
+    advice = {}
+    for name in set(run(peer("perf"), "--list-cmds").stdout.split()) - our_commands():
+        message = skid(name, status=2).stderr
+        assert f"does not have perf's '{name}'" in message
+        advice[name] = re.search(r"hint: (.*)", message)[1].replace("'skid", "`skid")
+    assert advice.keys() == documented.keys()
+    assert all(documented[name].replace("`", "'") == advice[name].replace("`", "'") for name in advice)
+
+
+@pytest.mark.parametrize("command", ["record", "report", "script", "stat", "list", "evlist", "buildid-list"])
+def test_no_flag_is_unknown(command, tmp_path):
+    usage = run(peer("perf"), command, "-h", status=None)
+    flags = set(run(peer("perf"), command, "--list-opts", status=None).stdout.split())
+    flags |= set(re.findall(r"^ {4}(-\w)\b", usage.stdout + usage.stderr, re.M))
+    assert len(flags) > 5
+    # One --help may be taken as the flag's value. The other ends the run before anything is done.
+    unknown = [flag for flag in sorted(flags)
+               if "has no option" in skid(command, flag, "--help", "--help", status=None, cwd=tmp_path).stderr]
+    assert not unknown
