@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <sys/eventfd.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
@@ -134,6 +135,7 @@ void skid_thread_hurry(void)
 		uint64_t runtime_ns, deadline_ns, period_ns;
 	} attr = { .size = sizeof(attr), .policy = SCHED_OTHER, .runtime_ns = 300000 };
 	setpriority(PRIO_PROCESS, gettid(), -20);
+	prctl(PR_SET_TIMERSLACK, 1000);
 	attr.nice = getpriority(PRIO_PROCESS, gettid());
 	syscall(SYS_sched_setattr, 0, &attr, 0);
 }

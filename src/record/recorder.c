@@ -12,9 +12,8 @@
 
 enum {
 	FLUSH_MS = 250,
-	/* While stacks are deeper than the copy, the rest must be read from the process soon after each sample. */
-	HASTE_MS = 2,
-	HASTE_LASTS_MS = 50,
+	HASTE_NS = 30000000,
+	AFTER_SAMPLE_NS = 30000,
 	CPUS_PER_WORKER = 16,
 };
 
@@ -34,7 +33,7 @@ struct skid_recorder {
 	struct skid_account account;
 	struct skid_buf kernel_records;
 
-	uint64_t start_ms, hasty_until_ms;
+	uint64_t start_ms;
 	size_t edges_passed;
 };
 
@@ -170,11 +169,21 @@ static struct skid_error *process_rings(struct skid_recorder *recorder)
 	SKID_TRY(skid_drain_collect(recorder->drain, feed_block, recorder->pipeline));
 	SKID_TRY(skid_drain_collect(recorder->drain, feed_block, recorder->pipeline));
 	SKID_TRY(skid_pipeline_sync(recorder->pipeline));
-	bool too_deep;
-	SKID_TRY(skid_rewriter_end_round(recorder->rewriter, &too_deep));
-	if (too_deep)
-		recorder->hasty_until_ms = now_ms() + HASTE_LASTS_MS;
-	return NULL;
+	return skid_rewriter_end_round(recorder->rewriter);
+}
+
+/*
+ * The part of a stack that is past the copy must be read soon after its sample, and waking for every sample would cost
+ * too much. So only while stacks are deep, wake just after the next sample is due, at most once a millisecond or so.
+ */
+static uint64_t haste_wait_ns(const struct skid_recorder *recorder)
+{
+	const struct skid_attr *attr = &recorder->headers.live.events.items[0]->attr;
+	uint64_t since = skid_clock_ns(attr->clockid) - skid_rewriter_last_deep_time(recorder->rewriter);
+	uint64_t interval =
+		1000000000 / (attr->flags & SKID_ATTR_FREQ ? attr->sample_period : SKID_DEFAULT_FREQUENCY) + 1;
+	interval *= (1000000 + interval - 1) / interval;
+	return since < HASTE_NS + interval ? interval - (since + interval - AFTER_SAMPLE_NS) % interval : UINT64_MAX;
 }
 
 static uint64_t next_edge_ms(const struct skid_recorder *recorder)
@@ -202,9 +211,9 @@ static struct skid_error *record_until_stopped(struct skid_recorder *recorder, i
 	};
 	for (uint64_t flush_ms = now_ms() + FLUSH_MS;;) {
 		uint64_t now = now_ms(), due = SKID_MIN(flush_ms, next_edge_ms(recorder));
-		if (now < recorder->hasty_until_ms)
-			due = SKID_MIN(due, now + HASTE_MS);
-		poll(polled, SKID_COUNT(polled), due > now ? (int)(due - now) : 0);
+		uint64_t wait_ns = due > now ? (due - now) * 1000000 : 0, haste_ns = haste_wait_ns(recorder);
+		ppoll(polled, SKID_COUNT(polled), &(struct timespec){ .tv_nsec = (long)SKID_MIN(wait_ns, haste_ns) },
+		      NULL);
 		if (polled[0].revents || polled[1].revents)
 			return NULL;
 

@@ -14,7 +14,7 @@ struct worker {
 	struct skid_buf chain;
 	struct skid_map hit_binaries;
 	struct skid_rewrite_totals totals;
-	bool saw_too_deep;
+	uint64_t last_deep_time;
 };
 
 struct skid_rewriter {
@@ -37,8 +37,12 @@ static bool has_no_user_stack(const struct skid_hit *hit, const struct skid_walk
 	return !walk->frames.count || !skid_maps_find(hit->task->maps, walk->frames.items[0].pc);
 }
 
-static enum skid_stack_end unwind(const struct skid_rewriter *rewriter, struct worker *worker,
-				  const struct skid_hit *hit, bool may_join)
+static uint64_t walk_depth(const struct skid_walk *walk)
+{
+	return walk->frames.count ? walk->frames.items[walk->frames.count - 1].sp - walk->frames.items[0].sp : 0;
+}
+
+static enum skid_stack_end unwind(struct worker *worker, const struct skid_hit *hit, bool may_join)
 {
 	struct skid_account *account = &worker->totals.account;
 	enum skid_stack_end end = skid_unwind_sample(worker->unwinder, hit->task, &hit->sample, &worker->walk);
@@ -47,12 +51,13 @@ static enum skid_stack_end unwind(const struct skid_rewriter *rewriter, struct w
 		account->kernel_only_stacks++;
 		return SKID_STACK_COMPLETE;
 	}
+	if (may_join && walk_depth(&worker->walk) > hit->event->attr.sample_stack_user / 2)
+		worker->last_deep_time = hit->sample.time;
 	if (may_join && end == SKID_STACK_COMPLETE)
 		skid_joiner_observe(worker->joiner, hit->task, &worker->walk);
 	if (!may_join || (end != SKID_STACK_TOO_DEEP && end != SKID_STACK_UNREADABLE))
 		return end;
-	worker->saw_too_deep |= end == SKID_STACK_TOO_DEEP;
-	if (!skid_joiner_complete(worker->joiner, worker->unwinder, hit->task, rewriter->round, &worker->walk))
+	if (!skid_joiner_complete(worker->joiner, worker->unwinder, hit->task, hit->sample.time, &worker->walk))
 		return end;
 	account->joined_stacks++;
 	return SKID_STACK_COMPLETE;
@@ -84,7 +89,7 @@ static struct skid_error *rewrite_sample(void *context, unsigned index, const st
 		/* A kept copy is unwound again by whoever reads it, as in perf's files, and nothing can be joined then.
 		 */
 		bool keeps_copy = skid_attr_copies_stack(attr);
-		enum skid_stack_end end = unwind(rewriter, worker, live, !keeps_copy);
+		enum skid_stack_end end = unwind(worker, live, !keeps_copy);
 		for (size_t start = out->size; !keeps_copy && !out->failed && out->size == start;) {
 			worker->chain.size = 0;
 			skid_walk_to_callchain(&worker->walk, end, &live->sample, &worker->chain);
@@ -183,7 +188,7 @@ struct skid_rewriter *skid_rewriter_new(const struct skid_record_headers *header
 	};
 	for (struct worker *worker = rewriter->workers; worker < rewriter->workers + threads; worker++) {
 		worker->unwinder = skid_unwinder_new(skid_arch_of_host());
-		worker->joiner = skid_joiner_new();
+		worker->joiner = skid_joiner_new(skid_side_band_event(headers)->attr.clockid);
 		worker->resolver = skid_resolver_new(&headers->file);
 		if (!worker->unwinder || !worker->joiner || !worker->resolver) {
 			skid_rewriter_free(rewriter);
@@ -212,13 +217,16 @@ const struct skid_consumer *skid_rewriter_consumer(const struct skid_rewriter *r
 	return &rewriter->consumer;
 }
 
-struct skid_error *skid_rewriter_end_round(struct skid_rewriter *rewriter, bool *too_deep)
+uint64_t skid_rewriter_last_deep_time(const struct skid_rewriter *rewriter)
 {
-	*too_deep = false;
-	for (unsigned i = 0; i < rewriter->worker_count; i++) {
-		*too_deep |= rewriter->workers[i].saw_too_deep;
-		rewriter->workers[i].saw_too_deep = false;
-	}
+	uint64_t time = 0;
+	for (unsigned i = 0; i < rewriter->worker_count; i++)
+		time = SKID_MAX(time, rewriter->workers[i].last_deep_time);
+	return time;
+}
+
+struct skid_error *skid_rewriter_end_round(struct skid_rewriter *rewriter)
+{
 	rewriter->round++;
 	if (!rewriter->round_has_records)
 		return NULL;

@@ -17,9 +17,11 @@ const struct skid_consumer *skid_rewriter_consumer(const struct skid_rewriter *r
 
 /* Call these only while the pipeline is in sync. */
 
-/** Ends a round in the file, if it has grown. Gives, in *@too_deep, whether the round had stacks deeper than the copy.
- */
-SKID_MUST_USE struct skid_error *skid_rewriter_end_round(struct skid_rewriter *rewriter, bool *too_deep);
+/** Ends a round in the file, if it has grown. */
+SKID_MUST_USE struct skid_error *skid_rewriter_end_round(struct skid_rewriter *rewriter);
+
+/** The time of the latest sample whose stack filled over half of its copy, or 0. */
+uint64_t skid_rewriter_last_deep_time(const struct skid_rewriter *rewriter);
 
 struct skid_rewrite_totals {
 	struct skid_account account;

@@ -19,15 +19,16 @@ bool skid_code_starts_with(const struct skid_code *code, const char *bytes, size
 	return code->bytes.data && code->bytes.size >= size && !memcmp(code->bytes.data, bytes, size);
 }
 
+bool skid_code_is_in(const struct skid_code *code, const char *section)
+{
+	const struct skid_elf_section_header *header = code->elf ? skid_elf_find_section(code->elf, section) : NULL;
+	return header && code->vaddr - header->vaddr < header->size;
+}
+
 bool skid_code_is_in_plt(const struct skid_code *code)
 {
-	static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
-	for (size_t i = 0; code->elf && i < SKID_COUNT(sections); i++) {
-		struct skid_elf_region plt = skid_elf_section(code->elf, sections[i]);
-		if (code->vaddr - plt.vaddr < plt.bytes.size)
-			return true;
-	}
-	return false;
+	return skid_code_is_in(code, ".plt") || skid_code_is_in(code, ".plt.sec") ||
+	       skid_code_is_in(code, ".plt.got") || skid_code_is_in(code, ".iplt");
 }
 
 bool skid_step_runs_into(const struct skid_step *step, uint64_t target, uint64_t pc)

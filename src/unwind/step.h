@@ -7,6 +7,8 @@
 
 /* A step ends the walk with a skid_stack_end, or gives this, with the state moved to the caller. */
 #define SKID_STEP_TAKEN SKID_STACK_END_COUNT
+/* Or this, in code that says it has no caller. */
+#define SKID_STEP_AT_ROOT (SKID_STACK_END_COUNT + 1)
 
 struct skid_step {
 	const struct skid_arch *arch;
@@ -34,6 +36,7 @@ struct skid_code {
 struct skid_code skid_step_code_at(const struct skid_step *step, uint64_t address);
 
 bool skid_code_starts_with(const struct skid_code *code, const char *bytes, size_t size);
+bool skid_code_is_in(const struct skid_code *code, const char *section);
 bool skid_code_is_in_plt(const struct skid_code *code);
 
 /** Whether a call to the runtime address @target can lead to @pc without passing code that has CFI. */

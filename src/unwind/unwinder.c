@@ -157,7 +157,7 @@ SKID_INLINE enum skid_stack_end take_step(struct skid_unwinder *unwinder, const 
 		return step_by_row(step, place->row);
 	if (place->kind == SKID_PLACE_NO_ROW)
 		return step_without_rules(step);
-	return place->kind == SKID_PLACE_ROOT ? SKID_STACK_COMPLETE : SKID_STACK_NO_BINARY;
+	return place->kind == SKID_PLACE_ROOT ? SKID_STEP_AT_ROOT : SKID_STACK_NO_BINARY;
 }
 
 SKID_INLINE bool add_frame(const struct skid_arch *arch, struct skid_walk *walk)
@@ -173,8 +173,10 @@ enum skid_stack_end skid_unwind_further(struct skid_unwinder *unwinder, const st
 	const struct skid_step step = { unwinder->arch, task, &unwinder->locator, memory, &walk->state };
 	for (;;) {
 		enum skid_stack_end end = take_step(unwinder, &step);
-		if (end != SKID_STEP_TAKEN)
-			return end;
+		if (end != SKID_STEP_TAKEN) {
+			walk->reached_root = end == SKID_STEP_AT_ROOT;
+			return walk->reached_root ? SKID_STACK_COMPLETE : end;
+		}
 		if (walk->frames.count == SKID_MAX_USER_FRAMES || !add_frame(unwinder->arch, walk))
 			return SKID_STACK_TOO_LONG;
 	}

@@ -21,6 +21,7 @@ struct skid_walk_frame {
 struct skid_walk {
 	SKID_VEC(struct skid_walk_frame) frames; /* Innermost first. */
 	struct skid_frame_state state; /* In the last frame. */
+	bool reached_root; /* It is complete by more than a return address of 0. */
 };
 
 /** One thread's caches of rules, which serve every process that maps the same binaries. */

@@ -8,6 +8,7 @@
 #include "unwind/step.h"
 
 enum {
+	AX = 0,
 	SP = 7,
 	FP = 6,
 	PC = 16,
@@ -76,7 +77,17 @@ static int words_pushed_at(const struct skid_code *code)
 {
 	if (STARTS_WITH(code, "\xc3") || STARTS_WITH(code, "\x55\x48\x89\xe5") || STARTS_WITH(code, ENDBR64 "\x55"))
 		return 0; /* ret, or the start of `push %rbp; mov %rsp,%rbp` */
+	/* _init and _fini are wrapped in `sub $8,%rsp` and `add $8,%rsp`. */
+	if (skid_code_is_in(code, ".init") || skid_code_is_in(code, ".fini"))
+		return !STARTS_WITH(code, "\x48\x83\xec\x08") && !STARTS_WITH(code, ENDBR64);
 	return STARTS_WITH(code, "\x48\x89\xe5") ? 1 : -1;
+}
+
+/* glibc's CFI for clone stops at the system call, as two threads return from it: `test %rax,%rax; jl; jz; ret`. */
+static bool returns_from_clone(const struct skid_code *code)
+{
+	return STARTS_WITH(code, "\x48\x85\xc0\x7c") && code->bytes.size >= 8 && code->bytes.data[5] == 0x74 &&
+	       code->bytes.data[7] == 0xc3;
 }
 
 static bool leads_here(const struct skid_step *step, struct call call)
@@ -111,6 +122,8 @@ static enum skid_stack_end step_in_file(const struct skid_step *step, const stru
 	const struct skid_frame_state *state = step->state;
 	if (state->interrupted && skid_code_is_in_plt(code))
 		return step_from_plt(step);
+	if (state->interrupted && returns_from_clone(code) && skid_state_knows(state, AX))
+		return state->regs[AX] ? step_frameless(step, 0) : SKID_STEP_AT_ROOT;
 	if (state->interrupted && words_pushed_at(code) >= 0)
 		return step_frameless(step, words_pushed_at(code));
 
