@@ -11,7 +11,7 @@ enum {
 	LARGEST_READ = 8 << 20,
 	/* A read this soon after a sample vouches by itself for frames this far from where the thread was. */
 	PROMPT_NS = 250000,
-	FAR_BYTES = 16 << 10,
+	FAR_BYTES = 32 << 10,
 	/* Doubt falls by one with each read that agrees with what was known. One contradiction is an ordinary change.
 	 */
 	TOLERATED_DOUBT = 8,
@@ -153,19 +153,20 @@ static bool knows_frame(const struct thread *thread, const struct skid_walk_fram
 static bool judge(struct thread *thread, const struct skid_walk *walk, size_t seam, uint64_t time)
 {
 	size_t common = common_depth(thread, walk);
+	bool is_prompt = thread->memory_time - time < PROMPT_NS;
+	bool is_far = from_root(walk, seam)->sp - walk->frames.items[0].sp >= FAR_BYTES;
 	if (common > seam) {
 		bool long_seen = thread->doubt <= FIRST_DOUBT &&
 				 thread->stack.items[seam].sightings >= FIRST_DOUBT - TOLERATED_DOUBT;
 		thread->doubt -= thread->doubt && !thread->has_judged_read;
 		thread->has_judged_read = true;
-		return long_seen || thread->doubt <= TOLERATED_DOUBT;
+		return long_seen || (thread->doubt <= TOLERATED_DOUBT && (is_prompt || is_far));
 	}
 	if (knows_frame(thread, from_root(walk, seam))) {
 		thread->doubt = SKID_MIN(thread->doubt + CONTRADICTION, HIGHEST_DOUBT);
 		return false;
 	}
-	return common && thread->doubt <= TOLERATED_DOUBT && thread->memory_time - time < PROMPT_NS &&
-	       from_root(walk, seam)->sp - walk->frames.items[0].sp >= FAR_BYTES;
+	return common && thread->doubt <= TOLERATED_DOUBT && is_prompt && is_far;
 }
 
 bool skid_joiner_complete(struct skid_joiner *joiner, struct skid_unwinder *unwinder, const struct skid_task *task,
