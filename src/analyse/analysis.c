@@ -6,8 +6,9 @@ struct skid_error *skid_analysis_run(struct skid_analysis *analysis, struct skid
 	SKID_VEC_EACH(event, &input->header->events) {
 		analysis->has_stacks |= options->max_frames && skid_event_has_stacks(*event);
 		if ((*event)->attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
-			skid_notes_add(notes, skid_error_hint(skid_error_new("this shows samples, not their branch records"),
-							      "'skid script -F brstack' lists the branches"));
+			skid_notes_add(notes,
+				       skid_error_hint(skid_error_new("this shows samples, not their branch records"),
+						       "'skid script -F brstack' lists the branches"));
 	}
 	struct skid_columns_options columns = options->columns;
 	columns.children &= analysis->has_stacks;
@@ -19,9 +20,14 @@ struct skid_error *skid_analysis_run(struct skid_analysis *analysis, struct skid
 	SKID_TRY(skid_columns_parse(&analysis->columns, &columns, analysis->describer));
 	SKID_TRY(skid_describer_prepare(analysis->describer, analysis->columns.keys, analysis->columns.key_count,
 					&collect));
+	SKID_AUTO(skid_selection) struct skid_selection *filter = NULL;
+	SKID_TRY(skid_selection_new(&options->filter, input->header, input->symbolizer, input->threads, &filter));
+	collect.filter = filter;
 	analysis->damage = skid_profile_collect(input, &collect, &analysis->profile);
 	if (!analysis->profile)
 		return SKID_TAKE(analysis->damage);
+	if (filter)
+		skid_selection_notes(filter, notes);
 	skid_tracepoints_notes(analysis->describer->tracepoints, notes);
 	if (!analysis->damage && !input->counts.by_type[PERF_RECORD_SAMPLE])
 		skid_notes_add(notes, skid_error_new("the recording has no samples"));

@@ -7,6 +7,7 @@ struct skid_analysis_options {
 	struct skid_columns_options columns; /* Children are dropped for a recording with no stacks. */
 	struct skid_describer_options describer;
 	struct skid_sections_options sections;
+	struct skid_selection_options filter; /* What it drops may still count toward 100%. */
 	size_t max_frames;
 	unsigned detail;
 	enum skid_name_style name_style;

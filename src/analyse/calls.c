@@ -176,7 +176,8 @@ static bool branch(struct grower *grower, uint32_t index)
 	SKID_VEC_EACH(group, &grower->groups) {
 		struct skid_call child = { (uint32_t)(group->location - grower->profile->locations.items),
 					   .total = group->weight, .self = group->weight };
-		if (!SKID_VEC_PUSH(&grower->tasks, (struct task){ (uint32_t)tree->calls.count, grower->walkers.count }) ||
+		if (!SKID_VEC_PUSH(&grower->tasks,
+				   (struct task){ (uint32_t)tree->calls.count, grower->walkers.count }) ||
 		    !SKID_VEC_PUSH(&tree->calls, child))
 			return false;
 		grower->slot_of_class[group->class] = grower->walkers.count + 1;
@@ -325,7 +326,8 @@ static bool gets_tree(const struct skid_table *table, const struct skid_calls_op
 {
 	const struct skid_row *row = &table->rows.items[index];
 	const struct skid_section *section = &table->sections->list.items[row->section];
-	if (!section->has_stacks || (options->max_rows && index - table->section_starts[row->section] >= options->max_rows))
+	if (!section->has_stacks ||
+	    (options->max_rows && index - table->section_starts[row->section] >= options->max_rows))
 		return false;
 	uint64_t threshold = (uint64_t)((double)section->series->whole.period * options->min_percent / 100);
 	return options->relative || skid_row_weight(table, row).period >= threshold;

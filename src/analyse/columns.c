@@ -150,7 +150,8 @@ static struct skid_error *add_fields(struct parser *parser, struct skid_column_l
 	bool all = !strcmp(wanted, "*") || !strcmp(wanted, "trace_fields");
 
 	SKID_VEC_EACH(event, &parser->header->events) {
-		const struct skid_trace_format *format = skid_tracepoints_format(parser->describer->tracepoints, *event);
+		const struct skid_trace_format *format =
+			skid_tracepoints_format(parser->describer->tracepoints, *event);
 		if (!format || (dot && !event_matches(*event, word)))
 			continue;
 		for (size_t i = 0; i < format->field_count; i++) {
@@ -186,7 +187,8 @@ static struct skid_error *unknown_key(const char *word)
 	}
 	for (size_t i = 0; i < SKID_COUNT(metrics); i++)
 		skid_suggestion_offer(&suggestion, metrics[i].name);
-	struct skid_error *err = skid_error_new("'%s' is neither a sort key nor a field of a recorded tracepoint", word);
+	struct skid_error *err =
+		skid_error_new("'%s' is neither a sort key nor a field of a recorded tracepoint", word);
 	if (suggestion.best)
 		return skid_error_hint(err, "did you mean '%s'?", suggestion.best);
 	return skid_error_hint(err, "the keys are %sand trace_fields", skid_buf_string(&listed));
@@ -195,7 +197,8 @@ static struct skid_error *unknown_key(const char *word)
 static struct skid_error *add_word(struct parser *parser, struct skid_column_list *list, const char *word)
 {
 	for (size_t i = 0; i < SKID_COUNT(metrics); i++) {
-		if (!strcasecmp(word, metrics[i].name) || (!strcasecmp(word, "samples") && metrics[i].of == self_samples))
+		if (!strcasecmp(word, metrics[i].name) ||
+		    (!strcasecmp(word, "samples") && metrics[i].of == self_samples))
 			return add_column(list, (struct skid_column){ .metric = &metrics[i] });
 	}
 	const struct skid_key *key = skid_key_named(word);
@@ -254,7 +257,8 @@ static void hide_if(struct skid_columns *columns, bool useless, const char *name
 	if (!useless || keys < 2 || position == shown->count)
 		return;
 	shown->count--;
-	memmove(&shown->items[position], &shown->items[position + 1], (shown->count - position) * sizeof(*shown->items));
+	memmove(&shown->items[position], &shown->items[position + 1],
+		(shown->count - position) * sizeof(*shown->items));
 }
 
 static struct skid_error *add_default_metrics(struct parser *parser, const struct skid_columns_options *options,

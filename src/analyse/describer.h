@@ -35,9 +35,8 @@ struct skid_describer {
 	struct skid_describer_cache *caches;
 };
 
-SKID_MUST_USE struct skid_error *skid_describer_new(struct skid_input *input,
-						    const struct skid_describer_options *options,
-						    struct skid_describer **out);
+SKID_MUST_USE struct skid_error *
+skid_describer_new(struct skid_input *input, const struct skid_describer_options *options, struct skid_describer **out);
 void skid_describer_free(struct skid_describer *describer);
 SKID_DEFINE_AUTO(skid_describer);
 

@@ -84,8 +84,8 @@ struct skid_error *skid_classes_build(struct skid_classes *classes, const struct
 
 	for (uint32_t id = 0; id < profile->locations.count; id++) {
 		size_t slot = hash_values(keys, key_count, &locations[id]) & mask;
-		while (slots[slot] &&
-		       !same_values(keys, key_count, &locations[id], &locations[classes->example.items[slots[slot] - 1]]))
+		while (slots[slot] && !same_values(keys, key_count, &locations[id],
+						   &locations[classes->example.items[slots[slot] - 1]]))
 			slot = (slot + 1) & mask;
 		if (!slots[slot]) {
 			if (!SKID_VEC_PUSH(&classes->example, id))

@@ -53,7 +53,8 @@ static void add_lines(struct builder *builder, uint32_t node, uint32_t depth) //
 	size_t count = children_of(builder, node, &children);
 	for (size_t i = 0; i < count; i++) {
 		const struct heavy *call = &children[i];
-		struct skid_outline_line line = { depth, i + 1 == count, .first_frame = (uint32_t)outline->frames.count };
+		struct skid_outline_line line = { depth, i + 1 == count,
+						  .first_frame = (uint32_t)outline->frames.count };
 		for (uint64_t floor = call->period - call->period / RUN_SHARE;; call = next) {
 			builder->failed |= !SKID_VEC_PUSH(&outline->frames, call->location);
 			line.frame_count++;
@@ -66,8 +67,8 @@ static void add_lines(struct builder *builder, uint32_t node, uint32_t depth) //
 	}
 }
 
-struct skid_error *skid_outline_build(struct skid_outline *outline, const struct skid_analysis *analysis, size_t section,
-				      size_t max_lines)
+struct skid_error *skid_outline_build(struct skid_outline *outline, const struct skid_analysis *analysis,
+				      size_t section, size_t max_lines)
 {
 	const struct skid_profile *profile = analysis->profile;
 	SKID_AUTO(skid_classes) struct skid_classes classes = { 0 };

@@ -95,7 +95,9 @@ static uint64_t read_cpu(const struct skid_key_input *input)
 
 static uint64_t read_socket(const struct skid_key_input *input)
 {
-	return (uint32_t)skid_header_socket_of(input->describer->input->header, input->hit->sample.cpu);
+	const struct skid_topology *topology = &input->describer->input->header->topology;
+	uint32_t cpu = input->hit->sample.cpu;
+	return cpu < topology->cpus.count ? (uint32_t)topology->cpus.items[cpu].socket : UINT32_MAX;
 }
 
 static void print_cpu(struct skid_buf *out, const struct skid_key_output *row)
@@ -148,7 +150,8 @@ static const char *parent_at(const struct skid_key_input *input, const struct sk
 		SKID_AUTO(skid_buf) struct skid_buf name = { 0 };
 		bool matches = append_function(input, frame, &name) &&
 			       !regexec(&input->describer->parent_regex, skid_buf_string(&name), 0, NULL, 0);
-		entry->pointer = (char *)skid_intern_string(&cache->parent_names, matches ? skid_buf_string(&name) : "");
+		entry->pointer =
+			(char *)skid_intern_string(&cache->parent_names, matches ? skid_buf_string(&name) : "");
 	}
 	input->text->failed |= !entry || !entry->pointer;
 	return input->text->failed ? "" : entry->pointer;
@@ -348,7 +351,8 @@ const struct skid_key skid_sample_keys[] = {
 	  .is_number = true, .right_aligned = true },
 	{ "local_weight", NULL, "Local Weight", "weight of one sample", WEIGHT(read_weight, print_decimal) },
 	{ "weight", NULL, "Weight", "the same, shown as the row's sum", WEIGHT(read_weight, print_sum) },
-	{ "local_ins_lat", NULL, "Local INSTR Latency", "instruction latency", WEIGHT(read_second_weight, print_decimal) },
+	{ "local_ins_lat", NULL, "Local INSTR Latency", "instruction latency",
+	  WEIGHT(read_second_weight, print_decimal) },
 	{ "ins_lat", NULL, "INSTR Latency", "the same, as a sum", WEIGHT(read_second_weight, print_sum) },
 	{ "local_retire_lat", "local_p_stage_cyc", "Local Retire Latency", "retire latency or pipeline stage cycles",
 	  WEIGHT(read_third_weight, print_decimal) },

@@ -140,7 +140,10 @@ struct skid_error *skid_sections_build(struct skid_sections *sections, const str
 		series->name = plans[plans[i].twin].name;
 		skid_weight_add(&series->kept, place->kept);
 		skid_weight_add(&series->whole, place->kept);
-		/*DROPPED*/
+		const struct skid_map_entry *samples = skid_map_find(&profile->dropped, i, 0);
+		const struct skid_map_entry *period = skid_map_find(&profile->dropped, i, 1);
+		if (samples && period && !options->relative)
+			skid_weight_add(&series->whole, (struct skid_weight){ samples->number, period->number });
 		if (!SKID_VEC_PUSH(&series->events, header->events.items[i]))
 			return skid_error_nomem();
 	}

@@ -65,7 +65,8 @@ static inline struct skid_weight skid_row_weight(const struct skid_table *table,
 }
 
 /** @key must be one of the table's. */
-struct skid_value skid_row_value(const struct skid_table *table, const struct skid_row *row, const struct skid_key *key);
+struct skid_value skid_row_value(const struct skid_table *table, const struct skid_row *row,
+				 const struct skid_key *key);
 
 /** Announces each function that the rows show. */
 void skid_table_want_names(const struct skid_table *table, struct skid_names *names);

@@ -66,8 +66,9 @@ static struct skid_error *export(void *context, struct skid_input *input, struct
 		if (settings->event ? strcasecmp(section->name, settings->event) != 0 : !section->series->kept.samples)
 			continue;
 		if (written)
-			skid_notes_add(notes, skid_error_hint(skid_error_new("the event '%s' was left out", section->name),
-							      "choose it with -e"));
+			skid_notes_add(notes,
+				       skid_error_hint(skid_error_new("the event '%s' was left out", section->name),
+						       "choose it with -e"));
 		else
 			SKID_TRY(settings->format->write(&analysis, i, STDOUT_FILENO, "standard output"));
 		written = true;

@@ -31,8 +31,9 @@ struct table_settings {
 struct settings {
 	struct cli_input input;
 	struct table_settings layout;
+	struct skid_selection_options filter;
 	bool wants_table;
-	bool inline_frames, split_hybrid, relative, raw_names, nanoseconds, header, header_only, unused;
+	bool inline_frames, split_hybrid, relative, raw_names, nanoseconds, unused;
 	unsigned max_frames, quantum_ms;
 };
 
@@ -170,12 +171,14 @@ static const struct cli_option options[] = {
 	  FIELD(layout.columns.fields) },
 	{ "children", 0, NULL, "give callers rows with their callees' cost (default)", set_children, FIELD(layout) },
 	{ "no-children", 0, NULL, "show only each row's own cost", cli_set_true, FIELD(layout.no_children) },
-	{ "call-graph", 'g', "[HOW]", "graph|fractal|flat|folded|none,PERCENT,caller|callee,function|address,percent|period|count",
-	  set_graph, FIELD(layout) },
+	{ "call-graph", 'g', "[HOW]",
+	  "graph|fractal|flat|folded|none,PERCENT,caller|callee,function|address,percent|period|count", set_graph,
+	  FIELD(layout) },
 	{ "inverted", 'G', NULL, "the same as -g caller", set_inverted, FIELD(layout) },
 	{ "show-nr-samples", 'n', NULL, "add a column of samples", cli_set_true, FIELD(layout.columns.samples) },
 	{ "show-total-period", 0, NULL, "add a column of periods", cli_set_true, FIELD(layout.columns.period) },
-	{ "show-cpu-utilization", 0, NULL, "add kernel and user shares", cli_set_true, FIELD(layout.columns.cpu_modes) },
+	{ "show-cpu-utilization", 0, NULL, "add kernel and user shares", cli_set_true,
+	  FIELD(layout.columns.cpu_modes) },
 	{ "field-separator", 't', "TEXT", "part columns with this, and keep names whole", cli_set_string,
 	  FIELD(layout.style.separator) },
 	{ "column-widths", 'w', "N,...", "fixed widths", set_widths, FIELD(layout.style.widths) },
@@ -186,23 +189,26 @@ static const struct cli_option options[] = {
 	  FIELD(relative) },
 	{ "hide-unresolved", 'U', NULL, "hide unnamed code", cli_set_true, FIELD(layout.table.hide_unresolved) },
 	{ "parent", 'p', "REGEX", "add a column for the caller that matches", cli_set_string, FIELD(layout.parent) },
-	{ "exclude-other", 'x', NULL, "hide rows with no such caller", cli_set_true, FIELD(layout.table.hide_other_parent) },
+	{ "exclude-other", 'x', NULL, "hide rows with no such caller", cli_set_true,
+	  FIELD(layout.table.hide_other_parent) },
 	{ "group", 0, NULL, "show all events side by side", set_grouped, FIELD(layout.grouping) },
 	{ "no-group", 0, NULL, "one table an event", set_ungrouped, FIELD(layout.grouping) },
 	{ "group-sort-idx", 0, "N", "order a group by this event", cli_set_unsigned, FIELD(layout.table.first_series) },
 	{ "no-hybrid-merge", 0, NULL, "keep the events of each kind of core apart", cli_set_true, FIELD(split_hybrid) },
 	{ "no-branch-stack", 0, NULL, "report samples, not branches (always so)", cli_set_true, FIELD(unused) },
-	{ "inline", 0, NULL, "show inlined functions (default; --no-inline is faster)", cli_set_true, FIELD(inline_frames) },
+	{ "inline", 0, NULL, "show inlined functions (default; --no-inline is faster)", cli_set_true,
+	  FIELD(inline_frames) },
 	{ "max-stack", 0, "N", "keep only the innermost N frames", cli_set_unsigned, FIELD(max_frames) },
 	{ "no-demangle", 0, NULL, "show linkage names", cli_set_true, FIELD(raw_names) },
 	{ "full-source-path", 0, NULL, "show whole source paths", cli_set_true, FIELD(layout.style.full_paths) },
 	{ "time-quantum", 0, "TIME", "the slice of --sort time (default: 100ms)", set_quantum, FIELD(quantum_ms) },
 	{ "ns", 0, NULL, "show times in nanoseconds", cli_set_true, FIELD(nanoseconds) },
-	/*HEADER_OPTIONS*/
 	{ 0 },
 };
 
 static const struct cli_missing_option missing[] = {
+	{ "header", 0, "use 'skid script --header'" },
+	{ "header-only", 0, "use 'skid script --header-only'" },
 	{ "tui", 0, "run 'skid report' for an overview, or add --stdio for the table" },
 	{ "gtk", 0, "run 'skid report' for an overview, or add --stdio for the table" },
 	{ "branch-stack", 'b', "'skid script -F brstack' lists the branches" },
@@ -238,10 +244,11 @@ static bool names_one(const char *list)
 static struct skid_analysis_options analysis_options(const struct settings *settings)
 {
 	const struct table_settings *layout = &settings->layout;
-	const struct skid_selection_options *selection = &settings->input.options.selection;
+	const struct skid_selection_options *selection = &settings->filter;
 	bool whole_names = layout->json || layout->style.separator;
 	struct skid_analysis_options result = {
 		.columns = layout->columns,
+		.filter = settings->filter,
 		.describer = { layout->parent, (uint64_t)settings->quantum_ms * NS_A_MS, settings->nanoseconds },
 		.sections = { settings->wants_table ? layout->grouping : SKID_GROUP_NONE, settings->split_hybrid,
 			      settings->relative },
@@ -249,8 +256,8 @@ static struct skid_analysis_options analysis_options(const struct settings *sett
 		.detail = (settings->inline_frames ? SKID_DETAIL_INLINE : 0) |
 			  (layout->style.calls.by_line ? SKID_DETAIL_LINE : 0),
 		.name_style = settings->raw_names ? SKID_NAME_RAW
-			      : layout->verbose   ? SKID_NAME_FULL
-			      : whole_names       ? SKID_NAME_PERF
+			      : layout->verbose	  ? SKID_NAME_FULL
+			      : whole_names	  ? SKID_NAME_PERF
 						  : SKID_NAME_SHORT,
 	};
 	result.columns.children = !layout->no_children;
@@ -296,7 +303,8 @@ static struct skid_overview_style terminal_style(void)
 		width = ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) ? 0 : window.ws_col;
 	return (struct skid_overview_style){
 		.width = SKID_MIN(width ?: DEFAULT_WIDTH, (uint64_t)MAX_WIDTH),
-		.colour = isatty(STDOUT_FILENO) && !(no_colour && *no_colour) && terminal && strcmp(terminal, "dumb") != 0,
+		.colour = isatty(STDOUT_FILENO) && !(no_colour && *no_colour) && terminal &&
+			  strcmp(terminal, "dumb") != 0,
 		.unicode = setlocale(LC_CTYPE, "") && !strcmp(nl_langinfo(CODESET), "UTF-8"),
 	};
 }
@@ -305,7 +313,6 @@ static struct skid_error *report(void *context, struct skid_input *input, struct
 {
 	struct settings *settings = context;
 	SKID_AUTO(skid_buf) struct skid_buf out = { 0 };
-	/*HEADER_PRINT*/
 	SKID_AUTO(skid_analysis) struct skid_analysis analysis = { 0 };
 	struct skid_analysis_options chosen = analysis_options(settings);
 	SKID_TRY(skid_analysis_run(&analysis, input, &chosen, notes));
@@ -333,7 +340,13 @@ static int run(int argc, char **argv)
 	struct settings settings;
 	memcpy(&settings, &defaults, sizeof(settings)); /* With its padding, for the comparison below. */
 	cli_parse(&cli_report_command, argc, argv, &settings);
-	settings.wants_table = memcmp((char *)&settings.layout, (const char *)&defaults.layout, sizeof(defaults.layout));
+	settings.wants_table =
+		memcmp((char *)&settings.layout, (const char *)&defaults.layout, sizeof(defaults.layout));
+	/* As in perf, only --cpu and --time change what is 100%. */
+	struct skid_selection_options *selection = &settings.input.options.selection;
+	settings.filter = *selection;
+	settings.filter.cpus = settings.filter.time = NULL;
+	*selection = (struct skid_selection_options){ .cpus = selection->cpus, .time = selection->time };
 	settings.input.quiet = settings.layout.style.quiet;
 	if (settings.layout.style.separator && !strcmp(settings.layout.style.separator, "."))
 		return cli_usage_error(skid_error_new("-t: '.' is what replaces a separator inside a name"));

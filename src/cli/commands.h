@@ -7,6 +7,8 @@
 #define CLI_COMMANDS(X) \
 	X(record) \
 	X(script) \
+	X(report) \
+	X(export) \
 	/* end of the list */
 // clang-format on
 

@@ -1,6 +1,8 @@
 cli_sources = files(
+  'cmd_export.c',
   'cmd_record.c',
   'cmd_script.c',
+  'cmd_report.c',
   'event_options.c',
   'input_options.c',
   'main.c',

@@ -34,6 +34,7 @@ struct worker {
 	uint32_t slot_mask, capacity;
 	struct skid_resolver *resolver;
 	struct skid_buf description;
+	struct skid_map dropped;
 	uint32_t previous_root;
 	size_t previous_count;
 	struct cached_context contexts[CACHED_CONTEXTS];
@@ -63,6 +64,7 @@ static void worker_free(struct worker *worker)
 	free(worker->tree.nodes);
 	skid_intern_cleanup(&worker->tree.contexts);
 	free(worker->slots);
+	skid_map_cleanup(&worker->dropped);
 	skid_resolver_free(worker->resolver);
 	skid_buf_cleanup(&worker->description);
 	free(worker);
@@ -129,7 +131,8 @@ SKID_INLINE uint32_t context_of(const struct collector *collector, struct worker
 {
 	uint64_t serial = hit->task->serial;
 	uint32_t cpu = hit->sample.cpu & collector->cpu_mask;
-	struct cached_context *cached = &worker->contexts[(serial + 29 * cpu + 101 * hit->event->index) % CACHED_CONTEXTS];
+	struct cached_context *cached =
+		&worker->contexts[(serial + 29 * cpu + 101 * hit->event->index) % CACHED_CONTEXTS];
 	if (SKID_LIKELY(cached->task_serial == serial && cached->event == hit->event && cached->cpu == cpu))
 		return cached->parent;
 
@@ -202,6 +205,14 @@ static __attribute__((noinline)) uint32_t add_sample_with_stack(struct worker *w
 	return child_of(worker, node, tag_of(&own) | SKID_TAG_OWN_IP, own.offset);
 }
 
+static bool count_in(struct skid_map *map, uint64_t key, uint64_t subkey, uint64_t amount)
+{
+	struct skid_map_entry *entry = skid_map_insert(map, key, subkey);
+	if (entry)
+		entry->number += amount;
+	return entry;
+}
+
 static struct skid_error *on_sample(void *context, unsigned index, const struct skid_hit *hit,
 				    SKID_UNUSED struct skid_buf *out)
 {
@@ -212,6 +223,12 @@ static struct skid_error *on_sample(void *context, unsigned index, const struct 
 		worker = make_room(collector, index);
 		if (!worker)
 			return skid_error_nomem();
+	}
+
+	if (collector->options.filter && !skid_selection_keeps(collector->options.filter, index, hit)) {
+		bool counted = count_in(&worker->dropped, hit->event->index, 0, 1) &&
+			       count_in(&worker->dropped, hit->event->index, 1, hit->sample.period);
+		return counted ? NULL : skid_error_nomem();
 	}
 
 	uint32_t node = context_of(collector, worker, index, hit);
@@ -252,8 +269,12 @@ static bool finish(struct collector *collector)
 	struct skid_raw_tree *trees[SKID_MAX_THREADS];
 	size_t count = 0;
 	for (size_t i = 0; i < SKID_COUNT(collector->workers); i++) {
-		if (collector->workers[i])
-			trees[count++] = &collector->workers[i]->tree;
+		if (!collector->workers[i])
+			continue;
+		trees[count++] = &collector->workers[i]->tree;
+		struct skid_map *dropped = &collector->merger.places.profile->dropped;
+		SKID_MAP_EACH(entry, &collector->workers[i]->dropped)
+			collector->failed |= !count_in(dropped, entry->key, entry->subkey, entry->number);
 	}
 	if (collector->failed || !skid_merger_add(&collector->merger, trees, count))
 		return false;
@@ -276,7 +297,8 @@ struct skid_error *skid_profile_collect(struct skid_input *input, const struct s
 	SKID_AUTO(skid_profile) struct skid_profile *profile = calloc(1, sizeof(*profile));
 	if (!profile)
 		return skid_error_nomem();
-	SKID_AUTO(collector) struct collector collector = {
+	SKID_AUTO(collector)
+	struct collector collector = {
 		.options = *options,
 		.header = input->header,
 		.tree_nodes = tree_nodes_for(input->threads),

@@ -3,6 +3,7 @@
 
 #include "profile/input.h"
 #include "profile/profile.h"
+#include "profile/selection.h"
 #include "profile/stack.h"
 
 enum {
@@ -19,6 +20,7 @@ enum skid_scope {
 struct skid_collect_options {
 	size_t max_frames; /* 0 keeps only each sample's own place. */
 	unsigned detail; /* enum skid_detail */
+	struct skid_selection *filter; /* Unlike the input's own, what it drops is counted. May be NULL. */
 
 	void *context;
 	enum skid_scope scope;
@@ -36,6 +38,5 @@ bool skid_event_has_stacks(const struct skid_recorded_event *event);
  * Runs @input, which must outlive the profile. Memory follows the distinct stacks, not the samples.
  * A corrupt file gives both an error and, in *@out, the profile of what precedes the damage.
  */
-SKID_MUST_USE struct skid_error *skid_profile_collect(struct skid_input *input,
-						      const struct skid_collect_options *options,
-						      struct skid_profile **out);
+SKID_MUST_USE struct skid_error *
+skid_profile_collect(struct skid_input *input, const struct skid_collect_options *options, struct skid_profile **out);

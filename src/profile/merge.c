@@ -194,6 +194,7 @@ void skid_profile_free(struct skid_profile *profile)
 	SKID_VEC_FREE(&profile->locations);
 	skid_intern_cleanup(&profile->descriptions);
 	skid_intern_cleanup(&profile->strings);
+	skid_map_cleanup(&profile->dropped);
 	free(profile->nodes);
 	free(profile->weight_before);
 	free(profile);

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/intern.h"
+#include "base/map.h"
 #include "elf/binary.h"
 
 struct skid_weight {
@@ -74,6 +75,7 @@ struct skid_profile {
 	struct skid_intern descriptions, strings;
 	struct skid_node *nodes; /* One more follows the last, for its stacks_before. */
 	uint32_t node_count;
+	struct skid_map dropped; /* What the filter left out, by event: samples at subkey 0, the period at 1. */
 	struct skid_weight *weight_before; /* By stacks_before. */
 };
 

@@ -34,7 +34,8 @@ static struct skid_error *build_flame(struct skid_flame *flame, struct skid_inte
 	for (size_t i = 0; i < profile->contexts.count; i++) {
 		const struct skid_context *context = &profile->contexts.items[i];
 		skid_buf_name(&text, skid_describer_value(analysis->describer, profile, context->description,
-							  skid_key_named("comm")).text);
+							  skid_key_named("comm"))
+					     .text);
 		uint32_t label = label_of(labels, &text);
 		contexts[i] = analysis->sections.by_event[context->event].section == section ? label : SKID_NO_ID;
 	}

@@ -1,4 +1,9 @@
 skid_sources += files(
+  'folded.c',
+  'overview.c',
+  'report_calls.c',
+  'report_json.c',
+  'report_text.c',
   'script.c',
   'script_fields.c',
   'script_json.c',

@@ -140,8 +140,9 @@ static struct skid_table table_by(const struct page *page, struct skid_columns *
 	*columns = (struct skid_columns){ .keys = { key }, .key_count = 1, .order.count = 2 };
 	columns->order.items[0] = shown->items[shown->count - 2]; /* The self share precedes the command. */
 	columns->order.items[1].key = key;
-	struct skid_table table = skid_analysis_table(
-		page->analysis, (struct skid_table_options){ .children = key->shows_function, .link_nodes = key->shows_function });
+	struct skid_table table =
+		skid_analysis_table(page->analysis, (struct skid_table_options){ .children = key->shows_function,
+										 .link_nodes = key->shows_function });
 	table.columns = columns;
 	return table;
 }
@@ -198,7 +199,8 @@ static void print_hot_rows(struct page *page, const struct skid_table *table, co
 		add_label(page, table->rows.items[i].location);
 		size_t width = pending_width(page);
 		name_width = SKID_MAX(name_width, width);
-		binary_width = SKID_MAX(binary_width, strlen(skid_row_location(table, &table->rows.items[i])->binary_name));
+		binary_width =
+			SKID_MAX(binary_width, strlen(skid_row_location(table, &table->rows.items[i])->binary_name));
 		page->text.size = 0;
 	}
 	bool stacks = page->analysis->sections.list.items[page->section].has_stacks && trees->count;
@@ -215,7 +217,8 @@ static void print_hot_rows(struct page *page, const struct skid_table *table, co
 		const struct skid_cell *cell = skid_row_cell(table, row, 0);
 		rest -= cell->self.period;
 		put_share(page, NULL, cell->self.period);
-		double share = skid_percent(cell->self.period, skid_row_cell(table, &table->rows.items[first], 0)->self.period);
+		double share = skid_percent(cell->self.period,
+					    skid_row_cell(table, &table->rows.items[first], 0)->self.period);
 		for (int halves = (int)(share * BAR_WIDTH / 50); halves > 0; halves -= 2)
 			skid_buf_puts(&page->text, halves > 1 ? page->glyphs->full : page->glyphs->half);
 		put(page, HOT, BAR_WIDTH);
@@ -300,7 +303,8 @@ static struct skid_error *print_section(struct page *page)
 	}
 	if (table.options.link_nodes && page->analysis->sections.list.items[page->section].has_stacks) {
 		table.options.children = false;
-		struct skid_calls_options options = { .min_percent = 0.05, .max_rows = end - first,
+		struct skid_calls_options options = { .min_percent = 0.05,
+						      .max_rows = end - first,
 						      .threads = page->names.threads };
 		SKID_TRY(skid_call_trees_build(&trees, &table, &options));
 		SKID_TRY(skid_outline_build(&page->outline, page->analysis, page->section, PATH_LINES));
@@ -327,8 +331,14 @@ struct skid_error *skid_overview_print(struct skid_buf *out, struct skid_analysi
 		const struct skid_series *series = analysis->sections.list.items[i].series;
 		if (!series->kept.samples)
 			continue;
-		SKID_AUTO(page) struct page page = { out, analysis, style, style->unicode ? &unicode_glyphs : &ascii_glyphs,
-						     .section = i, .whole = series->whole.period, .names = analysis->names };
+		SKID_AUTO(page)
+		struct page page = { out,
+				     analysis,
+				     style,
+				     style->unicode ? &unicode_glyphs : &ascii_glyphs,
+				     .section = i,
+				     .whole = series->whole.period,
+				     .names = analysis->names };
 		skid_buf_puts(out, gap);
 		gap = "\n";
 		SKID_TRY(print_section(&page));

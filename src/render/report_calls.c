@@ -161,8 +161,10 @@ bool skid_report_calls(struct skid_buf *out, const struct skid_report *report, s
 		return true;
 	const struct skid_call_tree *tree = &report->trees->by_row[row];
 	const struct skid_table *table = report->table;
-	struct drawing drawing = { out, report, tree->calls.items,
-				   .whole = table->sections->list.items[table->rows.items[row].section].series->whole.period };
+	struct drawing drawing = {
+		out, report, tree->calls.items,
+		.whole = table->sections->list.items[table->rows.items[row].section].series->whole.period
+	};
 	if (report->style->graph == SKID_GRAPH_FLAT || report->style->graph == SKID_GRAPH_FOLDED)
 		return print_paths(&drawing, tree->calls.count);
 	print_graph(&drawing);

@@ -22,10 +22,10 @@ static json_t *unless(bool failed, json_t *value)
 static json_t *figures(const struct skid_cell *cell, const struct skid_series *series)
 {
 	return json_pack("{sI sI sf sI sI sf}", "samples", (json_int_t)cell->self.samples, "period",
-			 (json_int_t)cell->self.period, "percent", skid_percent(cell->self.period, series->whole.period),
-			 "children_samples", (json_int_t)cell->total.samples, "children_period",
-			 (json_int_t)cell->total.period, "children_percent",
-			 skid_percent(cell->total.period, series->whole.period));
+			 (json_int_t)cell->self.period, "percent",
+			 skid_percent(cell->self.period, series->whole.period), "children_samples",
+			 (json_int_t)cell->total.samples, "children_period", (json_int_t)cell->total.period,
+			 "children_percent", skid_percent(cell->total.period, series->whole.period));
 }
 
 static json_t *key_value(const struct skid_report *report, const struct skid_row *row, const struct skid_key *key)
@@ -43,7 +43,8 @@ static json_t *key_value(const struct skid_report *report, const struct skid_row
 static json_t *row_object(const struct skid_report *report, const struct skid_row *row, size_t series)
 {
 	const struct skid_table *table = report->table;
-	json_t *object = figures(skid_row_cell(table, row, series), &table->sections->list.items[row->section].series[series]);
+	json_t *object =
+		figures(skid_row_cell(table, row, series), &table->sections->list.items[row->section].series[series]);
 	int failed = 0;
 	for (size_t i = 0; i < table->columns->key_count; i++) {
 		const struct skid_key *key = table->columns->keys[i];

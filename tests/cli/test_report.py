@@ -1,0 +1,83 @@
+"""skid report and skid export, against perf and against a program whose shape is known."""
+import json
+import shutil
+
+import pytest
+from harness import peer, run, skid
+
+
+def record(path, *command, options=("-e", "cpu-clock:u", "-F", 2000, "-g", "--sample-cpu")):
+    run(peer("perf"), "record", "--no-bpf-event", "-N", "-o", path, *options, "--", *command)
+    return path
+
+
+@pytest.fixture(scope="module")
+def shapes(program):
+    return program("call_shapes.c", "-fno-omit-frame-pointer")
+
+
+@pytest.fixture(scope="module")
+def recording(shapes, tmp_path_factory):
+    return record(tmp_path_factory.mktemp("report") / "perf.data", shapes)
+
+
+def body(text):
+    return [" ".join(line.split()) for line in text.splitlines() if line.strip() and not line.startswith("#")]
+
+
+def rows(recording, *options):
+    return json.loads(skid("report", "-i", recording, "--json", *options).stdout)["events"][0]["rows"]
+
+
+@pytest.mark.parametrize("keys", ["comm", "dso", "pid", "cpu", "comm,dso"])
+def test_totals_equal_perfs(recording, keys):
+    options = ["report", "-i", recording, "--stdio", "--no-children", "-g", "none", "-n", "-s", keys]
+    assert sorted(body(skid(*options).stdout)) == sorted(body(run(peer("perf"), *options).stdout))
+
+
+@pytest.mark.parametrize("graph", ["graph,10,callee", "graph,10,caller", "flat,10", "folded,10,count"])
+def test_call_graphs_equal_perfs(recording, graph):
+    options = ["report", "-i", recording, "--stdio", "--no-children", "--no-inline", "--percent-limit", 20, "-g", graph]
+    ours = body(skid(*options).stdout)
+    assert any("recurse" in line for line in ours)
+    assert ours == body(run(peer("perf"), *options).stdout)
+
+
+def test_recursion_counts_once(recording):
+    total = {row["symbol"]: row["children_samples"] for row in rows(recording, "-s", "sym")}
+    assert total["recurse"] < total["heavy"]
+    assert total["recurse"] + total["heavy"] <= total["main"]
+
+
+def test_percentages_are_of_all_samples_unless_relative(shapes, tmp_path):
+    other = shutil.copy(shapes, tmp_path / "other")
+    both = record(tmp_path / "perf.data", "sh", "-c", f"{shapes}; {other}")
+    options = ["-s", "comm", "--comms", "other"]
+    assert 10 < rows(both, *options)[0]["percent"] < 90
+    assert rows(both, *options, "--percentage", "relative")[0]["percent"] == 100
+
+
+@pytest.mark.parametrize("command", [["report"], ["report", "--stdio"], ["export"]])
+def test_output_is_the_same_for_any_thread_count(recording, command):
+    assert len({skid(*command, "-i", recording, "-j", jobs).stdout for jobs in (1, 2, 7)}) == 1
+
+
+@pytest.mark.parametrize("width", [20, 60, 100])
+def test_overview_fits(recording, width):
+    lines = skid("report", "-i", recording, env={"COLUMNS": str(width), "LC_ALL": "C.UTF-8"}).stdout.splitlines()
+    assert len(lines) < 50 and max(map(len, lines)) <= width
+    assert width < 100 or any("heavy › spin" in line for line in lines)
+
+
+def test_folded_weights_are_periods_and_names_stay_text(shapes, tmp_path):
+    hostile = shutil.copy(shapes, tmp_path / "a;b\n\x1b[1m")
+    faults = record(tmp_path / "perf.data", hostile, options=("-e", "page-faults:u", "-F", 1000, "-g"))
+    periods = list(map(int, run(peer("perf"), "script", "-i", faults, "-G", "-F", "period").stdout.split()))
+    lines = skid("export", "-f", "folded", "-i", faults).stdout.splitlines()
+    assert sum(int(line.rsplit(" ", 1)[1]) for line in lines) == sum(periods) > len(periods)
+    assert all(line.startswith(r"a:b\x0a\x1b[1m;") for line in lines)
+
+
+@pytest.mark.parametrize("key, advice", [("symbl", "'symbol'"), ("mispredict", "brstack"), ("weight", "-W")])
+def test_unusable_keys_are_refused_with_advice(recording, key, advice):
+    assert advice in skid("report", "-i", recording, "-s", key, status=1).stderr
