@@ -45,10 +45,10 @@ void skid_analysis_cleanup(struct skid_analysis *analysis)
 	skid_describer_free(analysis->describer);
 }
 
-struct skid_table skid_analysis_table(const struct skid_analysis *analysis, struct skid_table_options options)
+struct skid_ranking skid_analysis_table(const struct skid_analysis *analysis, struct skid_ranking_options options)
 {
 	options.children &= analysis->has_stacks;
 	options.link_nodes &= analysis->has_stacks;
-	return (struct skid_table){ analysis->profile, analysis->describer, &analysis->sections, &analysis->columns,
-				    .options = options };
+	return (struct skid_ranking){ analysis->profile, analysis->describer, &analysis->sections, &analysis->columns,
+				      .options = options };
 }

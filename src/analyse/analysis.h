@@ -29,5 +29,5 @@ SKID_MUST_USE struct skid_error *skid_analysis_run(struct skid_analysis *analysi
 						   struct skid_notes *notes);
 void skid_analysis_cleanup(struct skid_analysis *analysis);
 
-/** A table by the analysis's columns, ready for skid_table_build(). */
-struct skid_table skid_analysis_table(const struct skid_analysis *analysis, struct skid_table_options options);
+/** A table by the analysis's columns, ready for skid_ranking_build(). */
+struct skid_ranking skid_analysis_table(const struct skid_analysis *analysis, struct skid_ranking_options options);

@@ -194,7 +194,7 @@ static bool branch(struct grower *grower, uint32_t index)
 	return true;
 }
 
-static bool list_own_stacks(struct grower *grower, const struct skid_table *table, const struct skid_row *row)
+static bool list_own_stacks(struct grower *grower, const struct skid_ranking *table, const struct skid_row *row)
 {
 	struct own_stack stack = { .node = row->stacks.first };
 	grower->own.count = 0;
@@ -231,7 +231,7 @@ static bool start_own_walkers(struct grower *grower)
 }
 
 /* Where a row recurs in a stack, the path starts at its outermost frame going in, and at its innermost going out. */
-static bool start_other_walkers(struct grower *grower, const struct skid_table *table, const struct skid_row *row)
+static bool start_other_walkers(struct grower *grower, const struct skid_ranking *table, const struct skid_row *row)
 {
 	const struct skid_node *nodes = grower->profile->nodes;
 	bool inward = grower->options->callers_first;
@@ -265,7 +265,7 @@ static bool start_other_walkers(struct grower *grower, const struct skid_table *
 	return true;
 }
 
-static bool grow_tree(struct grower *grower, const struct skid_table *table, const struct skid_row *row)
+static bool grow_tree(struct grower *grower, const struct skid_ranking *table, const struct skid_row *row)
 {
 	struct skid_weight weight = skid_row_weight(table, row);
 	struct skid_call root = { SKID_NO_ID, .total = weight, .self = weight };
@@ -288,7 +288,7 @@ static bool grow_tree(struct grower *grower, const struct skid_table *table, con
 }
 
 struct forest {
-	const struct skid_table *table;
+	const struct skid_ranking *table;
 	const struct skid_calls_options *options;
 	struct skid_call_trees *trees;
 	struct skid_classes classes;
@@ -308,7 +308,7 @@ static void forest_cleanup(struct forest *forest)
 static void grow_row(void *context, size_t index, unsigned worker)
 {
 	struct forest *forest = context;
-	const struct skid_table *table = forest->table;
+	const struct skid_ranking *table = forest->table;
 	const struct skid_row *row = &table->rows.items[forest->rows.items[index]];
 	struct grower *grower = &forest->growers[worker];
 	grower->profile = table->profile;
@@ -322,7 +322,7 @@ static void grow_row(void *context, size_t index, unsigned worker)
 		forest->failed = true;
 }
 
-static bool gets_tree(const struct skid_table *table, const struct skid_calls_options *options, size_t index)
+static bool gets_tree(const struct skid_ranking *table, const struct skid_calls_options *options, size_t index)
 {
 	const struct skid_row *row = &table->rows.items[index];
 	const struct skid_section *section = &table->sections->list.items[row->section];
@@ -333,7 +333,7 @@ static bool gets_tree(const struct skid_table *table, const struct skid_calls_op
 	return options->relative || skid_row_weight(table, row).period >= threshold;
 }
 
-struct skid_error *skid_call_trees_build(struct skid_call_trees *trees, const struct skid_table *table,
+struct skid_error *skid_call_trees_build(struct skid_call_trees *trees, const struct skid_ranking *table,
 					 const struct skid_calls_options *options)
 {
 	SKID_AUTO(forest) struct forest forest = { .table = table, .options = options, .trees = trees };

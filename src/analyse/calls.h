@@ -35,7 +35,7 @@ struct skid_call_trees {
 };
 
 /** @table must have been built with link_nodes. */
-SKID_MUST_USE struct skid_error *skid_call_trees_build(struct skid_call_trees *trees, const struct skid_table *table,
+SKID_MUST_USE struct skid_error *skid_call_trees_build(struct skid_call_trees *trees, const struct skid_ranking *table,
 						       const struct skid_calls_options *options);
 void skid_call_trees_cleanup(struct skid_call_trees *trees);
 

@@ -6,7 +6,7 @@ struct recent_row {
 };
 
 struct builder {
-	struct skid_table *table;
+	struct skid_ranking *table;
 	struct skid_classes classes;
 	struct skid_intern sample_classes; /* The distinct combinations of the table's sample keys. */
 	struct skid_buf scratch;
@@ -33,7 +33,7 @@ static void builder_cleanup(struct builder *builder)
 /* Gives where the context's values start. Each key has a slot there, which a place key leaves empty. */
 static uint32_t values_of(struct builder *builder, const struct skid_context *context)
 {
-	struct skid_table *table = builder->table;
+	struct skid_ranking *table = builder->table;
 	size_t count = table->columns->key_count;
 	if (!SKID_VEC_RESERVE(&table->values, count + 1))
 		return SKID_NO_ID;
@@ -58,7 +58,7 @@ static uint32_t values_of(struct builder *builder, const struct skid_context *co
 
 static uint32_t new_row(struct builder *builder, uint32_t location)
 {
-	struct skid_table *table = builder->table;
+	struct skid_ranking *table = builder->table;
 	size_t series = table->sections->list.items[builder->place.section].series_count;
 	struct skid_row row = {
 		.section = builder->place.section,
@@ -108,7 +108,7 @@ static void add_self(struct skid_cell *cell, struct skid_weight weight, unsigned
 
 static bool add_frame(struct builder *builder, uint32_t id, bool link)
 {
-	struct skid_table *table = builder->table;
+	struct skid_ranking *table = builder->table;
 	const struct skid_node *node = &table->profile->nodes[id];
 	struct skid_row *row = row_at(builder, node->location);
 	while (builder->open_ends.count && builder->open_ends.items[builder->open_ends.count - 1] <= id)
@@ -133,7 +133,7 @@ static bool add_frame(struct builder *builder, uint32_t id, bool link)
 
 static bool add_stack(struct builder *builder, uint32_t id, bool link)
 {
-	struct skid_table *table = builder->table;
+	struct skid_ranking *table = builder->table;
 	const struct skid_node *nodes = table->profile->nodes;
 	const struct skid_location *location = &table->profile->locations.items[nodes[id].location];
 	struct skid_row *row = row_at(builder, location->sampled);
@@ -155,7 +155,7 @@ static bool add_stack(struct builder *builder, uint32_t id, bool link)
 
 static bool add_context(struct builder *builder, const struct skid_context *context)
 {
-	const struct skid_table *table = builder->table;
+	const struct skid_ranking *table = builder->table;
 	const struct skid_node *nodes = table->profile->nodes;
 	bool link = table->options.link_nodes && !builder->place.series;
 	for (uint32_t id = context->root + 1; id < nodes[context->root].end; id++) {
@@ -172,7 +172,7 @@ static bool add_context(struct builder *builder, const struct skid_context *cont
 /* Contexts are in the order of their roots, so the nodes are visited in preorder. */
 static bool add_contexts(struct builder *builder)
 {
-	const struct skid_table *table = builder->table;
+	const struct skid_ranking *table = builder->table;
 	const struct skid_context *contexts = table->profile->contexts.items;
 	size_t count = table->profile->contexts.count;
 	SKID_AUTO(skid_heap) uint32_t *values = calloc(count + 1, sizeof(*values));
@@ -196,7 +196,8 @@ static bool add_contexts(struct builder *builder)
 	return values;
 }
 
-struct skid_value skid_row_value(const struct skid_table *table, const struct skid_row *row, const struct skid_key *key)
+struct skid_value skid_row_value(const struct skid_ranking *table, const struct skid_row *row,
+				 const struct skid_key *key)
 {
 	if (key->of_place)
 		return key->of_place(skid_row_location(table, row));
@@ -206,7 +207,7 @@ struct skid_value skid_row_value(const struct skid_table *table, const struct sk
 	return table->values.items[row->values + index];
 }
 
-static int compare_figures(const struct skid_table *table, const struct skid_metric *metric, const struct skid_row *a,
+static int compare_figures(const struct skid_ranking *table, const struct skid_metric *metric, const struct skid_row *a,
 			   const struct skid_row *b)
 {
 	size_t count = table->sections->list.items[a->section].series_count;
@@ -223,7 +224,7 @@ static int compare_figures(const struct skid_table *table, const struct skid_met
 
 static int compare_rows(const void *left, const void *right, void *context)
 {
-	const struct skid_table *table = context;
+	const struct skid_ranking *table = context;
 	const struct skid_row *a = left, *b = right;
 	const struct skid_column_list *columns = &table->columns->order;
 	int order = SKID_COMPARE(a->section, b->section);
@@ -243,7 +244,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 	return order;
 }
 
-static bool is_shown(const struct skid_table *table, const struct skid_row *row, const struct skid_key *parent)
+static bool is_shown(const struct skid_ranking *table, const struct skid_row *row, const struct skid_key *parent)
 {
 	if (parent && !strcmp(skid_row_value(table, row, parent).text, "[other]"))
 		return false;
@@ -256,7 +257,7 @@ static bool is_shown(const struct skid_table *table, const struct skid_row *row,
 	return false;
 }
 
-static void keep_and_sort_rows(struct skid_table *table)
+static void keep_and_sort_rows(struct skid_ranking *table)
 {
 	bool by_parent = table->options.hide_other_parent && skid_columns_have(&table->columns->order, "parent");
 	const struct skid_key *parent = by_parent ? skid_key_named("parent") : NULL;
@@ -274,7 +275,7 @@ static void keep_and_sort_rows(struct skid_table *table)
 		table->section_starts[i + 1] += table->section_starts[i];
 }
 
-struct skid_error *skid_table_build(struct skid_table *table)
+struct skid_error *skid_ranking_build(struct skid_ranking *table)
 {
 	const struct skid_profile *profile = table->profile;
 	SKID_AUTO(builder) struct builder builder = { .table = table };
@@ -293,7 +294,7 @@ struct skid_error *skid_table_build(struct skid_table *table)
 	return NULL;
 }
 
-void skid_table_cleanup(struct skid_table *table)
+void skid_ranking_cleanup(struct skid_ranking *table)
 {
 	SKID_VEC_FREE(&table->rows);
 	SKID_VEC_FREE(&table->cells);
@@ -303,7 +304,7 @@ void skid_table_cleanup(struct skid_table *table)
 	free(table->next_stack);
 }
 
-void skid_table_want_names(const struct skid_table *table, struct skid_names *names)
+void skid_ranking_want_names(const struct skid_ranking *table, struct skid_names *names)
 {
 	bool shown = false;
 	for (size_t i = 0; i < table->columns->key_count; i++)
@@ -312,7 +313,7 @@ void skid_table_want_names(const struct skid_table *table, struct skid_names *na
 		skid_names_want(names, skid_row_location(table, &table->rows.items[i]));
 }
 
-void skid_row_print_key(struct skid_buf *out, const struct skid_table *table, const struct skid_row *row,
+void skid_row_print_key(struct skid_buf *out, const struct skid_ranking *table, const struct skid_row *row,
 			const struct skid_key *key, const struct skid_names *names, bool full_paths)
 {
 	struct skid_key_output output = {

@@ -1,4 +1,4 @@
-/* table.h: a profile summed into rows, one for each combination of key values, in order. */
+/* table.h: a ranking, which is a profile summed into rows, one for each combination of key values, in order. */
 #pragma once
 
 #include "analyse/columns.h"
@@ -20,7 +20,7 @@ struct skid_row {
 	struct skid_node_list stacks, frames;
 };
 
-struct skid_table_options {
+struct skid_ranking_options {
 	bool children; /* Callers get rows too. */
 	bool link_nodes; /* Fill in the rows' lists, which call trees need. */
 	bool hide_unresolved, hide_other_parent;
@@ -29,12 +29,12 @@ struct skid_table_options {
 };
 
 /** Set the first group of fields, whose objects must outlive the table, and zero the rest. */
-struct skid_table {
+struct skid_ranking {
 	const struct skid_profile *profile;
 	const struct skid_describer *describer;
 	const struct skid_sections *sections;
 	const struct skid_columns *columns;
-	struct skid_table_options options;
+	struct skid_ranking_options options;
 
 	SKID_VEC(struct skid_row) rows; /* Those that are shown, section by section. */
 	size_t *section_starts; /* Indices in `rows`; one more ends the last section. */
@@ -44,33 +44,34 @@ struct skid_table {
 	uint32_t *next_stack; /* By a node's stacks_before. */
 };
 
-SKID_MUST_USE struct skid_error *skid_table_build(struct skid_table *table);
-void skid_table_cleanup(struct skid_table *table);
+SKID_MUST_USE struct skid_error *skid_ranking_build(struct skid_ranking *table);
+void skid_ranking_cleanup(struct skid_ranking *table);
 
-static inline const struct skid_cell *skid_row_cell(const struct skid_table *table, const struct skid_row *row,
+static inline const struct skid_cell *skid_row_cell(const struct skid_ranking *table, const struct skid_row *row,
 						    size_t series)
 {
 	return &table->cells.items[row->cells + series];
 }
 
-static inline const struct skid_location *skid_row_location(const struct skid_table *table, const struct skid_row *row)
+static inline const struct skid_location *skid_row_location(const struct skid_ranking *table,
+							    const struct skid_row *row)
 {
 	return &table->profile->locations.items[row->location];
 }
 
 /** What the row's call tree divides: its total with children, else its own samples. */
-static inline struct skid_weight skid_row_weight(const struct skid_table *table, const struct skid_row *row)
+static inline struct skid_weight skid_row_weight(const struct skid_ranking *table, const struct skid_row *row)
 {
 	return table->options.children ? skid_row_cell(table, row, 0)->total : skid_row_cell(table, row, 0)->self;
 }
 
 /** @key must be one of the table's. */
-struct skid_value skid_row_value(const struct skid_table *table, const struct skid_row *row,
+struct skid_value skid_row_value(const struct skid_ranking *table, const struct skid_row *row,
 				 const struct skid_key *key);
 
 /** Announces each function that the rows show. */
-void skid_table_want_names(const struct skid_table *table, struct skid_names *names);
+void skid_ranking_want_names(const struct skid_ranking *table, struct skid_names *names);
 
 /** Appends what @key shows for @row. */
-void skid_row_print_key(struct skid_buf *out, const struct skid_table *table, const struct skid_row *row,
+void skid_row_print_key(struct skid_buf *out, const struct skid_ranking *table, const struct skid_row *row,
 			const struct skid_key *key, const struct skid_names *names, bool full_paths);

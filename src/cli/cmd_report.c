@@ -20,7 +20,7 @@ enum {
 /* Any change to these asks for perf's table rather than the overview. */
 struct table_settings {
 	struct skid_columns_options columns;
-	struct skid_table_options table;
+	struct skid_ranking_options table;
 	struct skid_report_style style;
 	const char *parent;
 	enum skid_grouping grouping;
@@ -282,12 +282,12 @@ static struct skid_error *print_table(struct table_settings *layout, struct skid
 	layout->table.children = !layout->no_children;
 	layout->table.link_nodes = style->graph != SKID_GRAPH_NONE && !layout->json;
 
-	SKID_AUTO(skid_table) struct skid_table table = skid_analysis_table(analysis, layout->table);
+	SKID_AUTO(skid_ranking) struct skid_ranking table = skid_analysis_table(analysis, layout->table);
 	SKID_AUTO(skid_call_trees) struct skid_call_trees trees = { 0 };
-	SKID_TRY(skid_table_build(&table));
+	SKID_TRY(skid_ranking_build(&table));
 	if (table.options.link_nodes)
 		SKID_TRY(skid_call_trees_build(&trees, &table, &style->calls));
-	skid_table_want_names(&table, &analysis->names);
+	skid_ranking_want_names(&table, &analysis->names);
 	skid_call_trees_want_names(&trees, &analysis->names);
 	SKID_TRY(skid_names_resolve(&analysis->names));
 	struct skid_report report = { &table, &trees, &analysis->names, style };

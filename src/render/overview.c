@@ -133,16 +133,16 @@ static void print_title(struct page *page)
 }
 
 /* @columns must outlive the table. */
-static struct skid_table table_by(const struct page *page, struct skid_columns *columns, const char *key_name)
+static struct skid_ranking table_by(const struct page *page, struct skid_columns *columns, const char *key_name)
 {
 	const struct skid_column_list *shown = &page->analysis->columns.shown;
 	const struct skid_key *key = skid_key_named(key_name);
 	*columns = (struct skid_columns){ .keys = { key }, .key_count = 1, .order.count = 2 };
 	columns->order.items[0] = shown->items[shown->count - 2]; /* The self share precedes the command. */
 	columns->order.items[1].key = key;
-	struct skid_table table =
-		skid_analysis_table(page->analysis, (struct skid_table_options){ .children = key->shows_function,
-										 .link_nodes = key->shows_function });
+	struct skid_ranking table =
+		skid_analysis_table(page->analysis, (struct skid_ranking_options){ .children = key->shows_function,
+										   .link_nodes = key->shows_function });
 	table.columns = columns;
 	return table;
 }
@@ -150,8 +150,8 @@ static struct skid_table table_by(const struct page *page, struct skid_columns *
 static struct skid_error *print_shares(struct page *page, const char *heading, const char *key_name)
 {
 	struct skid_columns columns;
-	SKID_AUTO(skid_table) struct skid_table table = table_by(page, &columns, key_name);
-	SKID_TRY(skid_table_build(&table));
+	SKID_AUTO(skid_ranking) struct skid_ranking table = table_by(page, &columns, key_name);
+	SKID_TRY(skid_ranking_build(&table));
 	say(page, DIM, 0, heading);
 	size_t first = table.section_starts[page->section], end = table.section_starts[page->section + 1];
 	for (size_t i = first; i < SKID_MIN(end, first + SHARES_SHOWN); i++) {
@@ -169,7 +169,7 @@ static struct skid_error *print_shares(struct page *page, const char *heading, c
 }
 
 /* Adds the heaviest chain of callers while it fits, with each one's share of the row where that falls. */
-static void put_callers(struct page *page, const struct skid_table *table, const struct skid_call_tree *tree)
+static void put_callers(struct page *page, const struct skid_ranking *table, const struct skid_call_tree *tree)
 {
 	const struct skid_call *calls = tree->calls.items, *call = calls;
 	bool passed_row = false;
@@ -191,7 +191,7 @@ static void put_callers(struct page *page, const struct skid_table *table, const
 	page->text.size = 0;
 }
 
-static void print_hot_rows(struct page *page, const struct skid_table *table, const struct skid_call_trees *trees,
+static void print_hot_rows(struct page *page, const struct skid_ranking *table, const struct skid_call_trees *trees,
 			   size_t first, size_t end)
 {
 	size_t name_width = strlen("Function"), binary_width = strlen("Binary");
@@ -292,9 +292,9 @@ static struct skid_error *print_section(struct page *page)
 	end_line(page);
 
 	struct skid_columns columns;
-	SKID_AUTO(skid_table) struct skid_table table = table_by(page, &columns, "symbol");
+	SKID_AUTO(skid_ranking) struct skid_ranking table = table_by(page, &columns, "symbol");
 	SKID_AUTO(skid_call_trees) struct skid_call_trees trees = { 0 };
-	SKID_TRY(skid_table_build(&table));
+	SKID_TRY(skid_ranking_build(&table));
 	size_t first = table.section_starts[page->section], end = first;
 	while (end < SKID_MIN(first + HOT_ROWS, table.section_starts[page->section + 1]) &&
 	       skid_row_cell(&table, &table.rows.items[end], 0)->self.samples) {

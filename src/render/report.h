@@ -28,7 +28,7 @@ struct skid_report_style {
 };
 
 struct skid_report {
-	const struct skid_table *table;
+	const struct skid_ranking *table;
 	const struct skid_call_trees *trees; /* Empty with SKID_GRAPH_NONE. */
 	const struct skid_names *names;
 	const struct skid_report_style *style;

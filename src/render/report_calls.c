@@ -160,7 +160,7 @@ bool skid_report_calls(struct skid_buf *out, const struct skid_report *report, s
 	if (row >= report->trees->count || report->trees->by_row[row].calls.count < 2)
 		return true;
 	const struct skid_call_tree *tree = &report->trees->by_row[row];
-	const struct skid_table *table = report->table;
+	const struct skid_ranking *table = report->table;
 	struct drawing drawing = {
 		out, report, tree->calls.items,
 		.whole = table->sections->list.items[table->rows.items[row].section].series->whole.period

@@ -42,7 +42,7 @@ static json_t *key_value(const struct skid_report *report, const struct skid_row
 
 static json_t *row_object(const struct skid_report *report, const struct skid_row *row, size_t series)
 {
-	const struct skid_table *table = report->table;
+	const struct skid_ranking *table = report->table;
 	json_t *object =
 		figures(skid_row_cell(table, row, series), &table->sections->list.items[row->section].series[series]);
 	int failed = 0;
@@ -57,7 +57,7 @@ static json_t *row_object(const struct skid_report *report, const struct skid_ro
 
 static json_t *series_object(const struct skid_report *report, size_t section, size_t index)
 {
-	const struct skid_table *table = report->table;
+	const struct skid_ranking *table = report->table;
 	const struct skid_series *series = &table->sections->list.items[section].series[index];
 	json_t *rows = json_array();
 	int failed = 0;

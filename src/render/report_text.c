@@ -21,7 +21,7 @@ static void printer_cleanup(struct printer *printer)
 	skid_buf_cleanup(&printer->cell);
 }
 
-static const char *heading_of(const struct skid_table *table, const struct skid_column *column)
+static const char *heading_of(const struct skid_ranking *table, const struct skid_column *column)
 {
 	if (column->key)
 		return column->key->heading;
@@ -56,7 +56,7 @@ static void format_cell(struct printer *printer, const struct skid_row *row, siz
 
 static void measure_columns(struct printer *printer, size_t first_row, size_t end_row)
 {
-	const struct skid_table *table = printer->report->table;
+	const struct skid_ranking *table = printer->report->table;
 	for (size_t i = 0; i < table->columns->shown.count; i++) {
 		const struct skid_column *column = &table->columns->shown.items[i];
 		size_t asked = printer->report->style->widths[i], width = strlen(heading_of(table, column));
@@ -88,7 +88,7 @@ static void print_title(struct printer *printer)
 
 static void print_headings(struct printer *printer)
 {
-	const struct skid_table *table = printer->report->table;
+	const struct skid_ranking *table = printer->report->table;
 	const struct skid_column_list *columns = &table->columns->shown;
 	const char *separator = printer->report->style->separator;
 	struct skid_buf *out = &printer->out;
@@ -126,7 +126,7 @@ static void print_row(struct printer *printer, const struct skid_row *row)
 
 struct skid_error *skid_report_text(const struct skid_report *report, int fd)
 {
-	const struct skid_table *table = report->table;
+	const struct skid_ranking *table = report->table;
 	const struct skid_record_counts *counts = &table->describer->input->counts;
 	SKID_AUTO(printer) struct printer printer = { .report = report };
 	if (!report->style->quiet)
