@@ -20,9 +20,9 @@ def compare(table: Table, what: str, path: Path, *flags: str, pipe: bool = False
 @case
 def script_samples(table: Table) -> None:
     rate = ["-e", "cpu-clock", "-F", "20000"]
-    flat = perf_recording("script-flat.data", rate, workloads.python(200))
+    flat = perf_recording("script-flat.data", rate, workloads.python(1000))
     compare(table, "flat samples", flat)
-    compare(table, "frame-pointer stacks", perf_recording("script-fp.data", [*rate, "-g"], workloads.python(200)))
+    compare(table, "frame-pointer stacks", perf_recording("script-fp.data", [*rate, "-g"], workloads.python(1000)))
     compare(table, "many processes", perf_recording("script-make.data", [*rate, "-g"], workloads.make()))
     piped = made("script-pipe.data", lambda path: run([need(PERF), "inject", "-i", flat, "-o", "-"], stdout=path))
     compare(table, "a pipe", piped, pipe=True)

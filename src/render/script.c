@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "base/workers.h"
 #include "profile/name_list.h"
 #include "render/script_worker.h"
@@ -213,7 +214,7 @@ struct skid_error *skid_script_write(const struct skid_script_options *options, 
 	SKID_TRY(skid_field_choice_check(&options->fields, header, notes));
 	if (is_serial(options, header))
 		input->threads = 1;
-	bool is_ours = header->parts[SKID_PART_ACCOUNT].size;
+	bool is_ours = header->tool_version && skid_starts_with(header->tool_version, "skid ");
 	SKID_AUTO(script)
 	struct script script = {
 		.blank = { .options = options,
