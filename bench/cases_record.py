@@ -86,7 +86,7 @@ def lost_under_load(options: Command, user: Optional[int]) -> str:
         compilers = "clang++ -std=c++17 -O2 -c big.cc -o /dev/null & " * (2 * (os.cpu_count() or 1))
         timing = run([folder / "skid", "record", *options, "--", "sh", "-c", compilers + "wait"], user=user,
                      cwd=folder, env={"HOME": name, "XDG_CACHE_HOME": name})
-    return f"{number(r'([0-9]+) lost', timing):.0f} of {samples(timing):.0f}"
+    return f"{number(r'lost ([0-9]+)', timing):.0f} of {samples(timing):.0f}"
 
 
 @case

@@ -6,9 +6,9 @@ skid_deps = []
 foreach module : [
   'base',
   'abi', 'arch', 'host', 'elf',
-  'event', 'perfdata', 'cfi', 'process',
+  'event', 'perfdata', 'cfi', 'process', 'filter',
   'capture', 'symbol', 'unwind', 'decode',
-  'profile',
+  'bpf', 'profile',
   'record', 'count', 'analyse',
   'render',
 ]

@@ -45,6 +45,9 @@ const char *skid_record_type_name(uint32_t type);
 
 #define SKID_CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
+/** In the misc of a LOST_SAMPLES record: a filter dropped them on purpose. */
+#define SKID_MISC_FILTERED (1 << 15)
+
 SKID_INLINE const struct skid_record *skid_record_next(const struct skid_record *record)
 {
 	return (const void *)((const uint8_t *)record + record->size);

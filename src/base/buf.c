@@ -53,15 +53,20 @@ void skid_buf_printf(struct skid_buf *buf, const char *format, ...)
 
 SKID_INLINE void add_number(struct skid_buf *buf, uint64_t value, unsigned base, size_t width, char pad)
 {
-	char digits[20];
-	size_t count = 0;
-	do {
-		digits[sizeof(digits) - ++count] = "0123456789abcdef"[value % base];
-		value /= base;
-	} while (value);
-	if (width > count)
-		skid_buf_fill(buf, pad, width - count);
-	skid_buf_add(buf, digits + sizeof(digits) - count, count);
+	size_t count = 1;
+	if (base == 16)
+		count = (67 - __builtin_clzll(value | 1)) / 4;
+	for (uint64_t bound = 10; base == 10 && count < 20 && value >= bound; bound *= 10)
+		count++;
+	size_t size = SKID_MAX(width, count);
+	char *start = skid_buf_reserve(buf, size);
+	if (!start)
+		return;
+	buf->size += size;
+	for (; count; count--, value /= base)
+		start[--size] = "0123456789abcdef"[value % base];
+	while (size)
+		start[--size] = pad;
 }
 
 void skid_buf_decimal(struct skid_buf *buf, uint64_t value, size_t width, char pad)

@@ -140,7 +140,11 @@ static struct skid_error *finish_descriptor(struct session *session, struct skid
 {
 	struct skid_host *host = session->capture->host;
 	const struct skid_event *event = descriptor->event;
-	int result = event->filter ? host->kernel->ioctl(host, descriptor->fd, PERF_EVENT_IOC_SET_FILTER,
+	bool filters_fields = event->filter && event->tracepoint && !event->probe;
+	if (event->filter && !filters_fields && !session->options->sampling)
+		return skid_error_hint(skid_error_new("'%s' cannot be filtered when counting", event->name),
+				       "only a tracepoint can; `skid record` filters the samples of any event");
+	int result = filters_fields ? host->kernel->ioctl(host, descriptor->fd, PERF_EVENT_IOC_SET_FILTER,
 							 (uintptr_t)event->filter)
 				   : 0;
 	if (result < 0)

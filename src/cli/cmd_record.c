@@ -138,8 +138,11 @@ static void print_account(const struct skid_recorder *recorder, const struct ski
 	skid_buf_printf(&out, " (%.1f %s)\n", kilobytes < 1e3 ? kilobytes : kilobytes / 1e3,
 			kilobytes < 1e3 ? "KB" : "MB");
 	describe_stacks(&out, account, header);
-	skid_buf_printf(&out, "      %" PRIu64 " lost, %" PRIu64 " throttled\n", account->lost_samples,
-			account->throttles);
+	skid_buf_puts(&out, "      ");
+	if (account->filters)
+		skid_buf_printf(&out, "kept %" PRIu64 ", filtered %" PRIu64 "%s, ", account->samples, account->filtered,
+				account->filtered && account->filtered == account->filtered_in_kernel ? " (in the kernel)" : "");
+	skid_buf_printf(&out, "lost %" PRIu64 ", throttled %" PRIu64 "\n", account->lost_samples, account->throttles);
 	fputs(skid_buf_string(&out), stderr);
 
 	struct skid_notes notes = { 0 };
@@ -174,8 +177,10 @@ static struct skid_error *record(struct session *session, struct cli_record_sett
 	struct skid_error *err = skid_recorder_run(recorder, session->signal_fd);
 	if (err && !err->hint && !writes_to_pipe(options))
 		skid_error_hint(err, "the recording stops here; what was written before can be read");
-	if (!err && !settings->quiet)
+	if (!err && !settings->quiet) {
 		print_account(recorder, options);
+		cli_print_notes(&list->notes);
+	}
 	return err;
 }
 

@@ -18,7 +18,7 @@ static struct skid_error *add_filter(void *field, const char *value)
 const struct cli_option cli_event_options[] = {
 	{ "event", 'e', "EVENTS", "events in perf's grammar; see 'skid list'", add_event, 0 },
 	{ "pfm-events", 0, "EVENTS", NULL, add_event, 0 },
-	{ "filter", 0, "FILTER", "a field filter for the tracepoints of the preceding -e", add_filter, 0 },
+	{ "filter", 0, "FILTER", "keep only some samples or hits of the preceding -e", add_filter, 0 },
 	{ "events-dir", 0, "FOLDER", "vendor JSON events and metrics (default: $SKID_EVENTS_DIR)", cli_set_string,
 	  offsetof(struct cli_events, vendor_folder) },
 	{ 0 },

@@ -48,6 +48,8 @@ const struct cli_option cli_selection_options[] = {
 	  FIELD(options.selection.cpus) },
 	{ "time", 0, "START,STOP", "keep samples in this span of seconds, or a slice: 10%/2, 0%-25%", cli_set_string,
 	  FIELD(options.selection.time) },
+	{ "filter", 0, "FILTER", "keep samples that match, as in 'mem_lvl == ram, sym == copy*'", cli_set_string,
+	  FIELD(options.selection.filter) },
 	{ 0 },
 };
 

@@ -121,10 +121,6 @@ struct skid_error *skid_event_list_filter(struct skid_event_list *list, const ch
 				       "put it after the -e that it is for");
 	for (size_t i = list->last_parse_start; i < list->events.count; i++) {
 		struct skid_event *event = list->events.items[i];
-		if (event->attr.type != PERF_TYPE_TRACEPOINT)
-			return skid_error_hint(
-				skid_error_new("--filter is for tracepoints, and '%s' is not one", event->name),
-				"give the tracepoint an -e of its own, and put --filter after that");
 		event->filter = event->filter ? skid_event_list_printf(list, "(%s) && (%s)", event->filter, filter)
 					      : skid_arena_strdup(&list->arena, filter);
 		if (!event->filter)

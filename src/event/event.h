@@ -89,7 +89,7 @@ SKID_MUST_USE struct skid_error *skid_event_list_parse(struct skid_event_list *l
 /** The same for events that skid chose. A recorder's default is "cycles", which opens as cpu-clock without a PMU. */
 SKID_MUST_USE struct skid_error *skid_event_list_add_implicit(struct skid_event_list *list, const char *text);
 
-/** Gives the tracepoints of the latest parse a kernel field filter, which is applied when they are opened. */
+/** Gives the events of the latest parse a filter: of fields for a tracepoint, and else of samples. */
 SKID_MUST_USE struct skid_error *skid_event_list_filter(struct skid_event_list *list, const char *filter);
 
 /** How many events the group that starts at @index has; 1 for an event on its own. */

@@ -21,6 +21,8 @@ enum skid_stack_end {
 /** What is not known is 0. */
 struct skid_account {
 	uint64_t samples, lost_samples, lost_side_band, throttles;
+	uint64_t filters; /* How many events had a sample filter. `samples` are those that were kept. */
+	uint64_t filtered, filtered_in_kernel;
 	uint64_t stacks[SKID_STACK_END_COUNT]; /* Of the samples that were unwound. */
 	uint64_t joined_stacks; /* Complete ones that were deeper than the copy. */
 	uint64_t kernel_only_stacks; /* Complete ones of a thread that had no user stack at the time. */

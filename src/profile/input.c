@@ -129,6 +129,7 @@ struct skid_error *skid_input_run(struct skid_input *public, const struct skid_c
 	SKID_AUTO(skid_error) struct skid_error *read_error = feed_all(input);
 	struct skid_error *earlier_error = skid_pipeline_finish(input->pipeline);
 	public->counts = *skid_pipeline_counts(input->pipeline);
+	public->filtered_on_reading = input->selection ? skid_selection_filtered(input->selection) : 0;
 
 	uint64_t done, total;
 	skid_reader_progress(public->reader, &done, &total);

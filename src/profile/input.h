@@ -8,6 +8,7 @@
 /** Which samples to keep, as typed: comma-separated lists or ranges. NULL keeps all. */
 struct skid_selection_options {
 	const char *comms, *pids, *tids, *dsos, *symbols, *cpus, *time;
+	const char *filter; /* In the language of sample filters. */
 };
 
 struct skid_input_options {
@@ -26,6 +27,7 @@ struct skid_input {
 	struct skid_binaries *binaries;
 	struct skid_symbolizer *symbolizer;
 	unsigned threads;
+	uint64_t filtered_on_reading; /* Like `counts`. */
 	struct skid_record_counts counts; /* Set by skid_input_run(). */
 };
 

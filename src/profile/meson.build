@@ -7,6 +7,7 @@ skid_sources += files(
   'pipeline.c',
   'places.c',
   'ranges.c',
+  'sample_filter.c',
   'selection.c',
   'stack.c',
   'trie.c',

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "profile/name_list.h"
 #include "profile/ranges.h"
+#include "profile/sample_filter.h"
 #include "profile/stack.h"
 
 /* In the order of testing, cheapest first. */
@@ -18,12 +19,13 @@ enum verdict {
 	WRONG_COMM,
 	WRONG_DSO,
 	WRONG_SYMBOL,
+	FILTERED,
 	VERDICT_COUNT,
 };
 
 static const char *const option_of[VERDICT_COUNT] = {
 	[WRONG_TIME] = "--time",  [WRONG_CPU] = "--cpu",  [WRONG_PID] = "--pid",	[WRONG_TID] = "--tid",
-	[WRONG_COMM] = "--comms", [WRONG_DSO] = "--dsos", [WRONG_SYMBOL] = "--symbols",
+	[WRONG_COMM] = "--comms", [WRONG_DSO] = "--dsos", [WRONG_SYMBOL] = "--symbols", [FILTERED] = "--filter",
 };
 
 enum {
@@ -45,6 +47,7 @@ struct skid_selection {
 	struct skid_ranges times, cpus, pids, tids;
 	struct skid_intern comms, dsos, symbols;
 	struct skid_map addresses; /* The items of `symbols` that are hexadecimal numbers. */
+	struct skid_sample_filter *filter;
 	struct skid_symbolizer *symbolizer;
 	struct worker *workers;
 	unsigned worker_count;
@@ -61,6 +64,7 @@ void skid_selection_free(struct skid_selection *selection)
 		skid_map_cleanup(&selection->workers[i].functions);
 	}
 	free(selection->workers);
+	skid_sample_filter_free(selection->filter);
 	skid_ranges_cleanup(&selection->times);
 	skid_ranges_cleanup(&selection->cpus);
 	skid_ranges_cleanup(&selection->pids);
@@ -157,6 +161,10 @@ struct skid_error *skid_selection_new(const struct skid_selection_options *optio
 		if (err)
 			return skid_error_wrap(err, "%s", option_of[which]);
 	}
+	if (options->filter) {
+		SKID_TRY(skid_sample_filter_new(options->filter, header, symbolizer, threads, &selection->filter));
+		selects = true;
+	}
 	if (selects && !add_workers(selection, header, threads))
 		return skid_error_nomem();
 	*out = selects ? SKID_TAKE(selection) : NULL;
@@ -243,6 +251,8 @@ static enum verdict judge(const struct skid_selection *selection, struct worker 
 bool skid_selection_keeps(struct skid_selection *selection, unsigned worker, const struct skid_hit *hit)
 {
 	enum verdict verdict = judge(selection, &selection->workers[worker], hit);
+	if (verdict == KEPT && selection->filter && !skid_sample_filter_keeps(selection->filter, worker, hit))
+		verdict = FILTERED;
 	selection->workers[worker].counts[verdict]++;
 	return verdict == KEPT;
 }
@@ -256,6 +266,14 @@ bool skid_selection_keeps_side_band(const struct skid_selection *selection, cons
 	       (!(carried & PERF_SAMPLE_CPU) || allows(&selection->cpus, hit->sample.cpu));
 }
 
+uint64_t skid_selection_filtered(const struct skid_selection *selection)
+{
+	uint64_t count = 0;
+	for (unsigned i = 0; i < selection->worker_count; i++)
+		count += selection->workers[i].counts[FILTERED];
+	return count;
+}
+
 void skid_selection_notes(const struct skid_selection *selection, struct skid_notes *notes)
 {
 	uint64_t counts[VERDICT_COUNT] = { 0 }, total = 0;
@@ -267,7 +285,9 @@ void skid_selection_notes(const struct skid_selection *selection, struct skid_no
 		if (counts[verdict] > counts[worst])
 			worst = verdict;
 	}
-	if (!total || counts[KEPT])
+	if (selection->filter)
+		skid_sample_filter_notes(selection->filter, notes);
+	if (!total || counts[KEPT] || worst == FILTERED)
 		return;
 	struct skid_error *note = skid_error_new("none of the %" PRIu64 " samples was selected", total);
 	skid_notes_add(notes,

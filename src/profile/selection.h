@@ -22,5 +22,8 @@ bool skid_selection_keeps(struct skid_selection *selection, unsigned worker, con
 /** The same for any other record. Only its CPU and time count, and only if it carries them. */
 bool skid_selection_keeps_side_band(const struct skid_selection *selection, const struct skid_hit *hit);
 
+/** After the run: how many samples --filter dropped. */
+uint64_t skid_selection_filtered(const struct skid_selection *selection);
+
 /** After the run: if no sample was kept, says which option dropped the most. */
 void skid_selection_notes(const struct skid_selection *selection, struct skid_notes *notes);

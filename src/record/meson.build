@@ -1,7 +1,9 @@
 skid_sources += files(
   'cpu_time.c',
   'drain.c',
+  'drops.c',
   'existing.c',
+  'filters.c',
   'headers.c',
   'options.c',
   'plan.c',

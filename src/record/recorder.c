@@ -6,6 +6,7 @@
 #include "base/workers.h"
 #include "record/cpu_time.h"
 #include "record/drain.h"
+#include "record/drops.h"
 #include "record/existing.h"
 #include "record/plan.h"
 #include "record/rewriter.h"
@@ -22,6 +23,7 @@ struct skid_recorder {
 	struct skid_event_list *list;
 	struct skid_workload *workload;
 	struct skid_capture *capture;
+	struct skid_record_filters *filters;
 	struct skid_rings rings;
 	struct skid_record_headers headers;
 	struct skid_binaries *binaries;
@@ -47,11 +49,17 @@ static bool is_sampling(const struct skid_recorder *recorder)
 	return !recorder->options->windows.edge_count || recorder->edges_passed % 2;
 }
 
+static unsigned worker_count(void)
+{
+	return (skid_cpus_available() + CPUS_PER_WORKER - 1) / CPUS_PER_WORKER;
+}
+
 static struct skid_error *open_events(struct skid_recorder *recorder)
 {
 	const struct skid_record_options *options = recorder->options;
 	struct skid_record_plan plan;
 	SKID_TRY(skid_record_plan(recorder->list, options, &plan));
+	SKID_TRY(skid_record_filters_new(recorder->list, worker_count(), &recorder->filters));
 	const struct skid_capture_options capture = {
 		.target = &options->target,
 		.workload = recorder->workload ? recorder->workload->pid : 0,
@@ -59,6 +67,8 @@ static struct skid_error *open_events(struct skid_recorder *recorder)
 		.delayed = !is_sampling(recorder),
 	};
 	SKID_TRY(skid_capture_open(recorder->list, &capture, &recorder->capture));
+	if (recorder->filters)
+		skid_record_filters_attach(recorder->filters, recorder->capture);
 	return skid_rings_map(&recorder->rings, recorder->capture, &plan.rings, plan.smallest_ring);
 }
 
@@ -82,8 +92,8 @@ static struct skid_error *prepare_output(struct skid_recorder *recorder)
 		SKID_TRY(skid_binaries_expect(recorder->binaries, entry->path, &entry->build_id));
 	SKID_TRY(skid_writer_new(&recorder->options->output, &headers->file, &recorder->writer));
 
-	unsigned threads = (skid_cpus_available() + CPUS_PER_WORKER - 1) / CPUS_PER_WORKER;
-	recorder->rewriter = skid_rewriter_new(headers, recorder->binaries, recorder->writer, threads);
+	unsigned threads = worker_count();
+	recorder->rewriter = skid_rewriter_new(headers, recorder->binaries, recorder->filters, recorder->writer, threads);
 	if (!recorder->rewriter ||
 	    !skid_cpu_meter_init(&recorder->meter, recorder->capture, &recorder->options->target))
 		return skid_error_nomem();
@@ -116,6 +126,7 @@ void skid_recorder_free(struct skid_recorder *recorder)
 	skid_rings_cleanup(&recorder->rings);
 	skid_capture_free(recorder->capture);
 	skid_rewriter_free(recorder->rewriter);
+	skid_record_filters_free(recorder->filters);
 	skid_writer_free(recorder->writer);
 	skid_binaries_free(recorder->binaries);
 	skid_record_headers_cleanup(&recorder->headers);
@@ -233,42 +244,6 @@ static struct skid_error *record_until_stopped(struct skid_recorder *recorder, i
 	}
 }
 
-/* A ring tells of a loss only with its next record, so the kernel's own counts are the last word. */
-static struct skid_error *count_losses(struct skid_recorder *recorder)
-{
-	struct skid_host *host = recorder->capture->host;
-	SKID_AUTO(skid_buf) struct skid_buf records = { 0 };
-	uint64_t lost_samples = 0, lost_side_band = 0;
-	SKID_VEC_EACH(descriptor, &recorder->capture->descriptors) {
-		const struct skid_attr *attr = &descriptor->event->attr;
-		uint64_t values[1024];
-		ssize_t size = attr->read_format & PERF_FORMAT_LOST
-				       ? host->kernel->read(host, descriptor->fd, values, sizeof(values))
-				       : 0;
-		struct skid_sample counters = { .read = { (const uint8_t *)values, SKID_MAX(size, 0) },
-						.id = descriptor->id };
-		for (size_t i = 0; size > 0 && i < skid_sample_counter_count(attr, &counters); i++) {
-			struct skid_counter_value counter = skid_sample_counter(attr, &counters, i);
-			if (counter.id != descriptor->id || !counter.lost)
-				continue;
-			*(descriptor->event->side_band ? &lost_side_band : &lost_samples) += counter.lost;
-			const struct skid_recorded_event *event =
-				skid_header_event_with_id(&recorder->headers.file, counter.id);
-			if (!event)
-				continue;
-			size_t position = skid_record_begin(&records, PERF_RECORD_LOST_SAMPLES, 0);
-			skid_buf_u64(&records, counter.lost);
-			skid_sample_id_encode(&records, &event->attr, &counters);
-			skid_record_end(&records, position);
-		}
-	}
-	recorder->account.lost_samples = SKID_MAX(recorder->account.lost_samples, lost_samples);
-	recorder->account.lost_side_band = SKID_MAX(recorder->account.lost_side_band, lost_side_band);
-	if (records.failed)
-		return skid_error_nomem();
-	return records.size ? skid_writer_add(recorder->writer, records.data, records.size) : NULL;
-}
-
 static struct skid_error *list_hit_binaries(struct skid_recorder *recorder)
 {
 	for (uint32_t id = 1; id <= skid_binaries_count(recorder->binaries); id++) {
@@ -296,7 +271,7 @@ static struct skid_error *finish(struct skid_recorder *recorder)
 	recorder->account.user_time_ns = recorder->meter.total.user_ns;
 	recorder->account.kernel_time_ns = recorder->meter.total.kernel_ns;
 	recorder->account.kernel_forbidden = recorder->capture->kernel_excluded && !samples_kernel(recorder->list);
-	SKID_TRY(count_losses(recorder));
+	SKID_TRY(skid_record_drops(recorder->capture, recorder->filters, header, recorder->writer, &recorder->account));
 	SKID_TRY(skid_account_store(&recorder->account, header));
 	SKID_TRY(list_hit_binaries(recorder));
 	return skid_writer_finish(recorder->writer);

@@ -21,6 +21,7 @@ struct skid_rewriter {
 	struct skid_consumer consumer;
 	const struct skid_record_headers *headers;
 	struct skid_binaries *binaries;
+	struct skid_record_filters *filters;
 	struct skid_writer *writer;
 	uint64_t round;
 	bool round_has_records;
@@ -79,7 +80,8 @@ static struct skid_error *rewrite_sample(void *context, unsigned index, const st
 {
 	struct skid_rewriter *rewriter = context;
 	struct worker *worker = &rewriter->workers[index];
-	if (live->event == skid_side_band_event(rewriter->headers))
+	if (live->event == skid_side_band_event(rewriter->headers) ||
+	    (rewriter->filters && !skid_record_filters_keep(rewriter->filters, index, live, rewriter->round)))
 		return NULL;
 	struct skid_hit hit = *live;
 	hit.event = rewriter->headers->file.events.items[live->event->index];
@@ -138,6 +140,8 @@ static struct skid_error *rewrite_other(void *context, unsigned index, const str
 	bool is_side_band = hit->event == skid_side_band_event(rewriter->headers);
 	if (record->type == PERF_RECORD_MMAP2)
 		hold_binary(rewriter, record);
+	if (rewriter->filters && (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_COMM))
+		skid_record_filters_see_task(rewriter->filters, hit->task, rewriter->round);
 	account->throttles += record->type == PERF_RECORD_THROTTLE;
 	struct skid_cursor body = skid_record_body(record);
 	if (record->type == PERF_RECORD_LOST)
@@ -170,7 +174,7 @@ static struct skid_error *write_records(void *context, struct skid_buf *out)
 }
 
 struct skid_rewriter *skid_rewriter_new(const struct skid_record_headers *headers, struct skid_binaries *binaries,
-					struct skid_writer *writer, unsigned threads)
+					struct skid_record_filters *filters, struct skid_writer *writer, unsigned threads)
 {
 	struct skid_rewriter *rewriter = calloc(1, sizeof(*rewriter) + threads * sizeof(*rewriter->workers));
 	if (!rewriter)
@@ -183,6 +187,7 @@ struct skid_rewriter *skid_rewriter_new(const struct skid_record_headers *header
 			      .emit = write_records },
 		.headers = headers,
 		.binaries = binaries,
+		.filters = filters,
 		.writer = writer,
 		.worker_count = threads,
 	};

@@ -3,13 +3,14 @@
 
 #include "perfdata/account.h"
 #include "profile/pipeline.h"
+#include "record/filters.h"
 #include "record/headers.h"
 
 struct skid_rewriter;
 
-/** The arguments must outlive it. NULL when out of memory. */
+/** The arguments must outlive it; @filters may be NULL. NULL when out of memory. */
 struct skid_rewriter *skid_rewriter_new(const struct skid_record_headers *headers, struct skid_binaries *binaries,
-					struct skid_writer *writer, unsigned threads);
+					struct skid_record_filters *filters, struct skid_writer *writer, unsigned threads);
 void skid_rewriter_free(struct skid_rewriter *rewriter);
 
 /** For a pipeline over the live header. */

@@ -42,7 +42,7 @@ def samples_in(account):
 
 
 def lost_in(account):
-    return int(re.search(r"(\d+) lost", account).group(1))
+    return int(re.search(r"lost (\d+)", account).group(1))
 
 
 def complete_share(account):

@@ -1,0 +1,19 @@
+libbpf = dependency('libbpf')
+
+# The programs use no architecture's types, so this machine's headers serve a cross build too.
+clang = find_program('clang', native: true)
+multiarch = run_command(clang, '-print-multiarch', check: true).stdout().strip()
+compile_bpf = [
+  clang, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-ffreestanding', '-Wall', '-Wextra', '-Werror',
+  '-I' + meson.project_source_root() / 'src', '-idirafter', '/usr/include/' + multiarch,
+  '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
+]
+filter_object = custom_target(input: 'filter.bpf.c', output: 'filter.bpf.o', depfile: 'filter.bpf.d',
+  command: compile_bpf)
+
+skid_sources += custom_target(input: filter_object, output: 'filter_object.h', feed: true, capture: true,
+  command: [find_program('xxd', native: true), '-i'])
+skid_sources += files(
+  'kernel_filter.c',
+)
+skid_deps += libbpf

@@ -1,0 +1,6 @@
+skid_sources += files(
+  'diagnose.c',
+  'filter.c',
+  'parse.c',
+  'terms.c',
+)

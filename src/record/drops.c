@@ -1,0 +1,49 @@
+#include "record/drops.h"
+
+static void add_record(struct skid_buf *out, const struct skid_recorded_event *event, uint16_t misc, uint64_t count)
+{
+	if (!count || !event->ids.count)
+		return;
+	size_t position = skid_record_begin(out, PERF_RECORD_LOST_SAMPLES, misc);
+	skid_buf_u64(out, count);
+	skid_sample_id_encode(out, &event->attr, &(struct skid_sample){ .id = event->ids.items[0] });
+	skid_record_end(out, position);
+}
+
+/* A ring tells of a loss only with its next record, so the kernel's own count is the last word. */
+static uint64_t lost_by(struct skid_host *host, const struct skid_descriptor *descriptor)
+{
+	const struct skid_attr *attr = &descriptor->event->attr;
+	uint64_t values[2048];
+	ssize_t size = attr->read_format & PERF_FORMAT_LOST ? host->kernel->read(host, descriptor->fd, values, sizeof(values)) : 0;
+	struct skid_sample counters = { .read = { (const uint8_t *)values, SKID_MAX(size, 0) } };
+	for (size_t i = 0; size > 0 && i < skid_sample_counter_count(attr, &counters); i++) {
+		struct skid_counter_value counter = skid_sample_counter(attr, &counters, i);
+		if (counter.id == descriptor->id)
+			return counter.lost;
+	}
+	return 0;
+}
+
+struct skid_error *skid_record_drops(const struct skid_capture *capture, struct skid_record_filters *filters,
+				     const struct skid_header *file, struct skid_writer *writer, struct skid_account *account)
+{
+	SKID_AUTO(skid_buf) struct skid_buf records = { 0 };
+	uint64_t lost_samples = 0, lost_side_band = 0;
+	SKID_VEC_EACH(descriptor, &capture->descriptors) {
+		const struct skid_recorded_event *event = skid_header_event_with_id(file, descriptor->id);
+		uint64_t lost = lost_by(capture->host, descriptor);
+		*(event ? &lost_samples : &lost_side_band) += lost;
+		if (event)
+			add_record(&records, event, 0, lost);
+	}
+	account->lost_samples = SKID_MAX(account->lost_samples, lost_samples);
+	account->lost_side_band = SKID_MAX(account->lost_side_band, lost_side_band);
+
+	for (size_t i = 0; filters && i < file->events.count; i++) {
+		uint64_t before = account->filtered;
+		SKID_TRY(skid_record_filters_finish(filters, i, account));
+		add_record(&records, file->events.items[i], SKID_MISC_FILTERED, account->filtered - before);
+	}
+	return records.failed ? skid_error_nomem() : skid_writer_add(writer, records.data, records.size);
+}
