@@ -24,6 +24,7 @@ def test_missing_commands_are_refused_and_documented():
 
 @pytest.mark.parametrize("command", ["record", "report", "script", "stat", "list", "evlist", "buildid-list"])
 def test_no_flag_is_unknown(command, tmp_path):
+    assert command in our_commands()
     usage = run(peer("perf"), command, "-h", status=None)
     flags = set(run(peer("perf"), command, "--list-opts", status=None).stdout.split())
     flags |= set(re.findall(r"^ {4}(-\w)\b", usage.stdout + usage.stderr, re.M))
@@ -31,4 +32,4 @@ def test_no_flag_is_unknown(command, tmp_path):
     # One --help may be taken as the flag's value. The other ends the run before anything is done.
     unknown = [flag for flag in sorted(flags)
                if "has no option" in skid(command, flag, "--help", "--help", status=None, cwd=tmp_path).stderr]
-    assert not unknown
+    assert not unknown, " ".join(unknown)
