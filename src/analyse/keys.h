@@ -59,6 +59,9 @@ struct skid_key {
 /* Both end with a zeroed row. */
 extern const struct skid_key skid_place_keys[], skid_sample_keys[];
 
+/** As "symbol", but all code of a binary that has neither name nor bounds is one function. It cannot print. */
+extern const struct skid_key skid_coarse_function_key;
+
 /** The key with this name or alias, in any letter case, or NULL. */
 const struct skid_key *skid_key_named(const char *name);
 

@@ -23,8 +23,10 @@ static int compare_heavy(const void *left, const void *right, void *locations)
 {
 	const struct heavy *a = left, *b = right;
 	const struct skid_location *all = locations;
+	struct skid_value name_a = skid_coarse_function_key.of_place(&all[a->location]);
+	struct skid_value name_b = skid_coarse_function_key.of_place(&all[b->location]);
 	return SKID_COMPARE(a->parent, b->parent)
-		       ?: SKID_COMPARE(b->period, a->period) ?: skid_location_compare(&all[a->location], &all[b->location]);
+		       ?: SKID_COMPARE(b->period, a->period) ?: skid_value_compare(&name_a, &name_b);
 }
 
 /* Gives how many children of @node reach the threshold. */
@@ -72,7 +74,7 @@ struct skid_error *skid_outline_build(struct skid_outline *outline, const struct
 {
 	const struct skid_profile *profile = analysis->profile;
 	SKID_AUTO(skid_classes) struct skid_classes classes = { 0 };
-	SKID_TRY(skid_classes_build(&classes, profile, &(const struct skid_key *){ skid_key_named("symbol") }, 1));
+	SKID_TRY(skid_classes_build(&classes, profile, &(const struct skid_key *){ &skid_coarse_function_key }, 1));
 	SKID_AUTO(skid_heap) uint32_t *contexts = calloc(profile->contexts.count + 1, sizeof(*contexts));
 	if (!contexts)
 		return skid_error_nomem();

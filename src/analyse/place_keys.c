@@ -19,6 +19,15 @@ static struct skid_value function_of(const struct skid_location *location)
 				    2U * location->cpumode + location->inlined };
 }
 
+static struct skid_value coarse_function_of(const struct skid_location *location)
+{
+	if (location->function || location->size)
+		return function_of(location);
+	return (struct skid_value){ .owner = location->binary_name };
+}
+
+const struct skid_key skid_coarse_function_key = { "function", .of_place = coarse_function_of, .shows_function = true };
+
 static struct skid_value offset_of(const struct skid_location *location)
 {
 	struct skid_value value = function_of(location);

@@ -227,7 +227,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 	const struct skid_ranking *table = context;
 	const struct skid_row *a = left, *b = right;
 	const struct skid_column_list *columns = &table->columns->order;
-	int order = SKID_COMPARE(a->section, b->section);
+	int order = SKID_COMPARE(a->section, b->section) ?: SKID_COMPARE(b->lead, a->lead);
 	for (size_t i = 0; i < columns->count && !order; i++) {
 		const struct skid_column *column = &columns->items[i];
 		if (column->metric) {
@@ -261,9 +261,12 @@ static void keep_and_sort_rows(struct skid_ranking *table)
 {
 	bool by_parent = table->options.hide_other_parent && skid_columns_have(&table->columns->order, "parent");
 	const struct skid_key *parent = by_parent ? skid_key_named("parent") : NULL;
+	const struct skid_metric *metric = table->columns->order.items[0].metric;
 	size_t kept = 0;
 	SKID_VEC_EACH(row, &table->rows) {
 		if (is_shown(table, row, parent)) {
+			if (metric && !table->options.first_series)
+				row->lead = metric->of(skid_row_cell(table, row, 0));
 			table->section_starts[row->section + 1]++;
 			table->rows.items[kept++] = *row;
 		}

@@ -12,7 +12,7 @@ enum {
 	PATH_LINES = 24,
 	SHARES_SHOWN = 5,
 	BAR_WIDTH = 8,
-	MAX_BINARY_WIDTH = 18,
+	MAX_BINARY_WIDTH = 20,
 };
 
 #define BOLD "\033[1m"
@@ -133,10 +133,9 @@ static void print_title(struct page *page)
 }
 
 /* @columns must outlive the table. */
-static struct skid_ranking table_by(const struct page *page, struct skid_columns *columns, const char *key_name)
+static struct skid_ranking table_by(const struct page *page, struct skid_columns *columns, const struct skid_key *key)
 {
 	const struct skid_column_list *shown = &page->analysis->columns.shown;
-	const struct skid_key *key = skid_key_named(key_name);
 	*columns = (struct skid_columns){ .keys = { key }, .key_count = 1, .order.count = 2 };
 	columns->order.items[0] = shown->items[shown->count - 2]; /* The self share precedes the command. */
 	columns->order.items[1].key = key;
@@ -147,10 +146,10 @@ static struct skid_ranking table_by(const struct page *page, struct skid_columns
 	return table;
 }
 
-static struct skid_error *print_shares(struct page *page, const char *heading, const char *key_name)
+static struct skid_error *print_shares(struct page *page, const char *heading, const struct skid_key *key)
 {
 	struct skid_columns columns;
-	SKID_AUTO(skid_ranking) struct skid_ranking table = table_by(page, &columns, key_name);
+	SKID_AUTO(skid_ranking) struct skid_ranking table = table_by(page, &columns, key);
 	SKID_TRY(skid_ranking_build(&table));
 	say(page, DIM, 0, heading);
 	size_t first = table.section_starts[page->section], end = table.section_starts[page->section + 1];
@@ -287,12 +286,12 @@ static struct skid_error *print_section(struct page *page)
 {
 	const struct skid_profile *profile = page->analysis->profile;
 	print_title(page);
-	SKID_TRY(print_shares(page, "Commands", "comm"));
-	SKID_TRY(print_shares(page, "Binaries", "dso"));
+	SKID_TRY(print_shares(page, "Commands", skid_key_named("comm")));
+	SKID_TRY(print_shares(page, "Binaries", skid_key_named("dso")));
 	end_line(page);
 
 	struct skid_columns columns;
-	SKID_AUTO(skid_ranking) struct skid_ranking table = table_by(page, &columns, "symbol");
+	SKID_AUTO(skid_ranking) struct skid_ranking table = table_by(page, &columns, &skid_coarse_function_key);
 	SKID_AUTO(skid_call_trees) struct skid_call_trees trees = { 0 };
 	SKID_TRY(skid_ranking_build(&table));
 	size_t first = table.section_starts[page->section], end = first;
