@@ -2,7 +2,7 @@
 PYTHON ?= /usr/bin/python3
 PYTEST = $(PYTHON) -m pytest -q -rs
 
-.PHONY: all demo test bench lint clean asan tsan
+.PHONY: fuzz all demo test bench lint clean asan tsan
 
 all: build/build.ninja
 	ninja -C build
@@ -40,6 +40,21 @@ bench:
 	tools/install-packages build bench
 	$(MAKE) all
 	$(PYTHON) bench/run.py $(BENCH)
+
+# make fuzz [FUZZ=recording] [FUZZ_SECONDS=1200]. Inputs gather in build/fuzz/inputs, and findings in build/fuzz.
+FUZZ ?= recording
+FUZZ_SECONDS ?= 1200
+
+build/fuzz/build.ninja:
+	tools/install-packages build test
+	CC=clang meson setup build/fuzz -Dtests=true -Dfuzz=true -Doptimization=1 -Dwerror=false -Db_lundef=false \
+		-Db_sanitize=address,undefined -Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all'
+
+fuzz: build/fuzz/build.ninja
+	ninja -C build/fuzz tests/fuzz/fuzz_$(FUZZ)
+	$(PYTHON) tests/fuzz/seeds.py build/fuzz/inputs/recording
+	mkdir -p build/fuzz/inputs/$(FUZZ)
+	cd build/fuzz && tests/fuzz/fuzz_$(FUZZ) -max_total_time=$(FUZZ_SECONDS) -timeout=5 -rss_limit_mb=2048 inputs/$(FUZZ)
 
 lint:
 	tools/install-packages build test lint

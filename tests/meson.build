@@ -1,2 +1,3 @@
 test_includes = include_directories('.')
 subdir('unit')
+subdir('fuzz')
