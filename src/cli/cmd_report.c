@@ -179,6 +179,7 @@ static const struct cli_option options[] = {
 	{ "show-total-period", 0, NULL, "add a column of periods", cli_set_true, FIELD(layout.columns.period) },
 	{ "show-cpu-utilization", 0, NULL, "add kernel and user shares", cli_set_true,
 	  FIELD(layout.columns.cpu_modes) },
+	{ "showcpuutilization", 0, NULL, NULL, cli_set_true, FIELD(layout.columns.cpu_modes) },
 	{ "field-separator", 't', "TEXT", "part columns with this, and keep names whole", cli_set_string,
 	  FIELD(layout.style.separator) },
 	{ "column-widths", 'w', "N,...", "fixed widths", set_widths, FIELD(layout.style.widths) },
@@ -357,11 +358,15 @@ static int run(int argc, char **argv)
 	cli_parse(&cli_report_command, argc, argv, &settings);
 	settings.wants_table =
 		memcmp((char *)&settings.layout, (const char *)&defaults.layout, sizeof(defaults.layout));
-	/* As in perf, only --cpu and --time change what is 100%. */
+	/* As in perf, samples that these options drop still count toward 100%. */
 	struct skid_selection_options *selection = &settings.input.options.selection;
-	settings.filter = *selection;
-	settings.filter.cpus = settings.filter.time = NULL;
-	*selection = (struct skid_selection_options){ .cpus = selection->cpus, .time = selection->time };
+	settings.filter = (struct skid_selection_options){
+		.comms = SKID_TAKE(selection->comms),
+		.pids = SKID_TAKE(selection->pids),
+		.tids = SKID_TAKE(selection->tids),
+		.dsos = SKID_TAKE(selection->dsos),
+		.symbols = SKID_TAKE(selection->symbols),
+	};
 	settings.input.quiet = settings.layout.style.quiet;
 	if (settings.layout.style.separator && !strcmp(settings.layout.style.separator, "."))
 		return cli_usage_error(skid_error_new("-t: '.' is what replaces a separator inside a name"));

@@ -124,6 +124,10 @@ static void print_title(struct page *page)
 		skid_buf_printf(&page->text, ", %.3f s of CPU time", (double)series->whole.period / 1e9);
 	else
 		skid_buf_printf(&page->text, ", %" PRIu64 " events", series->whole.period);
+	const struct skid_input *input = page->analysis->describer->input;
+	uint64_t filtered = input->counts.filtered_samples + input->filtered_on_reading;
+	if (filtered)
+		skid_buf_printf(&page->text, ", %" PRIu64 " more samples filtered out", filtered);
 	struct skid_account account;
 	if (skid_account_load(header, &account) && skid_account_unwound(&account))
 		skid_buf_printf(&page->text, ", %.1f%% of stacks complete",

@@ -172,4 +172,9 @@ void skid_report_stats(struct skid_buf *out, const struct skid_input *input, con
 			skid_buf_printf(out, " stats:\n%20s events: %10" PRIu64 "\n", "SAMPLE", samples);
 		}
 	}
+	const struct skid_record_counts *counts = &input->counts;
+	skid_buf_printf(out, "\nsamples: kept %" PRIu64 ", filtered %" PRIu64 ", lost %" PRIu64 "\n",
+			by_type[PERF_RECORD_SAMPLE] - SKID_MIN(input->filtered_on_reading, by_type[PERF_RECORD_SAMPLE]),
+			counts->filtered_samples + input->filtered_on_reading,
+			SKID_MAX(counts->lost_in_ring, counts->lost_samples));
 }

@@ -81,3 +81,9 @@ def test_folded_weights_are_periods_and_names_stay_text(shapes, tmp_path):
 @pytest.mark.parametrize("key, advice", [("symbl", "'symbol'"), ("mispredict", "brstack"), ("weight", "-W")])
 def test_unusable_keys_are_refused_with_advice(recording, key, advice):
     assert advice in skid("report", "-i", recording, "-s", key, status=1).stderr
+
+
+def test_stats_count_what_a_filter_dropped(recording):
+    samples = sum(row["samples"] for row in rows(recording, "-s", "comm"))
+    assert f"kept {samples}, filtered 0," in skid("report", "-i", recording, "--stats").stdout
+    assert f"kept 0, filtered {samples}," in skid("report", "-i", recording, "--stats", "--filter", "period < 1").stdout
