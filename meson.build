@@ -15,6 +15,7 @@ add_project_arguments(
 
 subdir('src')
 skid = executable('skid', cli_sources, dependencies: skid_dep, install: true)
+executable('symbolize', 'bench/symbolize.c', dependencies: skid_dep) # For comparing with llvm-symbolizer.
 
 if get_option('tests')
   subdir('tests')

@@ -1,6 +1,10 @@
 skid_sources += files(
   'cache.c',
   'demangle.c',
+  'dwarf.c',
+  'dwarf_files.c',
+  'dwarf_lines.c',
+  'dwarf_unit.c',
   'kallsyms.c',
   'kernel.c',
   'notes.c',

@@ -1,6 +1,7 @@
 #include <errno.h>
 
 #include "cfi/cfi.h"
+#include "symbol/dwarf.h"
 #include "symbol/plt.h"
 #include "symbol/state.h"
 
@@ -168,9 +169,34 @@ const struct skid_symbol *skid_symbolizer_function(struct skid_symbolizer *symbo
 	return find_on_this_machine(symbolizer, binary, offset);
 }
 
-size_t skid_symbolizer_source(SKID_UNUSED struct skid_symbolizer *symbolizer, SKID_UNUSED struct skid_binary *binary,
-			      SKID_UNUSED uint64_t offset,
-			      SKID_UNUSED struct skid_source_frame out[SKID_MAX_INLINE_DEPTH])
+static void *load_dwarf(struct skid_binary *binary, void *context)
 {
-	return 0;
+	struct skid_symbolizer *symbolizer = context;
+	const char *root = skid_binary_symfs(binary);
+	if (is_in_kernel(binary)) {
+		struct skid_symbols *symbols = symbols_of(symbolizer, binary);
+		return symbols ? skid_dwarf_new(skid_kernel_part_elf(&symbolizer->kernel, binary, &symbols->kernel),
+						root)
+			       : NULL;
+	}
+	const struct skid_elf *image = skid_binary_elf(binary);
+	struct skid_dwarf *dwarf = skid_dwarf_new(image, root);
+	return dwarf || !image ? dwarf : skid_dwarf_new(skid_binary_debug_elf(binary), root);
+}
+
+static void release_dwarf(void *dwarf)
+{
+	skid_dwarf_free(dwarf);
+}
+
+size_t skid_symbolizer_source(struct skid_symbolizer *symbolizer, struct skid_binary *binary, uint64_t offset,
+			      struct skid_source_frame out[SKID_MAX_INLINE_DEPTH])
+{
+	struct skid_dwarf *dwarf = skid_binary_derived(binary, SKID_SLOT_DWARF, load_dwarf, symbolizer, release_dwarf);
+	if (!dwarf)
+		return 0;
+	if (is_in_kernel(binary))
+		return skid_dwarf_source(dwarf, offset - symbols_of(symbolizer, binary)->kernel.bias, out);
+	uint64_t vaddr;
+	return skid_elf_vaddr_of(skid_binary_elf(binary), offset, &vaddr) ? skid_dwarf_source(dwarf, vaddr, out) : 0;
 }
