@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Optional
 
 import workloads
-from harness import PERF, SKID, SOURCES, WORK, Command, Table, Timing, Unavailable, best, case, need, run
+from harness import PERF, ROOT, SKID, SOURCES, WORK, Command, Table, Timing, Unavailable, best, case, made, need, run
 
 NOBODY = 65534
 OURS = WORK / "record.data"
@@ -115,3 +115,22 @@ def file_size(table: Table) -> None:
 def start_up(table: Table) -> None:
     table.ratio("record -- true", best([*skid_record(), "true"], runs=20, before=fresh).wall, "perf --no-bpf-event",
                 best([*perf_record(), "true"], runs=10, before=fresh).wall, 4)
+
+
+@case
+def filters(table: Table) -> None:
+    """Every one of two million page faults is sampled and dropped."""
+    if os.geteuid():
+        raise Unavailable("perf filters only as root")
+    program = made("touch_pages", lambda path: run(["gcc", "-O2", ROOT / "tests/programs/touch_pages.c", "-o", path]))
+    options = ["-d", "-e", "page-faults", "-c", 1, "--filter", "addr < 4096 || mem_op == store"]
+    ours, theirs = skid_record(*options), perf_record(*options)
+    start = [best([*profiler, "true"], runs=10, before=fresh) for profiler in (ours, theirs)]
+    table.ratio("starting with a filter", start[0].wall, "perf", start[1].wall, 4)
+
+    faults = 2_000_000
+    work: Command = [program, 1000, faults // 1000]
+    rounds = [[run([*profiler, *work]).cpu for profiler in ([], ours, theirs)] for _ in range(7)]
+    plain, with_ours, with_theirs = map(min, zip(*rounds))
+    table.ratio("CPU for a dropped sample", (with_ours - start[0].cpu - plain) / faults, "perf",
+                (with_theirs - start[1].cpu - plain) / faults, 1, lambda value: f"{value * 1e9:.0f} ns")

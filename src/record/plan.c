@@ -56,6 +56,8 @@ static void choose_fields(struct skid_event_list *list, struct skid_event *event
 
 	if (event->side_band) {
 		fields.sample_period = fields.wakeup_events = 1;
+		/* perf's unwinder finds a binary by its first mapping, which holds no code. */
+		fields.flags |= options->keep_stacks ? SKID_ATTR_MMAP_DATA : 0;
 		fields.flags = (fields.flags & ~SKID_ATTR_EXCLUDE_USER) | options->side_band_flags | SKID_ATTR_MMAP |
 			       SKID_ATTR_MMAP2 | SKID_ATTR_BUILD_ID | SKID_ATTR_COMM | SKID_ATTR_COMM_EXEC |
 			       SKID_ATTR_TASK | SKID_ATTR_KSYMBOL;

@@ -55,7 +55,7 @@ static enum skid_stack_end unwind(struct worker *worker, const struct skid_hit *
 	if (may_join && walk_depth(&worker->walk) > hit->event->attr.sample_stack_user / 2)
 		worker->last_deep_time = hit->sample.time;
 	if (may_join && end == SKID_STACK_COMPLETE)
-		skid_joiner_observe(worker->joiner, hit->task, &worker->walk);
+		skid_joiner_observe(worker->joiner, hit->task, hit->sample.time, &worker->walk);
 	if (!may_join || (end != SKID_STACK_TOO_DEEP && end != SKID_STACK_UNREADABLE))
 		return end;
 	if (!skid_joiner_complete(worker->joiner, worker->unwinder, hit->task, hit->sample.time, &worker->walk))

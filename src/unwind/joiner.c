@@ -22,6 +22,7 @@ enum {
 
 struct known_frame {
 	uint64_t pc, sp;
+	uint64_t since; /* When it was first seen, in a sample or a read. */
 	uint32_t sightings; /* In samples that reached the root by themselves. */
 };
 
@@ -88,25 +89,25 @@ static size_t common_depth(const struct thread *thread, const struct skid_walk *
 	return depth;
 }
 
-static void remember(struct thread *thread, const struct skid_walk *walk, bool is_sighting)
+static void remember(struct thread *thread, const struct skid_walk *walk, uint64_t time, bool is_sighting)
 {
 	thread->stack.count = common_depth(thread, walk);
 	for (size_t depth = thread->stack.count; depth < walk->frames.count; depth++) {
 		const struct skid_walk_frame *frame = from_root(walk, depth);
-		if (!SKID_VEC_PUSH(&thread->stack, (struct known_frame){ .pc = frame->pc, .sp = frame->sp }))
+		if (!SKID_VEC_PUSH(&thread->stack, (struct known_frame){ .pc = frame->pc, .sp = frame->sp, .since = time }))
 			break;
 	}
 	SKID_VEC_EACH(known, &thread->stack)
 		known->sightings += is_sighting;
 }
 
-void skid_joiner_observe(struct skid_joiner *joiner, const struct skid_task *task, const struct skid_walk *walk)
+void skid_joiner_observe(struct skid_joiner *joiner, const struct skid_task *task, uint64_t time, const struct skid_walk *walk)
 {
 	if (!walk->frames.count)
 		return;
 	bool is_deep = from_root(walk, 0)->sp - walk->frames.items[0].sp > SHALLOW_BYTES;
 	if (is_deep || joiner->threads[task->tid % REMEMBERED_THREADS].tid == task->tid)
-		remember(thread_of(joiner, task->tid), walk, true);
+		remember(thread_of(joiner, task->tid), walk, time, true);
 }
 
 static void read_stack(struct thread *thread, uint64_t start, size_t size, clockid_t clock)
@@ -156,6 +157,9 @@ static bool judge(struct thread *thread, const struct skid_walk *walk, size_t se
 	bool is_prompt = thread->memory_time - time < PROMPT_NS;
 	bool is_far = from_root(walk, seam)->sp - walk->frames.items[0].sp >= FAR_BYTES;
 	if (common > seam) {
+		/* What a read first showed after the sample says nothing of how things stood before it. */
+		if (thread->stack.items[seam].since > time)
+			return false;
 		bool long_seen = thread->doubt <= FIRST_DOUBT &&
 				 thread->stack.items[seam].sightings >= FIRST_DOUBT - TOLERATED_DOUBT;
 		thread->doubt -= thread->doubt && !thread->has_judged_read;
@@ -179,7 +183,7 @@ bool skid_joiner_complete(struct skid_joiner *joiner, struct skid_unwinder *unwi
 	bool joined = false;
 	if (walk_live(thread, joiner->clock, unwinder, task, time, walk)) {
 		joined = judge(thread, walk, walk->frames.count - sampled, time);
-		remember(thread, walk, false);
+		remember(thread, walk, thread->memory_time, false);
 	}
 	if (!joined)
 		walk->frames.count = sampled;

@@ -177,6 +177,8 @@ enum skid_stack_end skid_unwind_further(struct skid_unwinder *unwinder, const st
 			walk->reached_root = end == SKID_STEP_AT_ROOT;
 			return walk->reached_root ? SKID_STACK_COMPLETE : end;
 		}
+		/* A handler returns to the first byte of the signal trampoline, which no call precedes. */
+		walk->frames.items[walk->frames.count - 1].interrupted |= walk->state.interrupted;
 		if (walk->frames.count == SKID_MAX_USER_FRAMES || !add_frame(unwinder->arch, walk))
 			return SKID_STACK_TOO_LONG;
 	}

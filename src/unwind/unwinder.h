@@ -14,7 +14,7 @@ enum {
 
 struct skid_walk_frame {
 	uint64_t pc, sp;
-	bool interrupted;
+	bool interrupted; /* The pc does not follow a call. */
 };
 
 /** A walk in progress. Zero-initialise; it may be used again. */

@@ -14,7 +14,7 @@ def parse_stacks(script_output):
     """Counts the samples of `script -F ip,sym` by stack: a tuple of function names, outermost first."""
     stacks = Counter()
     for sample in script_output.strip().split("\n\n"):
-        frames = [line.split(None, 1)[1] for line in sample.splitlines() if line.strip()]
+        frames = [line.split(None, 1)[1].split("(")[0] for line in sample.splitlines() if line.strip()]
         if frames:
             stacks[tuple(reversed(frames))] += 1
     return stacks

@@ -158,7 +158,9 @@ def test_samply_imports_every_sample(recorded):
 
 @pytest.mark.skipif(not PERFPARSER, reason="Debian's hotspot is not installed")
 def test_hotspots_parser_reads_every_sample(recorded):
-    folder, _ = recorded
+    folder, options = recorded
+    if "-z" in options:
+        pytest.skip("Debian's perfparser is built without zstd")
     output = run(PERFPARSER, "--input", "perf.data", "--print-stats", cwd=folder).stdout
     assert int(re.search(r"^samples: (\d+)", output, re.M).group(1)) == total(stacks_of(folder))
 
@@ -204,7 +206,8 @@ def test_l1_a_killed_recorder_leaves_its_data_and_its_command(tmp_path, program,
     os.kill(command, signal.SIGKILL)
     assert total(containing(stacks_of(tmp_path), "leaf")) > 250
     assert "note:" in skid("report", "--stdio", cwd=tmp_path).stderr
-    assert run("perf", "script", "-F", "ip,sym", cwd=tmp_path).stdout.count(" leaf\n") > 250
+    if "-z" not in options:  # perf learns of compression only from the features at the end.
+        assert run("perf", "script", "-F", "ip,sym", cwd=tmp_path).stdout.count(" leaf\n") > 250
 
 
 def test_l1_half_a_file_gives_half_the_samples(tmp_path, program):

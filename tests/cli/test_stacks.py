@@ -105,18 +105,27 @@ def test_s4_short_processes_have_stacks_from_their_first_sample(tmp_path):
 
 
 @pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
-def test_s5_vdso_plt_signals_and_loaded_libraries(tmp_path, program, linker):
+def test_s5_vdso_signals_and_loaded_libraries(tmp_path, program, linker):
     record(tmp_path, "-F", 4000, program("awkward_frames.c", f"-fuse-ld={linker}"),
            program("plugin.c", "-shared", "-fPIC"))
     stacks = stacks_of(tmp_path)
     for function in ("in_vdso", "through_plt", "realigned"):
         assert_all_go(stacks, "main", function, at_least=250)
-    assert_all_go(stacks, "main", "through_plt", "strlen@plt", at_least=3)
     assert_all_go(stacks, "main", "in_library", "plugin_run", "plugin_leaf")
     assert_all_go(stacks, "main", "ends_in_a_call", "never_returns")
     assert_all_go(stacks, "main", "interrupted", "__restore_rt", "handler")
     assert total(containing(stacks, "[truncated]")) <= total(stacks) // 200
     assert "[vdso]" in skid("script", "-F", "ip,dso", cwd=tmp_path).stdout
+
+
+@pytest.mark.parametrize("flags", [("-fuse-ld=bfd",), ("-Wl,-z,ibtplt",), ("-fuse-ld=lld",), ("-fuse-ld=mold",)], ids=str)
+def test_s5_a_plt_stub_has_its_caller(tmp_path, program, flags):
+    """A timer hardly ever lands on a stub, so a breakpoint does."""
+    binary = program("awkward_frames.c", "-no-pie", *flags)
+    listing = run("objdump", "--disassemble=through_plt", binary).stdout
+    stub = re.search(r"(?:call|bl)\s+([0-9a-f]+) <strlen", listing).group(1)
+    record(tmp_path, "-e", f"mem:0x{stub}:x", "-c", 1000, "-g", binary, program("plugin.c", "-shared", "-fPIC"), 0.01)
+    assert_all_go(stacks_of(tmp_path), "main", "through_plt", "strlen@plt", at_least=100)
 
 
 def test_s6_stacks_need_no_root(public_path, program):
@@ -162,5 +171,5 @@ def test_stack_memory_reaches_the_file_only_when_kept(tmp_path, program):
 
 def test_perfs_stack_copies_are_unwound(tmp_path, program):
     run("perf", "record", "--no-bpf-event", "-e", "cpu-clock", "-F", 999, "--call-graph", "dwarf",
-        "--user-callchains", program("known_stack.c"), cwd=tmp_path)
+        "--user-callchains", "-o", "perf.data", program("known_stack.c"), cwd=tmp_path)
     assert_all_go(stacks_of(tmp_path), "main", "outer", "middle", "leaf", at_least=200)
