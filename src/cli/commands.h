@@ -9,6 +9,9 @@
 	X(script) \
 	X(report) \
 	X(export) \
+	X(evlist) \
+	X(buildid_list) \
+	X(convert) \
 	/* end of the list */
 // clang-format on
 

@@ -11,4 +11,7 @@ cli_sources = files(
   'options.c',
   'progress.c',
   'record_options.c',
+  'cmd_buildid_list.c',
+  'cmd_convert.c',
+  'cmd_evlist.c',
 )

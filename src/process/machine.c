@@ -228,7 +228,11 @@ static struct skid_error *map_in_kernel(struct skid_machine *machine, const stru
 
 static struct skid_error *apply_mmap(struct skid_machine *machine, const struct skid_mmap_record *mmap, uint16_t misc)
 {
-	if ((misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL) {
+	/* A guest's addresses mean nothing in the host's spaces. */
+	unsigned cpumode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	if (cpumode == PERF_RECORD_MISC_GUEST_KERNEL || cpumode == PERF_RECORD_MISC_GUEST_USER)
+		return NULL;
+	if (cpumode == PERF_RECORD_MISC_KERNEL) {
 		struct skid_binary_identity identity = {
 			.kind = skid_starts_with(mmap->path, "[kernel.kallsyms") ? SKID_BINARY_KERNEL
 										 : SKID_BINARY_MODULE,

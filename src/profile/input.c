@@ -1,5 +1,7 @@
 #include "profile/input.h"
 
+#include <inttypes.h>
+
 #include "base/workers.h"
 #include "perfdata/account.h"
 #include "profile/selection.h"
@@ -104,6 +106,8 @@ static const struct skid_consumer *behind_selection(struct opened_input *input, 
 static struct skid_error *feed_all(struct opened_input *input)
 {
 	for (;;) {
+		if (skid_reader_would_wait(input->public.reader))
+			SKID_TRY(skid_pipeline_sync(input->pipeline));
 		struct skid_block *block;
 		SKID_TRY(skid_reader_next(input->public.reader, &block));
 		if (!block)
@@ -126,6 +130,8 @@ struct skid_error *skid_input_run(struct skid_input *public, const struct skid_c
 	struct opened_input *input = opened(public);
 	SKID_TRY(skid_pipeline_new(public->header, public->binaries, behind_selection(input, consumer), public->threads,
 				   &input->pipeline));
+	if (!consumer->verbatim)
+		skid_pipeline_interpret(input->pipeline);
 	SKID_AUTO(skid_error) struct skid_error *read_error = feed_all(input);
 	struct skid_error *earlier_error = skid_pipeline_finish(input->pipeline);
 	public->counts = *skid_pipeline_counts(input->pipeline);
@@ -150,6 +156,9 @@ void skid_input_notes(struct skid_input *input, struct skid_notes *notes)
 			.lost_samples = SKID_MAX(counts->lost_in_ring, counts->lost_samples),
 			.throttles = counts->by_type[PERF_RECORD_THROTTLE],
 		};
+	if (counts->unknown_event)
+		skid_notes_add(notes, skid_error_new("skipped %" PRIu64 " samples whose id belongs to no event",
+						     counts->unknown_event));
 	skid_account_notes(&account, notes);
 	if (opened(input)->selection)
 		skid_selection_notes(opened(input)->selection, notes);

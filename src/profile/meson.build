@@ -11,4 +11,5 @@ skid_sources += files(
   'selection.c',
   'stack.c',
   'trie.c',
+  'chains.c',
 )

@@ -6,12 +6,14 @@
 #include "base/cursor.h"
 #include "base/workers.h"
 #include "process/machine.h"
+#include "profile/chains.h"
 #include "profile/order.h"
 
 enum {
 	BATCH_BYTES = 128 << 10,
 	STACK_COPY_DISCOUNT = 16, /* A byte of a stack copy is this much less work than any other. */
 	BATCHES_PER_THREAD = 4,
+	MAX_WAITING = 4096, /* Samples that wait for deferred callchains. Past this, all go on without. */
 };
 
 /* Neighbouring records of one event and task. It holds a reference to the task and the block. */
@@ -20,12 +22,20 @@ struct span {
 	const struct skid_recorded_event *event;
 	struct skid_task *task;
 	struct skid_block *block;
+	/* For one counter of one sample: its event and how far it advanced. */
+	const struct skid_recorded_event *counted;
+	uint64_t advance;
+};
+
+struct waiting_sample {
+	struct span span;
+	uint64_t cookie;
 };
 
 struct batch {
 	SKID_VEC(struct span) spans;
 	size_t work;
-	struct skid_buf out;
+	struct skid_buf out, chain;
 	uint64_t samples;
 	struct skid_error *error;
 	struct batch *next_spare;
@@ -39,6 +49,9 @@ struct skid_pipeline {
 	struct skid_jobs *jobs;
 	struct batch *filling, *spare;
 	struct skid_record_counts counts;
+	bool interprets;
+	struct skid_map counter_values; /* By id, and by thread if the counter is inherited. */
+	SKID_VEC(struct waiting_sample) waiting;
 	bool failed; /* A batch failed, so no more are made. */
 };
 
@@ -83,13 +96,41 @@ static struct skid_error *consume_span(const struct skid_consumer *consumer, uns
 	return NULL;
 }
 
+static bool has_call_stack_branches(const struct skid_attr *attr)
+{
+	return (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) &&
+	       (attr->sample_type & PERF_SAMPLE_BRANCH_STACK);
+}
+
+/* The slow way, for a span of one sample that stamp_unusual() has decoded before. */
+static struct skid_error *consume_interpreted(const struct skid_consumer *consumer, unsigned worker,
+					      const struct span *span, struct batch *batch)
+{
+	const struct skid_attr *attr = &span->event->attr;
+	struct skid_hit hit = { span->first, offset_of(span->block, span->first), span->counted, .task = span->task };
+	skid_sample_init(&hit.sample, attr);
+	skid_sample_decode(attr, span->first, &hit.sample);
+	hit.sample.period = span->advance;
+	if (span->counted != span->event)
+		hit.sample.read = (struct skid_bytes){ 0 }; /* It is laid out for the leader. */
+	batch->chain.size = 0;
+	if (has_call_stack_branches(attr) && skid_chain_from_branches(&hit.sample, &batch->chain)) {
+		hit.sample.callchain = (const void *)batch->chain.data;
+		hit.sample.callchain_count = batch->chain.size / sizeof(uint64_t);
+	}
+	return consumer->sample(consumer->context, worker, &hit, &batch->out);
+}
+
 static void consume_batch(void *context, void *job, unsigned worker)
 {
 	const struct skid_pipeline *pipeline = context;
 	struct batch *batch = job;
 	struct skid_hit hit = { 0 };
-	for (size_t i = 0; i < batch->spans.count && !batch->error; i++)
-		batch->error = consume_span(pipeline->consumer, worker, &batch->spans.items[i], &hit, batch);
+	for (size_t i = 0; i < batch->spans.count && !batch->error; i++) {
+		const struct span *span = &batch->spans.items[i];
+		batch->error = span->counted ? consume_interpreted(pipeline->consumer, worker, span, batch)
+					     : consume_span(pipeline->consumer, worker, span, &hit, batch);
+	}
 }
 
 static void recycle(struct skid_pipeline *pipeline, struct batch *batch)
@@ -162,6 +203,133 @@ static struct skid_error *add_span(struct skid_pipeline *pipeline, struct span s
 	return batch->work >= BATCH_BYTES ? submit(pipeline) : NULL;
 }
 
+static struct skid_error *add_counters(struct skid_pipeline *pipeline, struct span span,
+				       const struct skid_sample *sample)
+{
+	const struct skid_attr *attr = &span.event->attr;
+	for (size_t i = 0; i < skid_sample_counter_count(attr, sample); i++) {
+		struct skid_counter_value counter = skid_sample_counter(attr, sample, i);
+		span.counted = skid_header_event_with_id(pipeline->header, counter.id);
+		if (!span.counted) {
+			pipeline->counts.unknown_event++;
+			continue;
+		}
+		struct skid_map_entry *previous = skid_map_insert(&pipeline->counter_values, counter.id,
+								  attr->flags & SKID_ATTR_INHERIT ? sample->tid : 0);
+		if (!previous)
+			return skid_error_nomem();
+		/* A counter goes back only when a new thread takes an old one's id. */
+		span.advance = counter.value - (counter.value < previous->number ? 0 : previous->number);
+		previous->number = counter.value;
+		if (span.advance)
+			SKID_TRY(add_span(pipeline, span));
+	}
+	return NULL;
+}
+
+static struct skid_error *add_decoded(struct skid_pipeline *pipeline, struct span span,
+				      const struct skid_sample *sample)
+{
+	if (!pipeline->interprets)
+		return add_span(pipeline, span);
+	pipeline->counts.by_type[PERF_RECORD_SAMPLE]++;
+	if (sample->read.size && (span.event->attr.read_format & PERF_FORMAT_ID))
+		return add_counters(pipeline, span, sample);
+	span.counted = span.event;
+	span.advance = sample->period;
+	return add_span(pipeline, span);
+}
+
+/* Sends on a sample that waited, with @count user @frames if they came. */
+static struct skid_error *add_joined(struct skid_pipeline *pipeline, struct span span, const void *frames, size_t count)
+{
+	const struct skid_attr *attr = &span.event->attr;
+	struct skid_sample sample;
+	skid_sample_init(&sample, attr);
+	skid_sample_decode(attr, span.first, &sample);
+	SKID_AUTO(skid_buf) struct skid_buf chain = { 0 };
+	SKID_AUTO(skid_buf) struct skid_buf record = { 0 };
+	skid_chain_join_deferred(&sample, frames, count, &chain);
+	sample.callchain = (const void *)chain.data;
+	sample.callchain_count = chain.size / sizeof(uint64_t);
+	if (!skid_sample_encode(&record, attr, &sample))
+		return add_decoded(pipeline, span, &sample);
+
+	uint8_t *room;
+	struct skid_block *block = chain.failed || record.failed ? NULL : skid_block_new(record.size, &room);
+	if (!block)
+		return skid_error_nomem();
+	block->file_offset = offset_of(span.block, span.first);
+	span.block = block;
+	span.first = memcpy(room, record.data, record.size);
+	span.end = skid_record_next(span.first);
+	struct skid_error *err = add_decoded(pipeline, span, &sample);
+	skid_block_unref(block);
+	return err;
+}
+
+/* Ends the wait of @task's samples, or of all if it is NULL. Those with @cookie get the @frames. */
+static struct skid_error *end_waiting(struct skid_pipeline *pipeline, const struct skid_task *task, uint64_t cookie,
+				      const void *frames, size_t count)
+{
+	struct skid_error *err = NULL;
+	size_t kept = 0;
+	uint32_t tid = task ? task->tid : 0;
+	SKID_VEC_EACH(waiting, &pipeline->waiting) {
+		if (task && waiting->span.task->tid != tid) {
+			pipeline->waiting.items[kept++] = *waiting;
+			continue;
+		}
+		if (!err && !pipeline->failed)
+			err = add_joined(pipeline, waiting->span, frames, waiting->cookie == cookie ? count : 0);
+		skid_task_unref(waiting->span.task);
+		skid_block_unref(waiting->span.block);
+	}
+	pipeline->waiting.count = kept;
+	return err;
+}
+
+static struct skid_error *apply_deferred(struct skid_pipeline *pipeline, const struct skid_record *record, uint32_t pid,
+					 uint32_t tid)
+{
+	struct skid_cursor body = skid_record_body(record);
+	uint64_t cookie = skid_cursor_u64(&body), count = skid_cursor_u64(&body);
+	const void *frames = skid_cursor_array(&body, count, sizeof(uint64_t));
+	const struct skid_task *task = skid_machine_task(pipeline->machine, pid, tid);
+	return task ? end_waiting(pipeline, task, cookie, frames, frames ? count : 0) : skid_error_nomem();
+}
+
+SKID_INLINE bool is_unusual(const struct skid_pipeline *pipeline, const struct skid_attr *attr)
+{
+	return (attr->flags & SKID_ATTR_DEFER_CALLCHAIN) ||
+	       (pipeline->interprets && ((attr->sample_type & PERF_SAMPLE_READ) || has_call_stack_branches(attr)));
+}
+
+/* Such samples depend on other records, so this thread decodes them one by one. */
+static struct skid_error *stamp_unusual(struct skid_pipeline *pipeline, struct span span)
+{
+	struct skid_sample sample;
+	skid_sample_init(&sample, &span.event->attr);
+	for (const struct skid_record *end = span.end; span.first < end; span.first = span.end) {
+		span.end = skid_record_next(span.first);
+		if (!skid_sample_decode(&span.event->attr, span.first, &sample))
+			return corrupt(skid_error_new("its fields do not fit its %u bytes", span.first->size),
+				       span.block, span.first);
+		struct waiting_sample waiting = { .span = span };
+		if (!skid_chain_is_deferred(&sample, &waiting.cookie)) {
+			SKID_TRY(add_decoded(pipeline, span, &sample));
+			continue;
+		}
+		if (pipeline->waiting.count == MAX_WAITING)
+			SKID_TRY(end_waiting(pipeline, NULL, 0, NULL, 0));
+		if (!SKID_VEC_PUSH(&pipeline->waiting, waiting))
+			return skid_error_nomem();
+		skid_task_ref(span.task);
+		skid_block_ref(span.block);
+	}
+	return NULL;
+}
+
 /* Reads the pid and tid at @offset, if that is not 0. */
 SKID_INLINE void read_thread(const struct skid_record *record, size_t offset, uint32_t *pid, uint32_t *tid)
 {
@@ -187,7 +355,10 @@ static struct skid_error *stamp_samples(struct skid_pipeline *pipeline, const st
 		uint32_t pid, tid;
 		read_thread(span.first, span.event->layout.sample_tid, &pid, &tid);
 		span.task = skid_machine_task(pipeline->machine, pid, tid);
-		SKID_TRY(span.task ? add_span(pipeline, span) : skid_error_nomem());
+		if (!span.task)
+			return skid_error_nomem();
+		SKID_TRY(is_unusual(pipeline, &span.event->attr) ? stamp_unusual(pipeline, span)
+								 : add_span(pipeline, span));
 	}
 	return NULL;
 }
@@ -221,6 +392,8 @@ static struct skid_error *apply_other(struct skid_pipeline *pipeline, struct ski
 		struct skid_error *err = skid_machine_apply(pipeline->machine, record, &pid, &tid);
 		if (err)
 			return corrupt(err, block, record);
+		if (record->type == SKID_RECORD_CALLCHAIN_DEFERRED)
+			SKID_TRY(apply_deferred(pipeline, record, pid, tid));
 		if (pipeline->consumer->other && !(span.task = skid_machine_task(pipeline->machine, pid, tid)))
 			return skid_error_nomem();
 	}
@@ -276,11 +449,18 @@ struct skid_error *skid_pipeline_finish(struct skid_pipeline *pipeline)
 {
 	skid_order_release_all(pipeline->order);
 	struct skid_error *err = pipeline->failed ? NULL : take_released(pipeline);
+	if (!err)
+		err = end_waiting(pipeline, NULL, 0, NULL, 0);
 	struct skid_error *earlier = skid_pipeline_sync(pipeline);
 	if (!earlier)
 		return err;
 	skid_error_free(err);
 	return earlier;
+}
+
+void skid_pipeline_interpret(struct skid_pipeline *pipeline)
+{
+	pipeline->interprets = true;
 }
 
 const struct skid_record_counts *skid_pipeline_counts(const struct skid_pipeline *pipeline)
@@ -310,6 +490,10 @@ void skid_pipeline_free(struct skid_pipeline *pipeline)
 {
 	if (!pipeline)
 		return;
+	pipeline->failed = true;
+	skid_error_free(end_waiting(pipeline, NULL, 0, NULL, 0));
+	SKID_VEC_FREE(&pipeline->waiting);
+	skid_map_cleanup(&pipeline->counter_values);
 	if (pipeline->jobs)
 		discard_batches(pipeline);
 	skid_jobs_free(pipeline->jobs);
@@ -318,6 +502,7 @@ void skid_pipeline_free(struct skid_pipeline *pipeline)
 		pipeline->spare = batch->next_spare;
 		SKID_VEC_FREE(&batch->spans);
 		skid_buf_cleanup(&batch->out);
+		skid_buf_cleanup(&batch->chain);
 		free(batch);
 	}
 	skid_order_free(pipeline->order);

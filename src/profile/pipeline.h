@@ -23,6 +23,8 @@ struct skid_consumer {
 	void *context;
 	/* Hits come in time order. Without this they are ordered only against side-band records, which is faster. */
 	bool ordered;
+	/* Asks skid_input_run() for samples as they were recorded: see skid_pipeline_interpret(). */
+	bool verbatim;
 
 	/* On any thread; @worker is below the thread count and is never used by two threads at once. */
 	struct skid_error *(*sample)(void *context, unsigned worker, const struct skid_hit *hit, struct skid_buf *out);
@@ -51,6 +53,12 @@ SKID_MUST_USE struct skid_error *skid_pipeline_new(const struct skid_header *hea
 						   struct skid_pipeline **out);
 void skid_pipeline_free(struct skid_pipeline *pipeline);
 SKID_DEFINE_AUTO(skid_pipeline);
+
+/**
+ * Call before the first block to get samples as perf shows them. One that holds counters gives a hit for each that
+ * advanced, with that advance as its period. One with a stack of calls in its branches gets that as its callchain.
+ */
+void skid_pipeline_interpret(struct skid_pipeline *pipeline);
 
 /** Takes the caller's reference to @block. Records are released as FINISHED_ROUND records allow. */
 SKID_MUST_USE struct skid_error *skid_pipeline_feed(struct skid_pipeline *pipeline, struct skid_block *block);

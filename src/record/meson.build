@@ -9,4 +9,5 @@ skid_sources += files(
   'plan.c',
   'recorder.c',
   'rewriter.c',
+  'convert.c',
 )

@@ -11,4 +11,6 @@ skid_sources += files(
   'script_records.c',
   'script_source.c',
   'script_text.c',
+  'attr.c',
+  'header.c',
 )

@@ -1,0 +1,149 @@
+#include "record/convert.h"
+
+#include "perfdata/writer.h"
+#include "unwind/unwinder.h"
+
+#define STACK_COPY (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
+
+struct worker {
+	struct skid_unwinder *unwinder;
+	struct skid_walk walk;
+	struct skid_buf chain;
+	uint64_t first_time, last_time;
+};
+
+struct conversion {
+	const struct skid_input *input;
+	struct skid_header plain; /* It borrows all from the input's, apart from its events. */
+	struct skid_recorded_event *events, **event_list;
+	struct worker *workers;
+	struct skid_writer *writer;
+	bool write_failed;
+};
+
+static void conversion_cleanup(struct conversion *conversion)
+{
+	for (unsigned i = 0; conversion->workers && i < conversion->input->threads; i++) {
+		skid_unwinder_free(conversion->workers[i].unwinder);
+		SKID_VEC_FREE(&conversion->workers[i].walk.frames);
+		skid_buf_cleanup(&conversion->workers[i].chain);
+	}
+	skid_writer_free(conversion->writer);
+	free(conversion->workers);
+	free(conversion->events);
+	free(conversion->event_list);
+}
+
+static bool lacks_user_frames(const struct skid_attr *attr)
+{
+	return (attr->sample_type & STACK_COPY) == STACK_COPY &&
+	       ((attr->flags & SKID_ATTR_EXCLUDE_CALLCHAIN_USER) || !(attr->sample_type & PERF_SAMPLE_CALLCHAIN));
+}
+
+static struct skid_attr plain_attr(struct skid_attr attr, const struct skid_arch *arch)
+{
+	/* A copy that skid cannot unwind stays, for a tool that can. */
+	if (lacks_user_frames(&attr) && arch->dwarf_reg_count) {
+		attr.sample_type = (attr.sample_type & ~STACK_COPY) | PERF_SAMPLE_CALLCHAIN;
+		attr.flags &= ~SKID_ATTR_EXCLUDE_CALLCHAIN_USER;
+		attr.sample_regs_user = attr.sample_stack_user = 0;
+	}
+	attr.sample_type &= (PERF_SAMPLE_WEIGHT_STRUCT << 1) - 1;
+	attr.flags &= SKID_ATTR_DEFER_CALLCHAIN - 1;
+	attr.branch_sample_type &= SKID_SAMPLE_BRANCH_COUNTERS - 1;
+	attr.config3 = attr.config4 = attr.aux_action = attr.reserved_2 = 0;
+	return attr;
+}
+
+/* Done again at the end, since a stream adds to its header as it is read. */
+static void borrow_header(struct conversion *conversion)
+{
+	conversion->plain = *conversion->input->header;
+	conversion->plain.events.items = conversion->event_list;
+	for (size_t i = 0; i < conversion->plain.events.count; i++) {
+		struct skid_recorded_event *event = conversion->event_list[i] = &conversion->events[i];
+		*event = *conversion->input->header->events.items[i];
+		event->attr = plain_attr(event->attr, skid_arch_named(conversion->plain.arch));
+	}
+}
+
+static struct skid_error *convert_sample(void *context, unsigned worker_index, const struct skid_hit *hit,
+					 struct skid_buf *out)
+{
+	struct conversion *conversion = context;
+	struct worker *worker = &conversion->workers[worker_index];
+	const struct skid_attr *attr = &conversion->events[hit->event->index].attr;
+	struct skid_sample sample = hit->sample;
+	if (lacks_user_frames(&hit->event->attr) && !lacks_user_frames(attr)) {
+		if (!worker->unwinder &&
+		    !(worker->unwinder = skid_unwinder_new(skid_arch_named(conversion->plain.arch))))
+			return skid_error_nomem();
+		enum skid_stack_end end = skid_unwind_sample(worker->unwinder, hit->task, &sample, &worker->walk);
+		worker->chain.size = 0;
+		skid_walk_to_callchain(&worker->walk, end, &sample, &worker->chain);
+		out->failed |= worker->chain.failed;
+		sample.callchain = (const void *)worker->chain.data;
+		sample.callchain_count = worker->chain.size / sizeof(uint64_t);
+	}
+	worker->first_time = worker->first_time ? worker->first_time : sample.time;
+	worker->last_time = sample.time;
+	return skid_sample_encode(out, attr, &sample) ? NULL : skid_error_new("a sample does not fit one record");
+}
+
+/* What a tool's records said is in the header now, and deferred callchains have joined their samples. */
+static struct skid_error *convert_other(SKID_UNUSED void *context, SKID_UNUSED unsigned worker,
+					const struct skid_hit *hit, struct skid_buf *out)
+{
+	if (hit->event && hit->record->type < SKID_RECORD_CALLCHAIN_DEFERRED)
+		skid_buf_add(out, hit->record, hit->record->size);
+	return NULL;
+}
+
+static struct skid_error *write_batch(void *context, struct skid_buf *out)
+{
+	struct conversion *conversion = context;
+	skid_record_end(out, skid_record_begin(out, SKID_RECORD_FINISHED_ROUND, 0));
+	struct skid_error *err = skid_writer_add(conversion->writer, out->data, out->size);
+	conversion->write_failed = err;
+	return err;
+}
+
+static void store_sample_times(struct conversion *conversion)
+{
+	struct skid_header *plain = &conversion->plain;
+	for (unsigned i = 0; i < conversion->input->threads; i++) {
+		const struct worker *worker = &conversion->workers[i];
+		if (worker->first_time && (!plain->first_sample_time || worker->first_time < plain->first_sample_time))
+			plain->first_sample_time = worker->first_time;
+		plain->last_sample_time = SKID_MAX(plain->last_sample_time, worker->last_time);
+	}
+}
+
+struct skid_error *skid_convert(struct skid_input *input, const char *path)
+{
+	size_t event_count = input->header->events.count;
+	SKID_AUTO(conversion)
+	struct conversion conversion = {
+		.input = input,
+		.events = calloc(event_count, sizeof(*conversion.events)),
+		.event_list = calloc(event_count, sizeof(*conversion.event_list)),
+		.workers = calloc(input->threads, sizeof(*conversion.workers)),
+	};
+	if (!conversion.events || !conversion.event_list || !conversion.workers)
+		return skid_error_nomem();
+	borrow_header(&conversion);
+	SKID_TRY(skid_writer_new(&(struct skid_writer_options){ .path = path }, &conversion.plain, &conversion.writer));
+
+	const struct skid_consumer consumer = {
+		&conversion,	    .ordered = true, .verbatim = true, .sample = convert_sample, .other = convert_other,
+		.emit = write_batch
+	};
+	SKID_AUTO(skid_error) struct skid_error *damage = skid_input_run(input, &consumer);
+	if (conversion.write_failed)
+		return SKID_TAKE(damage);
+	borrow_header(&conversion);
+	store_sample_times(&conversion);
+	SKID_TRY(skid_writer_finish(conversion.writer));
+	SKID_TRY(skid_writer_publish(conversion.writer));
+	return SKID_TAKE(damage);
+}
