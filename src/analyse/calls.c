@@ -288,12 +288,12 @@ static bool grow_tree(struct grower *grower, const struct skid_ranking *table, c
 }
 
 struct forest {
+	struct grower growers[SKID_MAX_THREADS];
 	const struct skid_ranking *table;
 	const struct skid_calls_options *options;
 	struct skid_call_trees *trees;
 	struct skid_classes classes;
 	SKID_VEC(size_t) rows; /* Those that get a tree. */
-	struct grower growers[SKID_MAX_THREADS];
 	atomic_bool failed;
 };
 

@@ -227,7 +227,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 	const struct skid_ranking *table = context;
 	const struct skid_row *a = left, *b = right;
 	const struct skid_column_list *columns = &table->columns->order;
-	int order = SKID_COMPARE(a->section, b->section) ?: SKID_COMPARE(b->lead, a->lead);
+	int order = SKID_COMPARE(a->section, b->section);
 	for (size_t i = 0; i < columns->count && !order; i++) {
 		const struct skid_column *column = &columns->items[i];
 		if (column->metric) {
@@ -242,6 +242,59 @@ static int compare_rows(const void *left, const void *right, void *context)
 		order = skid_value_compare(&value_a, &value_b);
 	}
 	return order;
+}
+
+enum {
+	USUAL_FIGURES = 2,
+	USUAL_KEYS = 3
+};
+
+/* What orders a row when figures precede keys, in one piece of memory: following pointers would cost most of a sort. */
+struct sort_entry {
+	uint64_t figures[USUAL_FIGURES];
+	struct skid_row row;
+	struct skid_value values[USUAL_KEYS];
+};
+
+/* Agrees with compare_rows(), to which it leaves what the entries do not hold. */
+static int compare_entries(const void *left, const void *right, void *table)
+{
+	const struct sort_entry *a = left, *b = right;
+	int order = SKID_COMPARE(a->row.section, b->row.section);
+	for (size_t i = 0; i < USUAL_FIGURES && !order; i++)
+		order = SKID_COMPARE(b->figures[i], a->figures[i]);
+	if (!order)
+		order = SKID_COMPARE(a->row.depth, b->row.depth);
+	for (size_t i = 0; i < USUAL_KEYS && !order; i++)
+		order = skid_value_compare(&a->values[i], &b->values[i]);
+	return order ?: compare_rows(&a->row, &b->row, table);
+}
+
+static void sort_rows(struct skid_ranking *table)
+{
+	const struct skid_column_list *columns = &table->columns->order;
+	size_t count = table->rows.count, figures = 0;
+	while (figures < columns->count && columns->items[figures].metric)
+		figures++;
+	bool usual =
+		figures && figures <= USUAL_FIGURES && table->sections->series_count == table->sections->list.count;
+	SKID_AUTO(skid_heap) struct sort_entry *entries = usual ? calloc(count, sizeof(*entries)) : NULL;
+	if (!entries) {
+		qsort_r(table->rows.items, count, sizeof(*table->rows.items), compare_rows, table);
+		return;
+	}
+	for (size_t row = 0; row < count; row++) {
+		struct sort_entry *entry = &entries[row];
+		entry->row = table->rows.items[row];
+		for (size_t i = 0; i < figures; i++)
+			entry->figures[i] = columns->items[i].metric->of(skid_row_cell(table, &entry->row, 0));
+		for (size_t i = 0; i < USUAL_KEYS && figures + i < columns->count && columns->items[figures + i].key;
+		     i++)
+			entry->values[i] = skid_row_value(table, &entry->row, columns->items[figures + i].key);
+	}
+	qsort_r(entries, count, sizeof(*entries), compare_entries, table);
+	for (size_t row = 0; row < count; row++)
+		table->rows.items[row] = entries[row].row;
 }
 
 static bool is_shown(const struct skid_ranking *table, const struct skid_row *row, const struct skid_key *parent)
@@ -261,19 +314,16 @@ static void keep_and_sort_rows(struct skid_ranking *table)
 {
 	bool by_parent = table->options.hide_other_parent && skid_columns_have(&table->columns->order, "parent");
 	const struct skid_key *parent = by_parent ? skid_key_named("parent") : NULL;
-	const struct skid_metric *metric = table->columns->order.items[0].metric;
 	size_t kept = 0;
 	SKID_VEC_EACH(row, &table->rows) {
 		if (is_shown(table, row, parent)) {
-			if (metric && !table->options.first_series)
-				row->lead = metric->of(skid_row_cell(table, row, 0));
 			table->section_starts[row->section + 1]++;
 			table->rows.items[kept++] = *row;
 		}
 	}
 	table->rows.count = kept;
 	if (kept)
-		qsort_r(table->rows.items, kept, sizeof(*table->rows.items), compare_rows, table);
+		sort_rows(table);
 	for (size_t i = 0; i < table->sections->list.count; i++)
 		table->section_starts[i + 1] += table->section_starts[i];
 }

@@ -10,7 +10,6 @@ struct skid_node_list {
 };
 
 struct skid_row {
-	uint64_t lead; /* The first figure that orders it, kept here so that sorting seldom leaves the rows. */
 	uint32_t section;
 	uint32_t values; /* Its sample keys' values start here, in the table's. */
 	uint32_t location; /* One of those that it sums. */

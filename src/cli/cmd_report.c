@@ -293,7 +293,7 @@ static struct skid_error *print_table(struct table_settings *layout, struct skid
 	style->calls.relative = style->graph == SKID_GRAPH_FRACTAL;
 	if (!layout->order_given)
 		style->calls.callers_first = !layout->no_children;
-	if (!layout->threshold_given && layout->table.min_percent)
+	if (!layout->threshold_given && layout->table.min_percent > 0)
 		style->calls.min_percent = layout->table.min_percent;
 	layout->table.children = !layout->no_children;
 	layout->table.link_nodes = style->graph != SKID_GRAPH_NONE && !layout->json;

@@ -13,7 +13,6 @@ enum {
 	MAX_TREE_NODES = 1 << 17,
 	CACHED_CONTEXTS = 256,
 	EXTRA_FRAMES = 2, /* "[truncated]" and the sample's own ip. */
-	CACHE_LINE = 64,
 };
 
 struct cached_context {
@@ -47,7 +46,7 @@ struct collector {
 	uint32_t tree_nodes;
 	uint32_t cpu_mask; /* All ones if descriptions depend on the CPU. */
 	struct worker *workers[SKID_MAX_THREADS]; /* Each is made by its first sample. */
-	_Alignas(CACHE_LINE) pthread_mutex_t lock; /* For what follows. */
+	pthread_mutex_t lock; /* For what follows. */
 	struct skid_merger merger;
 	bool failed;
 };
@@ -304,7 +303,8 @@ struct skid_error *skid_profile_collect(struct skid_input *input, const struct s
 		.tree_nodes = tree_nodes_for(input->threads),
 		.cpu_mask = options->scope == SKID_SCOPE_CPU ? UINT32_MAX : 0,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.merger.places = { profile, input->binaries, input->symbolizer, options->detail, input->threads },
+		.merger.places = { profile, input->binaries, input->symbolizer, options->detail,
+				   .threads = input->threads },
 	};
 	collector.options.max_frames = SKID_MIN(options->max_frames, (size_t)SKID_MAX_STACK_FRAMES);
 

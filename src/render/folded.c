@@ -89,14 +89,14 @@ struct skid_error *skid_folded_write(struct skid_analysis *analysis, size_t sect
 	SKID_AUTO(skid_intern) struct skid_intern labels = { 0 };
 	SKID_AUTO(skid_flame) struct skid_flame flame = { 0 };
 	SKID_TRY(build_flame(&flame, &labels, analysis, section));
-	SKID_AUTO(skid_heap) struct links *links = calloc(flame.self.count, sizeof(*links));
+	SKID_AUTO(skid_heap) struct links *links = calloc(flame.self.count + 1, sizeof(*links));
 	if (!links || !link_in_order(&flame, &labels, links))
 		return skid_error_nomem();
 
 	const struct skid_trie_node *nodes = flame.tree.nodes.items;
 	SKID_AUTO(skid_buf) struct skid_buf path = { 0 };
 	SKID_AUTO(skid_buf) struct skid_buf out = { 0 };
-	for (uint32_t node = links[0].child; node;) {
+	for (uint32_t node = links[0].child; node && nodes;) {
 		skid_buf_puts(&path, labels.by_id.items[nodes[node].label].text);
 		skid_buf_putc(&path, ';');
 		if (path.failed)

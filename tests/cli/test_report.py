@@ -87,3 +87,10 @@ def test_stats_count_what_a_filter_dropped(recording):
     samples = sum(row["samples"] for row in rows(recording, "-s", "comm"))
     assert f"kept {samples}, filtered 0," in skid("report", "-i", recording, "--stats").stdout
     assert f"kept 0, filtered {samples}," in skid("report", "-i", recording, "--stats", "--filter", "period < 1").stdout
+
+
+def test_lines_divide_a_function(recording):
+    by_function = {row["symbol"]: row["samples"] for row in rows(recording, "-s", "sym")}
+    lines = [row for row in rows(recording, "-s", "sym,srcline") if row["symbol"] == "spin"]
+    assert all("call_shapes.c:" in row["srcline"] for row in lines)
+    assert sum(row["samples"] for row in lines) == by_function["spin"]
