@@ -222,6 +222,9 @@ static bool start_own_walkers(struct grower *grower)
 				return false;
 		} else {
 			walker.weight = skid_node_self(grower->profile, walker.node);
+			const struct skid_location *locations = grower->profile->locations.items;
+			while (grower->options->from_real_function && locations[nodes[walker.node].location].inlined)
+				walker.node = nodes[walker.node].parent;
 			i++;
 			if (!SKID_VEC_PUSH(&grower->moved, walker))
 				return false;

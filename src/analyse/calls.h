@@ -21,6 +21,7 @@ struct skid_calls_options {
 	 * row called. Otherwise all paths run from the row to its callers.
 	 */
 	bool callers_first;
+	bool from_real_function; /* Outward paths leave out the inlined frames that a sample lies in. */
 	bool by_line; /* Frames of one function differ by their line. */
 	double min_percent;
 	bool relative; /* The threshold is a share of the parent rather than of the whole. */

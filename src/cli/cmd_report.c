@@ -8,6 +8,7 @@
 #include "cli/input_options.h"
 #include "cli/messages.h"
 #include "cli/progress.h"
+#include "render/header.h"
 #include "render/overview.h"
 #include "render/report.h"
 
@@ -33,6 +34,7 @@ struct settings {
 	struct table_settings layout;
 	struct skid_selection_options filter;
 	bool wants_table;
+	bool header, header_only, full_header;
 	bool inline_frames, split_hybrid, relative, raw_names, nanoseconds, unused;
 	unsigned max_frames, quantum_ms;
 };
@@ -203,14 +205,14 @@ static const struct cli_option options[] = {
 	{ "no-demangle", 0, NULL, "show linkage names", cli_set_true, FIELD(raw_names) },
 	{ "full-source-path", 0, NULL, "show whole source paths", cli_set_true, FIELD(layout.style.full_paths) },
 	{ "time-quantum", 0, "TIME", "the slice of --sort time (default: 100ms)", set_quantum, FIELD(quantum_ms) },
+	{ "header", 0, NULL, "first describe the recording and its machine", cli_set_true, FIELD(header) },
+	{ "header-only", 0, NULL, "only that", cli_set_true, FIELD(header_only) },
+	{ "show-info", 'I', NULL, "add the topology to the header", cli_set_true, FIELD(full_header) },
 	{ "ns", 0, NULL, "show times in nanoseconds", cli_set_true, FIELD(nanoseconds) },
 	{ 0 },
 };
 
 static const struct cli_missing_option missing[] = {
-	{ "header", 0, "use 'perf report --header-only'" },
-	{ "header-only", 0, "use 'perf report --header-only'" },
-	{ "show-info", 'I', "use 'perf report --header-only -I'" },
 	{ "demangle", 0, "names are demangled by default; leave it out" },
 	{ "demangle-kernel", 0, "names are demangled by default; leave it out" },
 	{ "disable-order", 0, "records are always ordered; leave it out" },
@@ -329,6 +331,12 @@ static struct skid_error *report(void *context, struct skid_input *input, struct
 {
 	struct settings *settings = context;
 	SKID_AUTO(skid_buf) struct skid_buf out = { 0 };
+	if (settings->header || settings->header_only) {
+		skid_header_print(&out, input->header, settings->full_header);
+		SKID_TRY(skid_buf_flush(&out, STDOUT_FILENO, "standard output"));
+	}
+	if (settings->header_only)
+		return NULL;
 	SKID_AUTO(skid_analysis) struct skid_analysis analysis = { 0 };
 	struct skid_analysis_options chosen = analysis_options(settings);
 	SKID_TRY(skid_analysis_run(&analysis, input, &chosen, notes));

@@ -172,17 +172,14 @@ static struct skid_error *print_shares(struct page *page, const char *heading, c
 }
 
 /* Adds the heaviest chain of callers while it fits, with each one's share of the row where that falls. */
-static void put_callers(struct page *page, const struct skid_ranking *table, const struct skid_call_tree *tree)
+static void put_callers(struct page *page, const struct skid_call_tree *tree)
 {
 	const struct skid_call *calls = tree->calls.items, *call = calls;
-	bool passed_row = false;
 	for (size_t shown = 0; call && call->child_count;) {
 		uint64_t before = call->total.period;
 		call = &calls[call->first_child];
-		if (!passed_row) {
-			passed_row = !table->profile->locations.items[call->location].inlined;
+		if (call == &calls[1]) /* The row itself. */
 			continue;
-		}
 		skid_buf_puts(&page->text, shown ? page->glyphs->called_by : "");
 		add_label(page, call->location);
 		if (call->total.period < before - before / 20 || (!shown && before < calls->total.period))
@@ -235,7 +232,7 @@ static void print_hot_rows(struct page *page, const struct skid_ranking *table, 
 		put(page, DIM, binary_width);
 		if (stacks && page->column + 2 * BAR_WIDTH < page->style->width) {
 			say(page, NULL, 0, "  ");
-			put_callers(page, table, &trees->by_row[i]);
+			put_callers(page, &trees->by_row[i]);
 		}
 		end_line(page);
 	}
@@ -306,7 +303,8 @@ static struct skid_error *print_section(struct page *page)
 	}
 	if (table.options.link_nodes && page->analysis->sections.list.items[page->section].has_stacks) {
 		table.options.children = false;
-		struct skid_calls_options options = { .min_percent = 0.05,
+		struct skid_calls_options options = { .from_real_function = true,
+						      .min_percent = 0.05,
 						      .max_rows = end - first,
 						      .threads = page->names.threads };
 		SKID_TRY(skid_call_trees_build(&trees, &table, &options));
