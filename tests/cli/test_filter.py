@@ -105,7 +105,7 @@ def test_random_filters_agree_everywhere(recorder, public_path, program):
     options = [word for number, (text, _) in enumerate(filters)
                for word in ("-e", f"page-faults/name=e{number}/", "--filter", text)]
     every_field = "addr >= 0 || " + " || ".join(text for text, _ in FIXED)
-    recorder("-c", 1, "-e", "page-faults/name=all/", "--filter", every_field, *options, program("touch_pages.c"))
+    recorder("-dc1", "-e", "page-faults/name=all/", "--filter", every_field, *options, program("touch_pages.c"))
     live = addresses(public_path)
     assert len(live["all"]) > 256
     for number, (text, test) in enumerate(filters):

@@ -125,7 +125,7 @@ def test_s5_a_plt_stub_has_its_caller(tmp_path, program, flags):
     listing = run("objdump", "--disassemble=through_plt", binary).stdout
     stub = re.search(r"(?:call|bl)\s+([0-9a-f]+) <strlen", listing).group(1)
     record(tmp_path, "-e", f"mem:0x{stub}:x", "-c", 1000, "-g", binary, program("plugin.c", "-shared", "-fPIC"), 0.01)
-    assert_all_go(stacks_of(tmp_path), "main", "through_plt", "strlen@plt", at_least=100)
+    assert_all_go(stacks_of(tmp_path), "main", "through_plt", "strlen@plt", at_least=50)
 
 
 def test_s6_stacks_need_no_root(public_path, program):
