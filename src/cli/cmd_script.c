@@ -1,11 +1,13 @@
 #include "cli/commands.h"
 #include "cli/input_options.h"
 #include "cli/messages.h"
+#include "render/header.h"
 #include "render/script.h"
 
 struct settings {
 	struct cli_input input;
 	struct skid_script_options script;
+	bool header, header_only, full_header;
 };
 
 static struct skid_error *set_fields(void *field, const char *value)
@@ -48,6 +50,11 @@ static const struct cli_option options[] = {
 	{ "switch-on", 0, "EVENT", "print samples only after one of this event", cli_set_string, FIELD(switch_on) },
 	{ "switch-off", 0, "EVENT", "print no samples after one of this event", cli_set_string, FIELD(switch_off) },
 	{ "show-on-off-events", 0, NULL, "print those two events too", FLAG(show_on_off) },
+	{ "header", 0, NULL, "first describe the recording and its machine", cli_set_true,
+	  offsetof(struct settings, header) },
+	{ "header-only", 0, NULL, "print only that", cli_set_true, offsetof(struct settings, header_only) },
+	{ "show-info", 'I', NULL, "add CPUs, caches and memory to it", cli_set_true,
+	  offsetof(struct settings, full_header) },
 	{ "show-task-events", 0, NULL, "also print forks, renames and exits", FLAG(show_tasks) },
 	{ "show-mmap-events", 0, NULL, "also print new mappings", FLAG(show_mmaps) },
 	{ "show-switch-events", 0, NULL, "also print context switches", FLAG(show_switches) },
@@ -62,7 +69,6 @@ static const struct cli_option options[] = {
 
 #define NO_SCRIPTS "pipe 'skid script --json' into your program"
 #define NO_TRACES "skid does not decode hardware traces; use perf script"
-#define NO_HEADER "use 'perf script --header-only'"
 #define NO_GUESTS "skid does not name guest code; use perf script"
 
 static const struct cli_missing_option missing[] = {
@@ -73,9 +79,6 @@ static const struct cli_missing_option missing[] = {
 	{ "dlarg", 0, NO_SCRIPTS },
 	{ "list-dlfilters", 0, NO_SCRIPTS },
 	{ "all-cpus", 'a', "record with 'skid record -a', then read the file" },
-	{ "header", 0, NO_HEADER },
-	{ "header-only", 0, NO_HEADER },
-	{ "show-info", 'I', NO_HEADER },
 	{ "itrace", 0, NO_TRACES },
 	{ "insn-trace", 0, NO_TRACES },
 	{ "call-trace", 0, NO_TRACES },
@@ -103,7 +106,11 @@ static const struct cli_missing_option missing[] = {
 static struct skid_error *print(void *context, struct skid_input *input, struct skid_notes *notes)
 {
 	const struct settings *settings = context;
-	return skid_script_write(&settings->script, input, STDOUT_FILENO, notes);
+	SKID_AUTO(skid_buf) struct skid_buf header = { 0 };
+	if (settings->header || settings->header_only)
+		skid_header_print(&header, input->header, settings->full_header);
+	SKID_TRY(skid_buf_flush(&header, STDOUT_FILENO, "standard output"));
+	return settings->header_only ? NULL : skid_script_write(&settings->script, input, STDOUT_FILENO, notes);
 }
 
 static int run(int argc, char **argv)

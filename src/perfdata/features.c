@@ -57,7 +57,15 @@ static void write_total_memory(const struct skid_header *header, struct skid_buf
 
 static void read_command_line(struct skid_header *header, struct skid_cursor *in)
 {
-	skid_strings_read(header, in, &header->command_line);
+	/* hiperf stores the whole line as one string, with no count before it. */
+	struct skid_cursor probe = *in;
+	uint32_t first = skid_cursor_u32(&probe);
+	if (first && first == skid_cursor_left(&probe)) {
+		const char *line = skid_string_read(in, &header->arena);
+		SKID_PUSH_READ(in, &header->command_line, line);
+	} else {
+		skid_strings_read(header, in, &header->command_line);
+	}
 }
 
 static void write_command_line(const struct skid_header *header, struct skid_buf *out)

@@ -196,8 +196,17 @@ static const struct {
 	{ SKID_SIMPLEPERF_TRACING_DATA, apply_tracing_data },
 };
 
+/* Those types run from today's ID_INDEX, which otherwise never comes before the first event, to today's FEATURE. */
+static bool holds_typed_feature(struct skid_inband *inband, uint32_t type)
+{
+	inband->typed_features |= type == SKID_RECORD_ID_INDEX && !inband->findings->header.events.count;
+	return inband->typed_features && type >= SKID_RECORD_ID_INDEX && type <= SKID_RECORD_FEATURE;
+}
+
 bool skid_inband_handles(uint32_t type)
 {
+	if (type >= SKID_RECORD_ID_INDEX && type <= SKID_RECORD_FEATURE)
+		return true;
 	for (size_t i = 0; i < SKID_COUNT(handlers); i++)
 		if (handlers[i].type == type)
 			return true;
@@ -210,6 +219,9 @@ struct skid_error *skid_inband_apply(struct skid_inband *inband, const struct sk
 	struct step step = { inband, inband->findings, &inband->findings->header, record, record->whole, source, missing };
 	skid_cursor_take(&step.body, sizeof(struct skid_record));
 	*missing = 0;
+	if (holds_typed_feature(inband, record->type))
+		return store_feature(&step, SKID_FEATURE_HOSTNAME + record->type - SKID_RECORD_ID_INDEX, step.body.at,
+				     skid_cursor_left(&step.body));
 	for (size_t i = 0; i < SKID_COUNT(handlers); i++)
 		if (handlers[i].type == record->type)
 			SKID_TRY(handlers[i].apply(&step));

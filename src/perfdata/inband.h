@@ -8,6 +8,7 @@
 struct skid_inband {
 	struct skid_findings *findings;
 	bool settled; /* The header has been handed out, so its events are fixed. */
+	bool typed_features; /* Each feature has a record type of its own, as in some builds of perf 3.2. */
 	struct skid_buf skid_feature; /* The pieces so far. */
 	struct skid_buf split; /* Likewise, of a long simpleperf record. */
 	uint64_t trace_bytes; /* Of hardware traces, which are skipped. */

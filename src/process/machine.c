@@ -212,6 +212,15 @@ static void apply_exit(struct skid_machine *machine, const struct skid_task_reco
 	thread_free(oldest);
 }
 
+void skid_machine_forget_name(struct skid_machine *machine, uint32_t tid)
+{
+	struct thread *thread = skid_map_get(&machine->threads, tid, 0);
+	if (thread) {
+		thread->comm = NULL;
+		skid_task_unref(SKID_TAKE(thread->task));
+	}
+}
+
 static struct skid_error *map_range(struct skid_maps **maps, struct skid_mapping mapping, uint64_t length)
 {
 	if (__builtin_add_overflow(mapping.start, length, &mapping.end))
@@ -242,6 +251,11 @@ static struct skid_error *apply_mmap(struct skid_machine *machine, const struct 
 			.length = mmap->length,
 			.file_offset = mmap->file_offset,
 		};
+		/* A recorder that may not see kernel addresses writes zeros, and they place no module. */
+		if (!mmap->start && identity.kind == SKID_BINARY_MODULE)
+			return NULL;
+		if (!mmap->start && !mmap->length)
+			identity.length = UINT64_MAX;
 		return map_in_kernel(machine, &identity);
 	}
 

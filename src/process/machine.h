@@ -20,3 +20,6 @@ struct skid_task *skid_machine_task(struct skid_machine *machine, uint32_t pid, 
  */
 SKID_MUST_USE struct skid_error *skid_machine_apply(struct skid_machine *machine, const struct skid_record *record,
 						    uint32_t *pid, uint32_t *tid);
+
+/** From now on the thread goes by its number, as ":1234", until a record names it again. */
+void skid_machine_forget_name(struct skid_machine *machine, uint32_t tid);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/cursor.h"
+#include "base/text.h"
 #include "base/workers.h"
 #include "process/machine.h"
 #include "profile/chains.h"
@@ -49,7 +50,7 @@ struct skid_pipeline {
 	struct skid_jobs *jobs;
 	struct batch *filling, *spare;
 	struct skid_record_counts counts;
-	bool interprets;
+	bool interprets, forgets_exited;
 	struct skid_map counter_values; /* By id, and by thread if the counter is inherited. */
 	SKID_VEC(struct waiting_sample) waiting;
 	bool failed; /* A batch failed, so no more are made. */
@@ -397,7 +398,12 @@ static struct skid_error *apply_other(struct skid_pipeline *pipeline, struct ski
 		if (pipeline->consumer->other && !(span.task = skid_machine_task(pipeline->machine, pid, tid)))
 			return skid_error_nomem();
 	}
-	return pipeline->consumer->other ? add_span(pipeline, span) : NULL;
+	if (pipeline->consumer->other)
+		SKID_TRY(add_span(pipeline, span));
+	struct skid_task_record exit;
+	if (pipeline->forgets_exited && record->type == PERF_RECORD_EXIT && skid_task_decode(record, &exit))
+		skid_machine_forget_name(pipeline->machine, exit.tid);
+	return NULL;
 }
 
 static struct skid_error *take_released(struct skid_pipeline *pipeline)
@@ -461,6 +467,9 @@ struct skid_error *skid_pipeline_finish(struct skid_pipeline *pipeline)
 void skid_pipeline_interpret(struct skid_pipeline *pipeline)
 {
 	pipeline->interprets = true;
+	/* perf drops a thread's name at its EXIT record, and totals by command must agree on perf's files. */
+	const char *tool = pipeline->header->tool_version;
+	pipeline->forgets_exited = !tool || !skid_starts_with(tool, "skid");
 }
 
 const struct skid_record_counts *skid_pipeline_counts(const struct skid_pipeline *pipeline)
