@@ -1,7 +1,7 @@
 """Real programs to profile. Each function gives a command that runs for a few seconds."""
 from pathlib import Path
 
-from harness import PYTHON, ROOT, SOURCES, WORK, Command, made, need
+from harness import PYTHON, ROOT, SOURCES, WORK, Command, made, need, run
 
 
 def clang() -> Command:
@@ -29,3 +29,10 @@ def write_project(folder: Path, files: int) -> None:
 def make(files: int = 100) -> Command:
     folder = made(f"project-{files}", lambda path: write_project(path, files))
     return ["make", "-s", "-B", "-j4", "-C", folder, "CC=gcc", "CFLAGS=-O2"]
+
+
+def templates(seconds: int) -> Command:
+    """big.cc itself, built with debug information and run."""
+    program = made("templates", lambda path: run(["g++", "-std=c++17", "-O2", "-g", "-pthread", "-DWITH_MAIN",
+                                                  SOURCES / "big.cc", "-o", path]))
+    return [program, seconds]

@@ -43,3 +43,16 @@ std::string run(const std::string &text)
 {
 	return summarise<3>(text);
 }
+
+#ifdef WITH_MAIN
+// Runs for as many seconds as its argument says.
+int main(int, char **argv)
+{
+	std::string text;
+	for (int i = 0; i < 20000; i++)
+		text += { static_cast<char>('a' + i % 7), static_cast<char>('a' + i % 3), ' ' };
+	auto end = std::chrono::steady_clock::now() + std::chrono::seconds(std::stoi(argv[1]));
+	while (std::chrono::steady_clock::now() < end)
+		run(text);
+}
+#endif
