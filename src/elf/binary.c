@@ -47,11 +47,15 @@ void skid_binaries_free(struct skid_binaries *binaries)
 	free(binaries);
 }
 
-void skid_binaries_set_origin(struct skid_binaries *binaries, bool (*is_local)(const void *context),
-			      const void *context)
+void skid_binaries_set_origin(struct skid_binaries *binaries, struct skid_binaries_origin origin)
 {
-	binaries->is_local = is_local;
-	binaries->origin = context;
+	binaries->origin = origin;
+}
+
+uint64_t skid_binary_offset_at(struct skid_binary *binary, uint64_t address, uint64_t time)
+{
+	const struct skid_binaries_origin *origin = &skid_registered(binary)->registry->origin;
+	return origin->offset_at ? origin->offset_at(origin->context, binary, address, time) : address;
 }
 
 const struct skid_binaries_options *skid_binaries_options(const struct skid_binaries *binaries)

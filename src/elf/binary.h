@@ -39,7 +39,7 @@ struct skid_binaries;
 struct skid_binaries_options {
 	const char *symfs; /* A root to look under, or NULL. */
 	bool live; /* The processes are running now, on this machine. */
-	int64_t recorded_by; /* When the recording was last written, in seconds since 1970; or 0. */
+	uint64_t started_ns; /* When the recording began, since 1970; or 0. */
 };
 
 SKID_MUST_USE struct skid_error *skid_binaries_new(const struct skid_binaries_options *options,
@@ -58,6 +58,21 @@ struct skid_binary *skid_binaries_of_mmap(struct skid_binaries *binaries, const 
 
 /** While recording: takes hold of the file that @mmap has just mapped, so that it survives deletion or replacement. */
 void skid_binary_hold(struct skid_binary *binary, const struct skid_mmap_record *mmap);
+
+/** After holding: gives up on a file with no build id that may have changed since it was mapped at @wall_ns. */
+void skid_binary_check_age(struct skid_binary *binary, uint64_t wall_ns);
+
+enum {
+	SKID_JIT_ADDRESS_BITS = 48
+};
+
+/** The offset of an anonymous @address at @time. Where a runtime reused it, high bits tell the tenants apart. */
+uint64_t skid_binary_offset_at(struct skid_binary *binary, uint64_t address, uint64_t time);
+
+static inline uint64_t skid_jit_address(uint64_t offset)
+{
+	return offset & (((uint64_t)1 << SKID_JIT_ADDRESS_BITS) - 1);
+}
 
 /** Ids run from 1 to the count. */
 uint32_t skid_binaries_count(struct skid_binaries *binaries);
@@ -86,9 +101,14 @@ enum skid_binary_fault skid_binary_fault(struct skid_binary *binary);
 /** The build id in the recording, or else that of the image. */
 struct skid_build_id skid_binary_build_id(struct skid_binary *binary);
 
-/** @is_local tells, when first needed, whether the recording was made on this machine. Without it, none was. */
-void skid_binaries_set_origin(struct skid_binaries *binaries, bool (*is_local)(const void *context),
-			      const void *context);
+/** What only later modules know of the recording. Either function may be NULL. */
+struct skid_binaries_origin {
+	void *context;
+	bool (*is_local)(void *context); /* Whether it was made on this machine. */
+	uint64_t (*offset_at)(void *context, struct skid_binary *binary, uint64_t address, uint64_t time);
+};
+
+void skid_binaries_set_origin(struct skid_binaries *binaries, struct skid_binaries_origin origin);
 const struct skid_binaries_options *skid_binaries_options(const struct skid_binaries *binaries);
 
 /** The root under which to look for its files; "" for the usual one. */
@@ -102,7 +122,7 @@ enum skid_binary_slot {
 	SKID_SLOT_DEBUG_FRAME,
 	SKID_SLOT_SYMBOLS,
 	SKID_SLOT_DWARF,
-	SKID_SLOT_JIT,
+	SKID_SLOT_STORED,
 	SKID_SLOT_COUNT,
 };
 

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -251,6 +252,19 @@ int skid_open_regular(const char *path)
 		return -1;
 	}
 	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
+static void replace_lost_page(int number, siginfo_t *info, SKID_UNUSED void *context)
+{
+	char *page = (char *)info->si_addr - (uintptr_t)info->si_addr % getpagesize();
+	if (info->si_code != BUS_ADRERR ||
+	    mmap(page, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
+		signal(number, SIG_DFL);
+}
+
+void skid_elf_survive_truncation(void)
+{
+	sigaction(SIGBUS, &(struct sigaction){ .sa_sigaction = replace_lost_page, .sa_flags = SA_SIGINFO }, NULL);
 }
 
 struct skid_elf *skid_elf_open_embedded(const struct skid_elf *elf)

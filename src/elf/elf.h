@@ -23,6 +23,9 @@ SKID_MUST_USE struct skid_error *skid_elf_adopt(struct skid_bytes bytes, const c
 void skid_elf_free(struct skid_elf *elf);
 SKID_DEFINE_AUTO(skid_elf);
 
+/** For a program to call once: from then on, a mapped file that is cut short reads as zeros and raises no SIGBUS. */
+void skid_elf_survive_truncation(void);
+
 const char *skid_elf_path(const struct skid_elf *elf);
 struct skid_bytes skid_elf_bytes(const struct skid_elf *elf);
 bool skid_elf_is_64(const struct skid_elf *elf);

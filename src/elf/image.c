@@ -52,9 +52,17 @@ static bool was_overwritten(const struct skid_held_file *held)
 	return fingerprint_of(held->elf) != held->fingerprint;
 }
 
+/* Deleting a file moves its change time too. */
+static uint64_t changed_at(const struct stat *status)
+{
+	struct timespec time = status->st_nlink ? status->st_ctim : status->st_mtim;
+	return time.tv_sec * (uint64_t)1000000000 + time.tv_nsec;
+}
+
 static bool is_local(const struct skid_binaries *registry)
 {
-	return registry->options.live || (registry->is_local && registry->is_local(registry->origin));
+	return registry->options.live ||
+	       (registry->origin.is_local && registry->origin.is_local(registry->origin.context));
 }
 
 /* Device numbers are not compared: on btrfs and overlayfs, stat() and the mmap record give different ones. */
@@ -72,7 +80,7 @@ static enum skid_binary_fault check_without_build_id(struct skid_registered *ent
 	if ((identity->inode && identity->inode != file->status.st_ino) ||
 	    (has_generation && (uint32_t)generation != (uint32_t)identity->inode_generation))
 		return local ? SKID_BINARY_CHANGED : SKID_BINARY_UNVERIFIABLE;
-	if (registry->options.recorded_by && file->status.st_ctim.tv_sec > registry->options.recorded_by)
+	if (registry->options.started_ns && changed_at(&file->status) > registry->options.started_ns)
 		return SKID_BINARY_CHANGED;
 	return SKID_BINARY_SOUND;
 }
@@ -151,6 +159,20 @@ void skid_binary_hold(struct skid_binary *binary, const struct skid_mmap_record 
 	entry->last_pid = mmap->pid;
 	if (!entry->held.elf && !try_recorded_path(entry, ""))
 		try_through_process(entry, mmap);
+}
+
+void skid_binary_check_age(struct skid_binary *binary, uint64_t wall_ns)
+{
+	struct skid_registered *entry = skid_registered(binary);
+	SKID_LOCKED(&entry->lock);
+	if (!entry->held.elf || binary->identity.build_id.size || binary->identity.kind != SKID_BINARY_FILE)
+		return;
+	const struct stat *held = &entry->held.status;
+	struct stat now;
+	entry->has_two_versions |= wall_ns && changed_at(held) > wall_ns;
+	entry->has_two_versions |= entry->checked && !stat(binary->identity.path, &now) && now.st_ino == held->st_ino &&
+				   !same_content(&now, held);
+	entry->checked = true;
 }
 
 /* Package managers replace a file by renaming, which cannot hurt a mapping of the old one. */
@@ -276,7 +298,7 @@ enum skid_binary_fault skid_binary_fault(struct skid_binary *binary)
 	struct skid_registered *entry = skid_registered(binary);
 	bool found = skid_binary_elf(binary);
 	SKID_LOCKED(&entry->lock);
-	if (found && !entry->copied && was_overwritten(&entry->held))
+	if (entry->has_two_versions || (found && !entry->copied && was_overwritten(&entry->held)))
 		return SKID_BINARY_CHANGED;
 	return found || entry->fault ? entry->fault : SKID_BINARY_MISSING;
 }

@@ -30,14 +30,14 @@ struct skid_registered {
 
 	pthread_mutex_t lock; /* Guards the rest. */
 	struct skid_held_file held;
-	bool copied;
+	bool copied, checked;
+	bool has_two_versions; /* One inode ran with different contents, and its samples cannot be told apart. */
 	enum skid_binary_fault fault;
 };
 
 struct skid_binaries {
 	struct skid_binaries_options options;
-	bool (*is_local)(const void *context);
-	const void *origin;
+	struct skid_binaries_origin origin;
 	atomic_long spare_descriptors, spare_copy_bytes;
 
 	pthread_mutex_t lock; /* Guards the rest. */

@@ -25,11 +25,21 @@ static struct opened_input *opened(struct skid_input *input)
 static struct skid_error *learn_build_ids(struct opened_input *input)
 {
 	const struct skid_header *header = input->public.header;
-	while (input->build_ids_seen < header->build_ids.count) {
+if (input->public.symbolizer)
+skid_symbolizer_refresh(input->public.symbolizer);
+while (input->build_ids_seen < header->build_ids.count) {
 		const struct skid_build_id_entry *entry = &header->build_ids.items[input->build_ids_seen++];
 		SKID_TRY(skid_binaries_expect(input->public.binaries, entry->path, &entry->build_id));
 	}
 	return NULL;
+}
+
+/* When the recording began, since 1970, as nearly as the file tells. */
+static uint64_t start_of(const struct skid_header *header)
+{
+	if (header->clock.wall_ns || !header->modified)
+		return header->clock.wall_ns;
+	return (header->modified + 1) * (uint64_t)1000000000 - (header->last_sample_time - header->first_sample_time);
 }
 
 struct skid_error *skid_input_open(const struct skid_input_options *options, struct skid_input **out)
@@ -43,7 +53,7 @@ struct skid_error *skid_input_open(const struct skid_input_options *options, str
 	SKID_TRY(skid_reader_open(options->path, &input->reader));
 	input->header = skid_reader_header(input->reader);
 	SKID_TRY(skid_binaries_new(
-		&(struct skid_binaries_options){ .symfs = options->symfs, .recorded_by = input->header->modified },
+		&(struct skid_binaries_options){ .symfs = options->symfs, .started_ns = start_of(input->header) },
 		&input->binaries));
 	SKID_TRY(learn_build_ids(opened(input)));
 	SKID_TRY(skid_symbolizer_new(input->header, input->binaries, &options->symbols, &input->symbolizer));

@@ -1,67 +1,88 @@
-/* notes.c: why some code has no name, and what would give it one. */
+#include "symbol/notes.h"
+
+#include "symbol/package.h"
 #include "symbol/state.h"
 
 enum {
 	MAX_LISTED = 3
 };
 
-enum reason {
-	STRIPPED,
-	MISSING,
-	UNREADABLE,
-	NOT_ELF,
-	OTHER_BUILD,
-	CHANGED,
-	UNVERIFIABLE,
-	OTHER_KERNEL,
-	HIDDEN_KERNEL,
-	BAD_KERNEL_FILE,
-	NO_REASON,
-};
-
 static const char find_the_build[] = "put the build that ran under a folder, at the same path, and use --symfs FOLDER";
 
 static const struct {
 	const char *cause, *hint;
-} reasons[NO_REASON] = {
-	[STRIPPED] = { "the symbols were stripped",
-		       "install the debug package, set DEBUGINFOD_URLS, or link without -s and do not strip" },
-	[MISSING] = { "the file is not on this machine", find_the_build },
-	[UNREADABLE] = { "this user may not read the file", "run as a user who may" },
-	[NOT_ELF] = { "the file is not in ELF format", NULL },
-	[OTHER_BUILD] = { "the file on this machine is another build than the one that ran", find_the_build },
-	[CHANGED] = { "the file was changed or replaced after it ran", find_the_build },
-	[UNVERIFIABLE] = { "the recording has no build id that would show the file on this machine to be the one that "
-			   "ran",
-			   "if it is, use --symfs /" },
-	[OTHER_KERNEL] = { "this machine runs another build than the one that was recorded",
-			   "use --kallsyms with a copy of that machine's /proc/kallsyms, or --vmlinux" },
-	[HIDDEN_KERNEL] = { "/proc/kallsyms hides its addresses from this user",
-			    "run as root, set kernel.kptr_restrict to 0 and kernel.perf_event_paranoid to 1, or use "
-			    "--vmlinux" },
-	[BAD_KERNEL_FILE] = { "the file given with --kallsyms or --vmlinux is of another build, or has no addresses "
-			      "for it",
-			      "copy /proc/kallsyms as root; its lines must read ADDRESS TYPE NAME and include _text" },
+} reasons[SKID_UNNAMED_REASON_COUNT] = {
+	[SKID_UNNAMED_STRIPPED] = { "the symbols were stripped", "install the debug package, set DEBUGINFOD_URLS, or "
+								 "link without -s and do not strip" },
+	[SKID_UNNAMED_MISSING] = { "the file is not on this machine", find_the_build },
+	[SKID_UNNAMED_UNREADABLE] = { "this user may not read the file", "run as a user who may" },
+	[SKID_UNNAMED_NOT_ELF] = { "the file is not in ELF format", NULL },
+	[SKID_UNNAMED_OTHER_BUILD] = { "the file on this machine is another build than the one that ran",
+				       find_the_build },
+	[SKID_UNNAMED_CHANGED] = { "the file was changed or replaced after it ran", find_the_build },
+	[SKID_UNNAMED_UNVERIFIABLE] = { "the recording has no build id that would show the file on this machine to be "
+					"the one that "
+					"ran",
+					"if it is, use --symfs /" },
+	[SKID_UNNAMED_OTHER_KERNEL] = { "this machine runs another build than the one that was recorded",
+					"use --kallsyms with a copy of that machine's /proc/kallsyms, or --vmlinux" },
+	[SKID_UNNAMED_HIDDEN_KERNEL] = { "/proc/kallsyms hides its addresses from this user",
+					 "run as root, set kernel.kptr_restrict to 0 and kernel.perf_event_paranoid to "
+					 "1, or use "
+					 "--vmlinux" },
+	[SKID_UNNAMED_BAD_KERNEL_FILE] = { "the file given with --kallsyms or --vmlinux is of another build, or has no "
+					   "addresses "
+					   "for it",
+					   "copy /proc/kallsyms as root; its lines must read ADDRESS TYPE NAME and "
+					   "include _text" },
+	[SKID_UNNAMED_NO_MAP] = { "the code was made at run time, and the runtime left no perf map or jitdump",
+				  "record with --jit, or have the runtime write /tmp/perf-PID.map" },
+	[SKID_UNNAMED_UNTRUSTED_MAP] = { "its perf map or jitdump is owned by another user",
+					 "if you trust the file, make it yours with chown" },
+	[SKID_UNNAMED_FOREIGN_MAP] = { "the perf maps on this machine belong to other processes",
+				       "put the recorded machine's at FOLDER/tmp/perf-PID.map, and use --symfs "
+				       "FOLDER" },
+	[SKID_UNNAMED_REUSED_ADDRESS] = { "the runtime reused some addresses, and it is not known exactly when",
+					  "have it write a jitdump (node --perf-prof), and record on the monotonic "
+					  "clock" },
 };
 
-static enum reason reason_for(struct skid_binary *binary, const struct skid_symbols *symbols)
+static enum skid_unnamed_reason reason_on_this_machine(struct skid_binary *binary, const struct skid_symbols *symbols)
 {
-	static const enum reason by_kernel_fault[] = { NO_REASON, OTHER_KERNEL, HIDDEN_KERNEL, BAD_KERNEL_FILE };
-	static const enum reason by_fault[] = { STRIPPED,    MISSING, UNREADABLE,  NOT_ELF,
-						OTHER_BUILD, CHANGED, UNVERIFIABLE };
-	switch (binary->identity.kind) {
-	case SKID_BINARY_KERNEL:
-	case SKID_BINARY_MODULE:
+	static const uint8_t by_kernel_fault[] = { SKID_NAMED, SKID_UNNAMED_OTHER_KERNEL, SKID_UNNAMED_HIDDEN_KERNEL,
+						   SKID_UNNAMED_BAD_KERNEL_FILE };
+	static const uint8_t by_jit_fault[] = { SKID_NAMED, SKID_UNNAMED_NO_MAP, SKID_UNNAMED_UNTRUSTED_MAP,
+						SKID_UNNAMED_FOREIGN_MAP };
+	static const uint8_t by_file_fault[] = { SKID_NAMED,
+						 SKID_UNNAMED_MISSING,
+						 SKID_UNNAMED_UNREADABLE,
+						 SKID_UNNAMED_NOT_ELF,
+						 SKID_UNNAMED_OTHER_BUILD,
+						 SKID_UNNAMED_CHANGED,
+						 SKID_UNNAMED_UNVERIFIABLE };
+	const struct skid_binary_identity *identity = &binary->identity;
+	if (identity->kind == SKID_BINARY_ANONYMOUS)
+		return by_jit_fault[symbols->jit_fault];
+	if (identity->kind != SKID_BINARY_FILE)
 		return by_kernel_fault[symbols->kernel.fault];
-	case SKID_BINARY_VDSO:
-		return NO_REASON;
-	case SKID_BINARY_FILE: {
-		enum reason reason = binary->identity.path[0] == '/' ? by_fault[skid_binary_fault(binary)] : NO_REASON;
-		return reason != STRIPPED || symbols->is_stripped ? reason : NO_REASON;
-	}
-	default:
-		return NO_REASON;
-	}
+	if (identity->path[0] != '/')
+		return SKID_NAMED;
+	return symbols->is_stripped ? SKID_UNNAMED_STRIPPED : by_file_fault[skid_binary_fault(binary)];
+}
+
+enum skid_unnamed_reason skid_unnamed_reason(struct skid_symbolizer *symbolizer, struct skid_binary *binary)
+{
+	const struct skid_symbols *symbols = skid_binary_derived_so_far(binary, SKID_SLOT_SYMBOLS);
+	if (!symbols || !symbols->missed)
+		return SKID_NAMED;
+	if (symbols->was_ambiguous)
+		return SKID_UNNAMED_REUSED_ADDRESS;
+	/* The recorder was closer to the cause. */
+	const struct skid_stored_binary *stored = skid_symbolizer_stored(symbolizer, binary);
+	if (stored && stored->reason != SKID_UNNAMED_REUSED_ADDRESS &&
+	    !(symbols->table.entries.count && !symbols->is_stripped))
+		return stored->reason;
+	return reason_on_this_machine(binary, symbols);
 }
 
 struct group {
@@ -73,7 +94,31 @@ static int compare_names(const void *a, const void *b)
 	return strcmp((*(struct skid_binary *const *)a)->name, (*(struct skid_binary *const *)b)->name);
 }
 
-static struct skid_error *describe(enum reason reason, struct group *group)
+static void advise_flags(struct skid_error *note, struct skid_binaries *binaries)
+{
+	const char *flags = NULL;
+	for (uint32_t id = skid_binaries_count(binaries); id && !flags; id--)
+		flags = skid_jit_flags_for(skid_binaries_get(binaries, id));
+	if (flags)
+		skid_error_hint(note, "record with --jit, or run it with %s", flags);
+}
+
+static void advise_packages(struct skid_error *note, const struct group *group)
+{
+	SKID_AUTO(skid_buf) struct skid_buf list = { 0 };
+	for (size_t i = 0; i < SKID_MIN(group->binaries.count, MAX_LISTED); i++) {
+		SKID_AUTO(skid_buf) struct skid_buf package = { 0 };
+		if (skid_debug_package_of(group->binaries.items[i], &package) &&
+		    !strstr(skid_buf_string(&list), skid_buf_string(&package))) {
+			skid_buf_putc(&list, ' ');
+			skid_buf_name(&list, skid_buf_string(&package));
+		}
+	}
+	if (list.size)
+		skid_error_hint(note, "install%s, or set DEBUGINFOD_URLS", skid_buf_string(&list));
+}
+
+static struct skid_error *describe(struct skid_binaries *binaries, enum skid_unnamed_reason reason, struct group *group)
 {
 	SKID_AUTO(skid_buf) struct skid_buf list = { 0 };
 	SKID_VEC_SORT(&group->binaries, compare_names);
@@ -86,26 +131,36 @@ static struct skid_error *describe(enum reason reason, struct group *group)
 	}
 	if (distinct > MAX_LISTED)
 		skid_buf_printf(&list, " and %zu more", distinct - MAX_LISTED);
-	struct skid_error *note =
-		skid_error_new("%s in %s", reason == STRIPPED ? "some functions have no names" : "cannot name code",
-			       skid_buf_string(&list));
+	struct skid_error *note = skid_error_new(
+		"%s in %s", reason == SKID_UNNAMED_STRIPPED ? "some functions have no names" : "cannot name code",
+		skid_buf_string(&list));
 	skid_error_cause(note, "%s", reasons[reason].cause);
-	return reasons[reason].hint ? skid_error_hint(note, "%s", reasons[reason].hint) : note;
+	if (reasons[reason].hint)
+		skid_error_hint(note, "%s", reasons[reason].hint);
+	if (reason == SKID_UNNAMED_STRIPPED)
+		advise_packages(note, group);
+	if (reason == SKID_UNNAMED_NO_MAP)
+		advise_flags(note, binaries);
+	return note;
 }
 
 void skid_symbolizer_notes(struct skid_symbolizer *symbolizer, struct skid_notes *notes)
 {
-	struct group groups[NO_REASON] = { 0 };
+	if (symbolizer->stored.is_damaged)
+		skid_notes_add(
+			notes,
+			skid_error_new(
+				"the names in the recording are damaged or from a newer skid, and were not used"));
+	struct group groups[SKID_UNNAMED_REASON_COUNT] = { 0 };
 	for (uint32_t id = 1; id <= skid_binaries_count(symbolizer->binaries); id++) {
 		struct skid_binary *binary = skid_binaries_get(symbolizer->binaries, id);
-		const struct skid_symbols *symbols = skid_binary_derived_so_far(binary, SKID_SLOT_SYMBOLS);
-		enum reason reason = symbols && symbols->missed ? reason_for(binary, symbols) : NO_REASON;
-		if (reason != NO_REASON && !SKID_VEC_PUSH(&groups[reason].binaries, binary))
+		enum skid_unnamed_reason reason = skid_unnamed_reason(symbolizer, binary);
+		if (reason && !SKID_VEC_PUSH(&groups[reason].binaries, binary))
 			break;
 	}
-	for (enum reason reason = 0; reason < NO_REASON; reason++) {
+	for (enum skid_unnamed_reason reason = SKID_NAMED + 1; reason < SKID_UNNAMED_REASON_COUNT; reason++) {
 		if (groups[reason].binaries.count)
-			skid_notes_add(notes, describe(reason, &groups[reason]));
+			skid_notes_add(notes, describe(symbolizer->binaries, reason, &groups[reason]));
 		SKID_VEC_FREE(&groups[reason].binaries);
 	}
 }

@@ -1,3 +1,4 @@
+#include <elf.h>
 #include <errno.h>
 
 #include "cfi/cfi.h"
@@ -5,7 +6,44 @@
 #include "symbol/plt.h"
 #include "symbol/state.h"
 
-static bool is_local(const void *context)
+enum {
+	LARGEST_QUICK_DWARF = 64 << 20 /* Compressed. */
+};
+
+static uint64_t offset_at(void *context, struct skid_binary *binary, uint64_t address, uint64_t time)
+{
+	const struct skid_jit_table *table = skid_symbolizer_jit(context, binary);
+	return table ? skid_jit_offset_at(table, address, time) : address;
+}
+
+void skid_symbolizer_refresh(struct skid_symbolizer *symbolizer)
+{
+	struct skid_bytes part = symbolizer->header->parts[SKID_PART_NAMES];
+	if (part.size && !symbolizer->has_stored) {
+		skid_stored_decode(part, &symbolizer->stored);
+		symbolizer->has_stored = true;
+	}
+}
+
+static void *find_stored(struct skid_binary *binary, void *stored)
+{
+	return (void *)skid_stored_binary(stored, binary);
+}
+
+const struct skid_stored_binary *skid_symbolizer_stored(struct skid_symbolizer *symbolizer, struct skid_binary *binary)
+{
+	return symbolizer->has_stored
+		       ? skid_binary_derived(binary, SKID_SLOT_STORED, find_stored, &symbolizer->stored, NULL)
+		       : NULL;
+}
+
+/* With no build id, nothing but the recorder's word shows that the file here is not what ran. */
+static bool may_use_files(const struct skid_stored_binary *stored, const struct skid_binary *binary)
+{
+	return !stored || stored->reason != SKID_UNNAMED_CHANGED || binary->identity.build_id.size;
+}
+
+static bool is_local(void *context)
 {
 	const struct skid_symbolizer *symbolizer = context;
 	return skid_recorded_here(symbolizer->header);
@@ -28,7 +66,11 @@ struct skid_error *skid_symbolizer_new(const struct skid_header *header, struct 
 	symbolizer->options = *options;
 	symbolizer->kernel.options = &symbolizer->options;
 	skid_host_init(&symbolizer->kernel.host);
-	skid_binaries_set_origin(binaries, is_local, symbolizer);
+	/* While recording, a runtime's files are still incomplete. */
+	bool live = skid_binaries_options(binaries)->live;
+	skid_binaries_set_origin(binaries,
+				 (struct skid_binaries_origin){ symbolizer, is_local, live ? NULL : offset_at });
+	skid_symbolizer_refresh(symbolizer);
 	*out = symbolizer;
 	return NULL;
 }
@@ -37,7 +79,9 @@ void skid_symbolizer_free(struct skid_symbolizer *symbolizer)
 {
 	if (!symbolizer)
 		return;
-	skid_binaries_set_origin(symbolizer->binaries, NULL, NULL);
+	skid_binaries_set_origin(symbolizer->binaries, (struct skid_binaries_origin){ 0 });
+	skid_jit_watch_cleanup(&symbolizer->jit);
+	skid_stored_cleanup(&symbolizer->stored);
 	skid_host_cleanup(&symbolizer->kernel.host);
 	skid_buf_cleanup(&symbolizer->kernel.kallsyms);
 	free(symbolizer);
@@ -65,10 +109,15 @@ static void *load_symbols(struct skid_binary *binary, void *context)
 {
 	struct skid_symbolizer *symbolizer = context;
 	struct skid_symbols *symbols = calloc(1, sizeof(*symbols));
+	const struct skid_stored_binary *stored = skid_symbolizer_stored(symbolizer, binary);
+	if (!symbols || !may_use_files(stored, binary) || (stored && stored->jit.codes.count))
+		return symbols;
 	const struct skid_elf *image = skid_binary_elf(binary);
-	if (symbols && image)
+	if (image)
 		load_image(binary, image, symbols);
-	else if (symbols && is_in_kernel(binary))
+	else if (binary->identity.pid)
+		symbols->jit_fault = skid_jit_load(symbolizer, binary, &symbols->jit);
+	else if (is_in_kernel(binary))
 		skid_kernel_part_load(&symbolizer->kernel, binary, &symbols->kernel);
 	return symbols;
 }
@@ -78,6 +127,7 @@ static void release_symbols(void *derived)
 	struct skid_symbols *symbols = derived;
 	skid_table_cleanup(&symbols->table);
 	skid_elf_free(symbols->embedded);
+	skid_jit_table_cleanup(&symbols->jit);
 	skid_kernel_part_cleanup(&symbols->kernel);
 	skid_map_cleanup(&symbols->by_start);
 	skid_arena_cleanup(&symbols->arena);
@@ -87,6 +137,15 @@ static void release_symbols(void *derived)
 static struct skid_symbols *symbols_of(struct skid_symbolizer *symbolizer, struct skid_binary *binary)
 {
 	return skid_binary_derived(binary, SKID_SLOT_SYMBOLS, load_symbols, symbolizer, release_symbols);
+}
+
+const struct skid_jit_table *skid_symbolizer_jit(struct skid_symbolizer *symbolizer, struct skid_binary *binary)
+{
+	const struct skid_stored_binary *stored = skid_symbolizer_stored(symbolizer, binary);
+	if (stored && stored->jit.codes.count)
+		return &stored->jit;
+	const struct skid_symbols *symbols = binary->identity.pid ? symbols_of(symbolizer, binary) : NULL;
+	return symbols ? &symbols->jit : NULL;
 }
 
 /* The one symbol for a match; @shift turns its addresses into offsets. The name is copied, so it outlives the file. */
@@ -153,11 +212,15 @@ static const struct skid_symbol *find_on_this_machine(struct skid_symbolizer *sy
 		return NULL;
 	struct skid_table_match match = { identity->start, identity->start + identity->length, identity->path, false };
 	const struct skid_symbol *symbol = NULL;
-	if (identity->kind == SKID_BINARY_KSYMBOL ||
+	const struct skid_jit_table *jit = skid_symbolizer_jit(symbolizer, binary);
+	bool is_ambiguous = false;
+	if (identity->kind == SKID_BINARY_KSYMBOL || (jit && skid_jit_find(jit, offset, &match, &is_ambiguous)) ||
 	    (is_in_kernel(binary) && skid_kernel_part_find(&symbols->kernel, offset, &match)))
 		symbol = symbol_for(symbols, &match, 0);
-	else
+	else if (may_use_files(skid_symbolizer_stored(symbolizer, binary), binary))
 		symbol = find_in_image(symbols, binary, offset);
+	if (is_ambiguous)
+		symbols->was_ambiguous = true;
 	if (!symbol || !symbol->linkage_name)
 		atomic_store_explicit(&symbols->missed, true, memory_order_relaxed);
 	return symbol;
@@ -166,7 +229,13 @@ static const struct skid_symbol *find_on_this_machine(struct skid_symbolizer *sy
 const struct skid_symbol *skid_symbolizer_function(struct skid_symbolizer *symbolizer, struct skid_binary *binary,
 						   uint64_t offset)
 {
-	return find_on_this_machine(symbolizer, binary, offset);
+	const struct skid_stored_binary *stored = skid_symbolizer_stored(symbolizer, binary);
+	const struct skid_symbol *symbol = stored ? skid_stored_function(stored, offset) : NULL;
+	if (symbol && symbol->linkage_name)
+		return symbol;
+	/* Debug files may have been installed since. */
+	const struct skid_symbol *found = find_on_this_machine(symbolizer, binary, offset);
+	return symbol && (!found || !found->linkage_name) ? symbol : found;
 }
 
 static void *load_dwarf(struct skid_binary *binary, void *context)
@@ -184,6 +253,17 @@ static void *load_dwarf(struct skid_binary *binary, void *context)
 	return dwarf || !image ? dwarf : skid_dwarf_new(skid_binary_debug_elf(binary), root);
 }
 
+bool skid_symbolizer_has_quick_source(struct skid_symbolizer *symbolizer, struct skid_binary *binary)
+{
+	if (skid_symbolizer_stored(symbolizer, binary) || skid_binary_derived_so_far(binary, SKID_SLOT_DWARF))
+		return true;
+	const struct skid_elf *elf = skid_binary_elf(binary);
+	if (!elf || !skid_elf_find_section(elf, ".debug_info"))
+		elf = skid_binary_debug_elf(binary);
+	const struct skid_elf_section_header *info = elf ? skid_elf_find_section(elf, ".debug_info") : NULL;
+	return !info || !(info->flags & SHF_COMPRESSED) || info->size <= LARGEST_QUICK_DWARF;
+}
+
 static void release_dwarf(void *dwarf)
 {
 	skid_dwarf_free(dwarf);
@@ -192,6 +272,13 @@ static void release_dwarf(void *dwarf)
 size_t skid_symbolizer_source(struct skid_symbolizer *symbolizer, struct skid_binary *binary, uint64_t offset,
 			      struct skid_source_frame out[SKID_MAX_INLINE_DEPTH])
 {
+	const struct skid_stored_binary *stored = skid_symbolizer_stored(symbolizer, binary);
+	const struct skid_stored_place *place = stored ? skid_stored_place(stored, offset) : NULL;
+	for (size_t i = 0; place && i < place->frame_count; i++)
+		out[i] = stored->frames.items[place->first_frame + i];
+	if (place || !may_use_files(stored, binary))
+		return place ? place->frame_count : 0;
+
 	struct skid_dwarf *dwarf = skid_binary_derived(binary, SKID_SLOT_DWARF, load_dwarf, symbolizer, release_dwarf);
 	if (!dwarf)
 		return 0;

@@ -43,6 +43,9 @@ SKID_MUST_USE struct skid_error *skid_symbolizer_new(const struct skid_header *h
 						     struct skid_symbolizer **out);
 void skid_symbolizer_free(struct skid_symbolizer *symbolizer);
 
+/** Takes up names that a stream has brought since. Call it on the thread that fills the header. */
+void skid_symbolizer_refresh(struct skid_symbolizer *symbolizer);
+
 /** The function that covers @offset, or NULL. Loads the binary's symbols on first use, and no DWARF. */
 const struct skid_symbol *skid_symbolizer_function(struct skid_symbolizer *symbolizer, struct skid_binary *binary,
 						   uint64_t offset);

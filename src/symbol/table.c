@@ -5,7 +5,6 @@
 enum {
 	DIGIT_BITS = 11,
 	DIGITS = 1 << DIGIT_BITS,
-	MAX_NESTED = 16, /* How many symbols may lie inside another without hiding the rest of it. */
 };
 
 int skid_compare_leading_u64(const void *a, const void *b)
@@ -103,7 +102,7 @@ bool skid_table_find(const struct skid_table *table, uint64_t address, struct sk
 {
 	const struct skid_table_entry *entries = table->entries.items;
 	size_t after = SKID_VEC_COUNT_UP_TO(&table->entries, address);
-	for (unsigned tried = 0; after && tried < MAX_NESTED; tried++) {
+	for (unsigned tried = 0; after && tried < SKID_MAX_NESTED_SYMBOLS; tried++) {
 		size_t first = after - 1;
 		while (first && entries[first - 1].start == entries[first].start)
 			first--;

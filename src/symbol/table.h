@@ -4,6 +4,10 @@
 #include "base/vec.h"
 #include "elf/elf.h"
 
+enum {
+	SKID_MAX_NESTED_SYMBOLS = 16 /* That may lie inside another without hiding the rest of it. */
+};
+
 /* In order of preference among aliases. */
 enum skid_binding {
 	SKID_BINDING_WEAK,

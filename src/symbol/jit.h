@@ -1,0 +1,33 @@
+/* jit.h: finding the perf maps and jitdump files of processes. */
+#pragma once
+
+#include "base/workers.h"
+#include "symbol/jit_table.h"
+#include "symbol/symbolizer.h"
+
+enum skid_jit_fault {
+	SKID_JIT_SOUND,
+	SKID_JIT_NO_FILE,
+	SKID_JIT_OTHER_OWNER,
+	SKID_JIT_OTHER_MACHINE,
+};
+
+/** What was learnt of processes while they ran. Zero-initialise; safe from any thread. */
+struct skid_jit_watch {
+	pthread_mutex_t lock;
+	struct skid_map by_pid;
+	uint64_t last_poll;
+};
+
+/** Takes hold of a jitdump, or of the folder in which a process with anonymous code would write its map. */
+void skid_jit_watch_mmap(struct skid_jit_watch *watch, struct skid_binary *binary, const struct skid_mmap_record *mmap);
+/** Notes how far each map has grown by @now, which dates its lines. */
+void skid_jit_watch_poll(struct skid_jit_watch *watch, uint64_t now);
+void skid_jit_watch_cleanup(struct skid_jit_watch *watch);
+
+/** Fills and seals @out for the process of an anonymous @binary. */
+enum skid_jit_fault skid_jit_load(struct skid_symbolizer *symbolizer, struct skid_binary *binary,
+				  struct skid_jit_table *out);
+
+/** What to run a runtime with, if @binary belongs to a known one; else NULL. */
+const char *skid_jit_flags_for(const struct skid_binary *binary);

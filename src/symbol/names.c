@@ -1,0 +1,259 @@
+#include "symbol/names.h"
+
+#include <zstd.h>
+
+#include "base/clock.h"
+#include "symbol/state.h"
+
+enum {
+	COMPRESSION_LEVEL = 9,
+	PLACES_A_JOB = 256,
+};
+
+struct place {
+	struct skid_binary *binary;
+	uint64_t offset;
+	const struct skid_symbol *symbol;
+	const struct skid_source_frame *frames; /* NULL if none were sought, or the binary has no lines. */
+	size_t frame_count;
+};
+
+struct naming {
+	struct skid_symbolizer *symbolizer;
+	SKID_VEC(struct place) places;
+	uint64_t deadline;
+	struct skid_arena arenas[SKID_MAX_THREADS];
+	struct skid_intern strings;
+	struct skid_buf binaries;
+	size_t binary_count;
+};
+
+static void naming_cleanup(struct naming *naming)
+{
+	SKID_VEC_FREE(&naming->places);
+	for (size_t i = 0; i < SKID_COUNT(naming->arenas); i++)
+		skid_arena_cleanup(&naming->arenas[i]);
+	skid_intern_cleanup(&naming->strings);
+	skid_buf_cleanup(&naming->binaries);
+}
+
+bool skid_hit_places_merge(struct skid_hit_places *to, struct skid_hit_places *from)
+{
+	if (to->places.count < from->places.count) {
+		struct skid_hit_places smaller = *to;
+		*to = *from;
+		*from = smaller;
+	}
+	SKID_MAP_EACH(entry, &from->places) {
+		if (!skid_map_insert(&to->places, entry->key, entry->subkey))
+			return false;
+	}
+	skid_hit_places_cleanup(from);
+	return true;
+}
+
+void skid_names_hold(struct skid_symbolizer *symbolizer, const struct skid_mmap_record *mmap, uint64_t wall_ns)
+{
+	struct skid_binary *binary = skid_binaries_of_mmap(symbolizer->binaries, mmap);
+	if (!binary)
+		return;
+	skid_binary_hold(binary, mmap);
+	skid_binary_check_age(binary, wall_ns);
+	skid_jit_watch_mmap(&symbolizer->jit, binary, mmap);
+}
+
+void skid_names_poll(struct skid_symbolizer *symbolizer, uint64_t now)
+{
+	skid_jit_watch_poll(&symbolizer->jit, now);
+}
+
+static int compare_places(const void *left, const void *right)
+{
+	const struct place *a = left, *b = right;
+	return a->binary != b->binary ? SKID_COMPARE(a->binary->id, b->binary->id) : SKID_COMPARE(a->offset, b->offset);
+}
+
+static void name_places(void *context, size_t job, unsigned worker)
+{
+	struct naming *naming = context;
+	for (size_t i = job * PLACES_A_JOB; i < SKID_MIN((job + 1) * PLACES_A_JOB, naming->places.count); i++) {
+		struct place *place = &naming->places.items[i];
+		place->symbol = skid_symbolizer_function(naming->symbolizer, place->binary, place->offset);
+		if (skid_clock_ns(CLOCK_MONOTONIC) > naming->deadline ||
+		    !skid_symbolizer_has_quick_source(naming->symbolizer, place->binary))
+			continue;
+		struct skid_source_frame frames[SKID_MAX_INLINE_DEPTH];
+		place->frame_count = skid_symbolizer_source(naming->symbolizer, place->binary, place->offset, frames);
+		if (place->frame_count || skid_binary_derived_so_far(place->binary, SKID_SLOT_DWARF))
+			place->frames =
+				skid_arena_copy(&naming->arenas[worker], frames, place->frame_count * sizeof(*frames));
+	}
+}
+
+static void put_number(struct skid_buf *out, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		skid_buf_putc(out, (char)(value | 0x80));
+	skid_buf_putc(out, (char)value);
+}
+
+static void put_string(struct naming *naming, const char *text)
+{
+	uint32_t id = text ? skid_intern_add(&naming->strings, text, strlen(text)) : SKID_NO_ID;
+	put_number(&naming->binaries, id + 1);
+}
+
+/* Symbols and JIT code both begin with their start. */
+typedef SKID_VEC(const void *) pointers;
+
+static int compare_starts(const void *a, const void *b)
+{
+	const void *left = *(const void *const *)a, *right = *(const void *const *)b;
+	int order = skid_compare_leading_u64(left, right);
+	return order ? order : SKID_COMPARE((uintptr_t)left, (uintptr_t)right);
+}
+
+static void sort_distinct(pointers *list)
+{
+	SKID_VEC_SORT(list, compare_starts);
+	size_t kept = 0;
+	SKID_VEC_EACH(item, list) {
+		if (!kept || *item != list->items[kept - 1])
+			list->items[kept++] = *item;
+	}
+	list->count = kept;
+}
+
+static void put_functions(struct naming *naming, const struct place *places, size_t count)
+{
+	struct skid_buf *out = &naming->binaries;
+	SKID_AUTO(skid_vec) pointers symbols = { 0 };
+	for (size_t i = 0; i < count; i++)
+		out->failed |= places[i].symbol && !SKID_VEC_PUSH(&symbols, places[i].symbol);
+	sort_distinct(&symbols);
+	put_number(out, symbols.count);
+	uint64_t previous = 0;
+	SKID_VEC_EACH(item, &symbols) {
+		const struct skid_symbol *symbol = *item;
+		put_number(out, symbol->start - previous);
+		put_number(out, symbol->end - symbol->start);
+		put_string(naming, symbol->linkage_name);
+		previous = symbol->start;
+	}
+}
+
+static void put_places(struct naming *naming, const struct place *places, size_t count)
+{
+	struct skid_buf *out = &naming->binaries;
+	size_t sought = 0;
+	for (size_t i = 0; i < count; i++)
+		sought += places[i].frames != NULL;
+	put_number(out, sought);
+	uint64_t previous = 0;
+	for (const struct place *place = places; place < places + count; place++) {
+		if (!place->frames)
+			continue;
+		put_number(out, place->offset - previous);
+		put_number(out, place->frame_count);
+		for (size_t i = 0; i < place->frame_count; i++) {
+			put_string(naming, place->frames[i].linkage_name);
+			put_string(naming, place->frames[i].file);
+			put_number(out, place->frames[i].line);
+		}
+		previous = place->offset;
+	}
+}
+
+/* A runtime may write its file only as it exits, so all tenants of an address are kept, and the reader chooses. */
+static void put_jit_code(struct naming *naming, const struct place *places, size_t count)
+{
+	struct skid_buf *out = &naming->binaries;
+	SKID_AUTO(skid_vec) pointers codes = { 0 };
+	const struct skid_jit_table *table = count ? skid_symbolizer_jit(naming->symbolizer, places->binary) : NULL;
+	for (size_t i = 0; table && i < count; i++) {
+		for (const struct skid_jit_code *code = NULL;
+		     (code = skid_jit_next(table, skid_jit_address(places[i].offset), code));)
+			out->failed |= !SKID_VEC_PUSH(&codes, code);
+	}
+	sort_distinct(&codes);
+	put_number(out, codes.count);
+	uint64_t previous = 0;
+	SKID_VEC_EACH(item, &codes) {
+		const struct skid_jit_code *code = *item;
+		put_number(out, code->start - previous);
+		put_number(out, code->end - code->start);
+		put_string(naming, code->name);
+		put_number(out, code->sequence);
+		put_number(out, code->earliest);
+		put_number(out, code->latest - code->earliest);
+		previous = code->start;
+	}
+}
+
+static void put_binary(struct naming *naming, const struct place *places, size_t count)
+{
+	struct skid_binary *binary = places->binary;
+	enum skid_unnamed_reason reason = skid_unnamed_reason(naming->symbolizer, binary);
+	/* What was read from a file while it was being overwritten is worthless. */
+	if (skid_binary_derived_so_far(binary, SKID_SLOT_IMAGE) && skid_binary_fault(binary)) {
+		reason = SKID_UNNAMED_CHANGED;
+		count = 0;
+	}
+	skid_stored_key(binary, &naming->binaries);
+	skid_buf_putc(&naming->binaries, '\0');
+	put_number(&naming->binaries, reason);
+	bool is_jit = binary->identity.kind == SKID_BINARY_ANONYMOUS;
+	put_functions(naming, places, is_jit ? 0 : count);
+	put_places(naming, places, is_jit ? 0 : count);
+	put_jit_code(naming, places, is_jit ? count : 0);
+	naming->binary_count++;
+}
+
+static bool pack(const struct naming *naming, struct skid_header *header)
+{
+	SKID_AUTO(skid_buf) struct skid_buf plain = { 0 };
+	SKID_AUTO(skid_buf) struct skid_buf part = { 0 };
+	put_number(&plain, naming->strings.by_id.count);
+	SKID_VEC_EACH(string, &naming->strings.by_id)
+		skid_buf_add(&plain, string->text, string->size + 1);
+	put_number(&plain, naming->binary_count);
+	skid_buf_add(&plain, naming->binaries.data, naming->binaries.size);
+
+	size_t size = ZSTD_compressBound(plain.size);
+	SKID_AUTO(skid_heap) void *packed = plain.failed || naming->binaries.failed ? NULL : malloc(size);
+	if (!packed || ZSTD_isError(size = ZSTD_compress(packed, size, plain.data, plain.size, COMPRESSION_LEVEL)))
+		return false;
+	put_number(&part, SKID_NAMES_VERSION);
+	put_number(&part, size);
+	skid_buf_add(&part, packed, size);
+	const uint8_t *copy = part.failed ? NULL : skid_arena_copy(&header->arena, part.data, part.size);
+	if (copy)
+		header->parts[SKID_PART_NAMES] = (struct skid_bytes){ copy, part.size };
+	return copy;
+}
+
+struct skid_error *skid_names_store(struct skid_symbolizer *symbolizer, const struct skid_hit_places *hits,
+				    uint32_t line_budget_ms, struct skid_header *header)
+{
+	SKID_AUTO(naming)
+	struct naming naming = {
+		.symbolizer = symbolizer,
+		.deadline = skid_clock_ns(CLOCK_MONOTONIC) + line_budget_ms * (uint64_t)1000000,
+	};
+	SKID_MAP_EACH(entry, &hits->places) {
+		struct place place = { .binary = skid_binaries_get(symbolizer->binaries, (uint32_t)entry->key),
+				       .offset = entry->subkey };
+		if (!SKID_VEC_PUSH(&naming.places, place))
+			return skid_error_nomem();
+	}
+	SKID_VEC_SORT(&naming.places, compare_places);
+	size_t count = naming.places.count;
+	skid_parallel_for(skid_cpus_available(), (count + PLACES_A_JOB - 1) / PLACES_A_JOB, name_places, &naming);
+	const struct place *places = naming.places.items;
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		while (end < count && places[end].binary == places[first].binary)
+			end++;
+		put_binary(&naming, places + first, end - first);
+	}
+	return !count || pack(&naming, header) ? NULL : skid_error_nomem();
+}
