@@ -320,7 +320,7 @@ struct skid_key skid_key_for_field(const char *heading, const char *event, const
 		.heading = field->name,
 		.of_sample = read_field,
 		.print = print_name,
-		.scope = SKID_SCOPE_SAMPLE,
+		.scope = SKID_SCOPE_PAYLOAD,
 		.right_aligned = true,
 		.trace_event = event,
 		.trace_field = field->name,
@@ -371,6 +371,7 @@ const struct skid_key skid_sample_keys[] = {
 	  EACH_SAMPLE(read_data_binary, print_name, PERF_SAMPLE_ADDR, "-d") },
 	{ "phys_daddr", NULL, "Data Physical Address", "physical data address",
 	  EACH_SAMPLE(read_physical_address, print_data_address, PERF_SAMPLE_PHYS_ADDR, "--phys-data") },
-	{ "trace", NULL, "Trace output", "text of the tracepoint", EACH_SAMPLE(read_trace, print_name, 0, NULL) },
+	{ "trace", NULL, "Trace output", "text of the tracepoint", .of_sample = read_trace, .print = print_name,
+	  .scope = SKID_SCOPE_PAYLOAD },
 	{ 0 },
 };

@@ -101,8 +101,8 @@ static struct skid_error *take_block(struct skid_framer *framer, struct skid_sou
 				     struct skid_block **out)
 {
 	const struct skid_header *header = &framer->inband->findings->header;
-	*out = header->swapped ? swapped_copy(header, source->at, size) :
-				 skid_block_slice(source->window, source->at, size);
+	*out = header->swapped ? swapped_copy(header, source->at, size)
+			       : skid_block_slice(source->window, source->at, size);
 	if (!*out)
 		return skid_error_nomem();
 	(*out)->file_offset = offset_for_user(framer, source);
@@ -160,9 +160,8 @@ static bool is_plausible(struct skid_record header)
 {
 	if (is_simpleperf(header.type) && header.misc)
 		return true;
-	return header.size >= sizeof(header) &&
-	       (header.type - 1 < LAST_PLAUSIBLE_TYPE || is_simpleperf(header.type) ||
-		header.type == SKID_HIPERF_CALLSTACK);
+	return header.size >= sizeof(header) && (header.type - 1 < LAST_PLAUSIBLE_TYPE || is_simpleperf(header.type) ||
+						 header.type == SKID_HIPERF_CALLSTACK);
 }
 
 static struct skid_error *begin_decompressing(struct skid_framer *framer, const struct skid_raw_record *record,
@@ -295,4 +294,15 @@ struct skid_error *skid_framer_next(struct skid_framer *framer, struct skid_bloc
 	struct skid_error *err = next_block(framer, out);
 	framer->ended |= err != NULL;
 	return err;
+}
+
+bool skid_framer_would_wait(const struct skid_framer *framer)
+{
+	if (framer->ended || framer->inner.compressed.size)
+		return false;
+	const struct skid_source *outer = &framer->outer;
+	size_t in_view = skid_source_in_view(outer);
+	bool has_record = in_view >= sizeof(struct skid_record) &&
+			  in_view >= header_at(outer->at, framer->inband->findings->header.swapped).size;
+	return !has_record && skid_source_would_wait(outer);
 }

@@ -22,3 +22,6 @@ void skid_framer_cleanup(struct skid_framer *framer);
 
 /** As skid_reader_next(). */
 SKID_MUST_USE struct skid_error *skid_framer_next(struct skid_framer *framer, struct skid_block **out);
+
+/** As skid_reader_would_wait(). */
+bool skid_framer_would_wait(const struct skid_framer *framer);

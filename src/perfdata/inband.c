@@ -23,9 +23,9 @@ struct step {
 static void decode_feature(struct skid_findings *findings, unsigned feature)
 {
 	if (!skid_feature_read(&findings->header, feature))
-		skid_findings_defer(findings, skid_error_damaged(findings->feature_offsets[feature],
-								 "its %s feature is malformed",
-								 skid_feature_name(feature)));
+		skid_findings_defer(findings,
+				    skid_error_damaged(findings->feature_offsets[feature],
+						       "its %s feature is malformed", skid_feature_name(feature)));
 }
 
 /* Other threads may be reading a settled header, so a late feature never replaces one, and only these are decoded. */
@@ -104,6 +104,7 @@ static struct skid_error *apply_event_update(struct step *step)
 	struct skid_recorded_event *event = skid_map_get(&step->header->event_by_id, id, 0);
 	if (kind != EVENT_UPDATE_NAME || !event || step->inband->settled)
 		return NULL;
+	SKID_TRY(skid_findings_charge(step->findings, skid_cursor_left(&step->body), step->record->offset));
 	const char *name = skid_text_read(&step->body, &step->header->arena);
 	if (name && *name) {
 		event->name = name;
@@ -114,7 +115,8 @@ static struct skid_error *apply_event_update(struct step *step)
 
 static struct skid_error *apply_build_id(struct step *step)
 {
-	SKID_TRY(skid_findings_charge(step->findings, skid_cursor_left(&step->body) + sizeof(struct skid_build_id_entry),
+	SKID_TRY(skid_findings_charge(step->findings,
+				      skid_cursor_left(&step->body) + sizeof(struct skid_build_id_entry),
 				      step->record->offset));
 	step->body = step->record->whole;
 	skid_build_id_entry_read(step->header, &step->body);
@@ -216,7 +218,9 @@ bool skid_inband_handles(uint32_t type)
 struct skid_error *skid_inband_apply(struct skid_inband *inband, const struct skid_raw_record *record,
 				     struct skid_source *source, uint64_t *missing)
 {
-	struct step step = { inband, inband->findings, &inband->findings->header, record, record->whole, source, missing };
+	struct step step = {
+		inband, inband->findings, &inband->findings->header, record, record->whole, source, missing
+	};
 	skid_cursor_take(&step.body, sizeof(struct skid_record));
 	*missing = 0;
 	if (holds_typed_feature(inband, record->type))
@@ -247,7 +251,8 @@ void skid_inband_notes(const struct skid_inband *inband, struct skid_notes *note
 		skid_error_new("skipped %" PRIu64 " bytes of %s trace, which skid does not decode; all else is used",
 			       inband->trace_bytes,
 			       trace_names[inband->trace_type < SKID_COUNT(trace_names) ? inband->trace_type : 0]);
-	skid_notes_add(notes, skid_error_hint(note, "'perf inject --itrace' turns a trace into samples that skid reads"));
+	skid_notes_add(notes,
+		       skid_error_hint(note, "'perf inject --itrace' turns a trace into samples that skid reads"));
 }
 
 void skid_inband_cleanup(struct skid_inband *inband)

@@ -16,5 +16,6 @@ skid_sources += files(
   'source.c',
   'tracing.c',
   'writer.c',
+  'destination.c',
 )
 skid_deps += dependency('libzstd')

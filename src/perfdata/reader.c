@@ -90,7 +90,8 @@ static struct skid_error *spool(int *fd, const uint8_t *start, size_t size, stru
 	SKID_AUTO(skid_fd) int stream = skid_fd_take(fd);
 	*fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
 	if (*fd < 0)
-		return skid_error_hint(skid_error_os(errno, "cannot store it in %s", folder), "set TMPDIR, or save it as a file");
+		return skid_error_hint(skid_error_os(errno, "cannot store it in %s", folder),
+				       "set TMPDIR, or save it as a file");
 	SKID_TRY(skid_write_all(*fd, start, size, folder));
 	uint8_t chunk[64 << 10];
 	for (ssize_t got; (got = read_start(stream, chunk, sizeof(chunk)));)
@@ -110,7 +111,8 @@ static struct skid_error *open_first_part(struct skid_reader *reader, int *fd)
 	bool is_stream = !S_ISREG(status.st_mode);
 	header->modified = is_stream ? 0 : status.st_mtime;
 	if (header->is_pipe)
-		return add_part(reader, fd, is_stream ? 0 : status.st_size, until_the_end(size, is_stream ? UINT64_MAX : (uint64_t)status.st_size));
+		return add_part(reader, fd, is_stream ? 0 : status.st_size,
+				until_the_end(size, is_stream ? UINT64_MAX : (uint64_t)status.st_size));
 
 	if (is_stream)
 		SKID_TRY(spool(fd, start, size, &status));
@@ -123,7 +125,8 @@ static struct skid_error *open_folder(struct skid_reader *reader, int folder)
 {
 	SKID_AUTO(skid_fd) int first = openat(folder, "data", O_RDONLY | O_CLOEXEC);
 	if (first < 0)
-		return skid_error_cause(skid_error_new("it is a folder, and not one from 'perf record --threads'"), "it has no readable file called 'data'");
+		return skid_error_cause(skid_error_new("it is a folder, and not one from 'perf record --threads'"),
+					"it has no readable file called 'data'");
 	SKID_TRY(open_first_part(reader, &first));
 	for (unsigned number = 0; number < MAX_PARTS; number++) {
 		char name[16];
@@ -152,7 +155,8 @@ static struct skid_error *next_from_parts(struct skid_reader *reader, struct ski
 		SKID_VEC_EACH(each, &reader->parts) {
 			struct part *part = *each;
 			bool has_more = !part->framer.ended || part->framer.pending;
-			if (has_more && (!behind || (behind != reader->parts.items[0] && share_done(part) < share_done(behind))))
+			if (has_more &&
+			    (!behind || (behind != reader->parts.items[0] && share_done(part) < share_done(behind))))
 				behind = part;
 		}
 		if (!behind)
@@ -164,8 +168,7 @@ static struct skid_error *next_from_parts(struct skid_reader *reader, struct ski
 
 static bool has_sample(const struct skid_block *block)
 {
-	const struct skid_record *end = (const void *)(block->data + block->size);
-	for (const struct skid_record *record = (const void *)block->data; record < end; record = skid_record_next(record)) {
+	SKID_BLOCK_EACH(record, block) {
 		if (record->type == PERF_RECORD_SAMPLE)
 			return true;
 	}
@@ -189,7 +192,8 @@ static struct skid_error *read_ahead(struct skid_reader *reader)
 		bytes += block->size;
 	}
 	if (!reader->findings.header.events.count)
-		return reader->after_ahead ? SKID_TAKE(reader->after_ahead) : skid_error_new("it defines no event before its records");
+		return reader->after_ahead ? SKID_TAKE(reader->after_ahead)
+					   : skid_error_new("it defines no event before its records");
 	skid_inband_settle(&reader->inband);
 	return NULL;
 }
@@ -198,7 +202,8 @@ static struct skid_error *about(const struct skid_reader *reader, struct skid_er
 {
 	if (!err)
 		return NULL;
-	return strcmp(reader->path, "-") ? skid_error_wrap(err, "cannot read '%s'", reader->path) : skid_error_wrap(err, "cannot read standard input");
+	return strcmp(reader->path, "-") ? skid_error_wrap(err, "cannot read '%s'", reader->path)
+					 : skid_error_wrap(err, "cannot read standard input");
 }
 
 struct skid_error *skid_reader_open(const char *path, struct skid_reader **out)
@@ -208,12 +213,17 @@ struct skid_error *skid_reader_open(const char *path, struct skid_reader **out)
 		return skid_error_nomem();
 	reader->inband.findings = &reader->findings;
 
-	SKID_AUTO(skid_fd) int fd = strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC) : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+	SKID_AUTO(skid_fd)
+	int fd = strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC) : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
 	struct stat status;
 	if (fd < 0 || fstat(fd, &status)) {
 		struct skid_error *err = skid_error_os(errno, "cannot open '%s'", path);
-		return err->errnum == ENOENT ? skid_error_hint(err, "make one with 'skid record', or name one with -i") : err;
+		return err->errnum == ENOENT ? skid_error_hint(err, "make one with 'skid record', or name one with -i")
+					     : err;
 	}
+	if (S_ISCHR(status.st_mode) && isatty(fd))
+		return skid_error_hint(skid_error_new("cannot read a recording from a terminal"),
+				       "pipe one in, or name a file with -i");
 	SKID_TRY(about(reader, S_ISDIR(status.st_mode) ? open_folder(reader, fd) : open_first_part(reader, &fd)));
 	SKID_TRY(about(reader, read_ahead(reader)));
 	*out = SKID_TAKE(reader);
@@ -233,11 +243,40 @@ struct skid_error *skid_reader_next(struct skid_reader *reader, struct skid_bloc
 	return about(reader, reader->after_ahead ? SKID_TAKE(reader->after_ahead) : next_from_parts(reader, out));
 }
 
+static void widen_sample_times(struct skid_header *header, const struct skid_block *block)
+{
+	SKID_BLOCK_EACH(record, block) {
+		const struct skid_recorded_event *event =
+			record->type == PERF_RECORD_SAMPLE ? skid_header_event_of(header, record) : NULL;
+		if (!event || !event->layout.sample_time || record->size < event->layout.sample_fixed_size)
+			continue;
+		uint64_t time = *(const skid_u64 *)((const uint8_t *)record + event->layout.sample_time);
+		if (!header->last_sample_time || time < header->first_sample_time)
+			header->first_sample_time = time;
+		header->last_sample_time = SKID_MAX(header->last_sample_time, time);
+	}
+}
+
+struct skid_error *skid_reader_find_sample_times(struct skid_reader *reader)
+{
+	struct skid_header *header = &reader->findings.header;
+	if (header->last_sample_time || !header->modified || !strcmp(reader->path, "-"))
+		return NULL;
+	SKID_AUTO(skid_reader) struct skid_reader *second = NULL;
+	SKID_TRY(skid_reader_open(reader->path, &second));
+	for (;;) {
+		struct skid_block *block;
+		skid_error_free(skid_reader_next(second, &block)); /* The real pass meets any damage again. */
+		if (!block)
+			return NULL;
+		widen_sample_times(header, block);
+		skid_block_unref(block);
+	}
+}
+
 bool skid_reader_would_wait(const struct skid_reader *reader)
 {
-	const struct skid_framer *framer = &reader->parts.items[0]->framer;
-	return reader->ahead_given == reader->ahead.count && !framer->compressed && !skid_source_in_view(&framer->outer) &&
-	       skid_source_would_wait(&framer->outer);
+	return reader->ahead_given == reader->ahead.count && skid_framer_would_wait(&reader->parts.items[0]->framer);
 }
 
 void skid_reader_progress(const struct skid_reader *reader, uint64_t *done, uint64_t *total)
@@ -262,7 +301,9 @@ void skid_reader_notes(const struct skid_reader *reader, struct skid_notes *note
 		records += (*part)->framer.unknown_records;
 	}
 	if (records)
-		skid_notes_add(notes, skid_error_new("skipped %" PRIu64 " records of kinds that skid does not know, such as type %" PRIu32, records, first_type));
+		skid_notes_add(notes, skid_error_new("skipped %" PRIu64
+						     " records of kinds that skid does not know, such as type %" PRIu32,
+						     records, first_type));
 
 	SKID_AUTO(skid_buf) struct skid_buf features = { 0 };
 	size_t count = 0;
@@ -271,5 +312,6 @@ void skid_reader_notes(const struct skid_reader *reader, struct skid_notes *note
 			skid_buf_printf(&features, "%s%u", count++ ? ", " : "", feature);
 	}
 	if (count)
-		skid_notes_add(notes, skid_error_new("skipped %zu header features that skid does not know: %s", count, skid_buf_string(&features)));
+		skid_notes_add(notes, skid_error_new("skipped %zu header features that skid does not know: %s", count,
+						     skid_buf_string(&features)));
 }

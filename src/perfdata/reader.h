@@ -22,6 +22,9 @@ const struct skid_header *skid_reader_header(const struct skid_reader *reader);
  */
 SKID_MUST_USE struct skid_error *skid_reader_next(struct skid_reader *reader, struct skid_block **out);
 
+/** If the header lacks the first and last sample times, and the recording can be read twice, finds them. */
+SKID_MUST_USE struct skid_error *skid_reader_find_sample_times(struct skid_reader *reader);
+
 /** True if skid_reader_next() would have to wait for the writer of a stream. It waits briefly to find out. */
 bool skid_reader_would_wait(const struct skid_reader *reader);
 

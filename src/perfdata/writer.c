@@ -1,20 +1,15 @@
 #include "perfdata/writer.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <sys/stat.h>
 #include <zstd.h>
 
-#include "base/file.h"
+#include "perfdata/destination.h"
 #include "perfdata/preamble.h"
 
 struct skid_writer {
 	const struct skid_header *header;
-	int fd, zstd_level;
-	bool is_pipe;
-	char *path; /* Where the file belongs; for messages if it is a pipe. */
-	char *draft_path; /* Where it is until it is published. */
+	struct skid_destination to;
+	int zstd_level;
 	struct skid_file_header file;
 	size_t early_build_ids;
 	struct skid_buf records, ready; /* Before and after compression. */
@@ -26,60 +21,35 @@ void skid_writer_free(struct skid_writer *writer)
 {
 	if (!writer)
 		return;
-	if (writer->draft_path)
-		unlink(writer->draft_path);
-	skid_fd_cleanup(&writer->fd);
+	skid_destination_cleanup(&writer->to);
 	ZSTD_freeCCtx(writer->zstd);
 	skid_buf_cleanup(&writer->records);
 	skid_buf_cleanup(&writer->ready);
-	free(writer->draft_path);
-	free(writer->path);
 	free(writer);
-}
-
-static struct skid_error *open_output(struct skid_writer *writer, const char *path)
-{
-	struct stat status;
-	bool is_standard = !strcmp(path, "-");
-	writer->is_pipe = is_standard || (!stat(path, &status) && !S_ISREG(status.st_mode));
-	/* Through a link, the file that it names is replaced. */
-	writer->path = writer->is_pipe ? NULL : realpath(path, NULL);
-	if (!writer->path && !(writer->path = strdup(is_standard ? "standard output" : path)))
-		return skid_error_nomem();
-
-	SKID_AUTO(skid_heap) char *draft = NULL;
-	if (writer->is_pipe)
-		writer->fd = is_standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_WRONLY | O_CLOEXEC);
-	else if (asprintf(&draft, "%s.XXXXXX", writer->path) < 0)
-		return draft = NULL, skid_error_nomem();
-	else
-		writer->fd = mkostemp(draft, O_CLOEXEC);
-	if (writer->fd < 0)
-		return skid_error_hint(skid_error_os(errno, "cannot create '%s'", path), "name a file in a folder that you may write to, with -o");
-	writer->draft_path = SKID_TAKE(draft);
-	return NULL;
 }
 
 static struct skid_error *send(struct skid_writer *writer, struct skid_buf *bytes)
 {
 	writer->size += bytes->size;
-	return skid_buf_flush(bytes, writer->fd, writer->path);
+	return skid_buf_flush(bytes, writer->to.fd, writer->to.name);
 }
 
-struct skid_error *skid_writer_new(const struct skid_writer_options *options, const struct skid_header *header, struct skid_writer **out)
+struct skid_error *skid_writer_new(const struct skid_writer_options *options, const struct skid_header *header,
+				   struct skid_writer **out)
 {
 	SKID_AUTO(skid_writer) struct skid_writer *writer = malloc(sizeof(*writer));
 	if (!writer)
 		return skid_error_nomem();
-	*writer = (struct skid_writer){ header, -1, options->zstd_level, .early_build_ids = header->build_ids.count };
-	SKID_TRY(open_output(writer, options->path));
+	*writer = (struct skid_writer){ header, SKID_NO_DESTINATION, options->zstd_level,
+					.early_build_ids = header->build_ids.count };
+	SKID_TRY(skid_destination_open(&writer->to, options->path));
 	if (writer->zstd_level && !(writer->zstd = ZSTD_createCCtx()))
 		return skid_error_nomem();
 	if (writer->zstd)
 		ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, writer->zstd_level);
 
 	/* A pipe gets nothing until the start has succeeded; a file must show now that it has room. */
-	if (writer->is_pipe) {
+	if (writer->to.is_stream) {
 		SKID_TRY(skid_pipe_preamble(header, writer->zstd_level, &writer->ready));
 	} else {
 		skid_file_preamble(header, writer->zstd_level, &writer->file, &writer->ready);
@@ -91,17 +61,7 @@ struct skid_error *skid_writer_new(const struct skid_writer_options *options, co
 
 struct skid_error *skid_writer_publish(struct skid_writer *writer)
 {
-	if (!writer->draft_path)
-		return NULL;
-	SKID_AUTO(skid_buf) struct skid_buf old = { 0 };
-	skid_buf_printf(&old, "%s.old", writer->path);
-	struct stat status;
-	if (!stat(writer->path, &status) && status.st_size && rename(writer->path, skid_buf_string(&old)))
-		return skid_error_hint(skid_error_os(errno, "cannot move the earlier '%s' to '%s'", writer->path, old.data), "choose another name with -o");
-	if (rename(writer->draft_path, writer->path))
-		return skid_error_os(errno, "cannot create '%s'", writer->path);
-	free(SKID_TAKE(writer->draft_path));
-	return NULL;
+	return skid_destination_publish(&writer->to);
 }
 
 /* All compressed records continue one stream. Each chunk is flushed, so that no reader waits for a later one. */
@@ -124,8 +84,8 @@ static struct skid_error *compress(struct skid_writer *writer, const void *data,
 
 static struct skid_error *rewrite(const struct skid_writer *writer, const void *data, size_t size, size_t offset)
 {
-	if (pwrite(writer->fd, data, size, (off_t)offset) != (ssize_t)size)
-		return skid_error_os(errno, "cannot write to %s", writer->path);
+	if (pwrite(writer->to.fd, data, size, (off_t)offset) != (ssize_t)size)
+		return skid_error_os(errno, "cannot write to %s", writer->to.name);
 	return NULL;
 }
 
@@ -137,12 +97,13 @@ struct skid_error *skid_writer_flush(struct skid_writer *writer)
 	if (!records->size && !writer->ready.size)
 		return NULL;
 	for (size_t done = 0; writer->zstd && done < records->size; done += SKID_COMPRESSION_CHUNK)
-		SKID_TRY(compress(writer, records->data + done, SKID_MIN(records->size - done, SKID_COMPRESSION_CHUNK)));
+		SKID_TRY(
+			compress(writer, records->data + done, SKID_MIN(records->size - done, SKID_COMPRESSION_CHUNK)));
 	if (writer->zstd)
 		records->size = 0;
 	SKID_TRY(send(writer, &writer->ready));
 	SKID_TRY(send(writer, records));
-	if (writer->is_pipe)
+	if (writer->to.is_stream)
 		return NULL;
 	writer->file.data.size = writer->size - writer->file.data.offset;
 	return rewrite(writer, &writer->file, sizeof(writer->file), 0);
@@ -160,7 +121,7 @@ struct skid_error *skid_writer_finish(struct skid_writer *writer)
 	const struct skid_record round = { .type = SKID_RECORD_FINISHED_ROUND, .size = sizeof(round) };
 	skid_buf_add(&writer->records, &round, sizeof(round));
 	SKID_TRY(skid_writer_flush(writer));
-	if (writer->is_pipe) {
+	if (writer->to.is_stream) {
 		skid_pipe_postamble(writer->header, writer->early_build_ids, &writer->ready);
 		return send(writer, &writer->ready);
 	}
@@ -170,8 +131,9 @@ struct skid_error *skid_writer_finish(struct skid_writer *writer)
 	skid_file_postamble(writer->header, writer->zstd_level, &writer->file, &writer->ready);
 	SKID_TRY(send(writer, &writer->ready));
 	SKID_TRY(rewrite(writer, &writer->file, sizeof(writer->file), 0));
-	SKID_TRY(rewrite(writer, &finished, sizeof(finished), sizeof(writer->file) + offsetof(struct skid_rescue_header, finished)));
-	return close(skid_fd_take(&writer->fd)) ? skid_error_os(errno, "cannot write to %s", writer->path) : NULL;
+	SKID_TRY(rewrite(writer, &finished, sizeof(finished),
+			 sizeof(writer->file) + offsetof(struct skid_rescue_header, finished)));
+	return close(skid_fd_take(&writer->to.fd)) ? skid_error_os(errno, "cannot write to %s", writer->to.name) : NULL;
 }
 
 uint64_t skid_writer_size(const struct skid_writer *writer)

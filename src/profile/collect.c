@@ -12,6 +12,8 @@ enum {
 	MIN_TREE_NODES = 4 * SKID_MAX_STACK_FRAMES,
 	MAX_TREE_NODES = 1 << 17,
 	CACHED_CONTEXTS = 256,
+	CACHED_PAYLOADS = 1024,
+	LARGEST_CACHED_PAYLOAD = 128,
 	EXTRA_FRAMES = 2, /* "[truncated]" and the sample's own ip. */
 };
 
@@ -19,6 +21,12 @@ struct cached_context {
 	uint64_t task_serial;
 	const struct skid_recorded_event *event; /* NULL in an empty entry. */
 	uint32_t cpu, parent;
+};
+
+struct cached_payload {
+	struct cached_context context;
+	size_t size;
+	uint8_t bytes[LARGEST_CACHED_PAYLOAD];
 };
 
 /* One frame of the previous stack. */
@@ -37,6 +45,7 @@ struct worker {
 	uint32_t previous_root;
 	size_t previous_count;
 	struct cached_context contexts[CACHED_CONTEXTS];
+	struct cached_payload payloads[CACHED_PAYLOADS];
 	struct step previous[SKID_MAX_STACK_FRAMES]; /* Outermost first. */
 };
 
@@ -107,6 +116,8 @@ static SKID_COLD struct worker *make_room(struct collector *collector, unsigned 
 	worker->tree.contexts = (struct skid_intern){ 0 };
 	memset(worker->slots, 0, ((size_t)worker->slot_mask + 1) * sizeof(*worker->slots));
 	memset(worker->contexts, 0, sizeof(worker->contexts));
+	for (size_t i = 0; i < CACHED_PAYLOADS; i++)
+		worker->payloads[i].context.event = NULL;
 	return merged ? worker : NULL;
 }
 
@@ -124,6 +135,26 @@ static __attribute__((noinline)) uint32_t describe(const struct collector *colle
 	return skid_intern_add(&worker->tree.contexts, bytes->data, bytes->size) | SKID_RAW_CONTEXT;
 }
 
+/* Tracepoints repeat their payloads, and comparing one costs far less than printing it. */
+static __attribute__((noinline)) uint32_t describe_payload(const struct collector *collector, unsigned index,
+							   const struct skid_hit *hit)
+{
+	struct skid_bytes raw = hit->sample.raw;
+	if (!raw.size || raw.size > LARGEST_CACHED_PAYLOAD)
+		return describe(collector, index, hit);
+	struct cached_context key = { hit->task->serial, hit->event, .cpu = hit->sample.cpu };
+	size_t slot = (skid_hash_bytes(raw.data, raw.size) + key.task_serial + key.cpu) % CACHED_PAYLOADS;
+	struct cached_payload *cached = &collector->workers[index]->payloads[slot];
+	if (cached->context.event == key.event && cached->context.task_serial == key.task_serial &&
+	    cached->context.cpu == key.cpu && cached->size == raw.size && !memcmp(cached->bytes, raw.data, raw.size))
+		return cached->context.parent;
+	key.parent = describe(collector, index, hit);
+	cached->context = key;
+	cached->size = raw.size;
+	memcpy(cached->bytes, raw.data, raw.size);
+	return key.parent;
+}
+
 /* The parent of the sample's outermost frame. SKID_NO_ID when out of memory. */
 SKID_INLINE uint32_t context_of(const struct collector *collector, struct worker *worker, unsigned index,
 				const struct skid_hit *hit)
@@ -135,6 +166,8 @@ SKID_INLINE uint32_t context_of(const struct collector *collector, struct worker
 	if (SKID_LIKELY(cached->task_serial == serial && cached->event == hit->event && cached->cpu == cpu))
 		return cached->parent;
 
+	if (collector->options.scope == SKID_SCOPE_PAYLOAD)
+		return describe_payload(collector, index, hit);
 	uint32_t parent = describe(collector, index, hit);
 	if (collector->options.scope != SKID_SCOPE_SAMPLE)
 		*cached = (struct cached_context){ serial, hit->event, cpu, parent };

@@ -14,6 +14,7 @@ enum {
 enum skid_scope {
 	SKID_SCOPE_TASK,
 	SKID_SCOPE_CPU, /* And the task. */
+	SKID_SCOPE_PAYLOAD, /* The raw field, and both of those. */
 	SKID_SCOPE_SAMPLE,
 };
 

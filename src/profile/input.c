@@ -52,6 +52,8 @@ struct skid_error *skid_input_open(const struct skid_input_options *options, str
 
 	SKID_TRY(skid_reader_open(options->path, &input->reader));
 	input->header = skid_reader_header(input->reader);
+	if (options->selection.time && strchr(options->selection.time, '%'))
+		SKID_TRY(skid_reader_find_sample_times(input->reader));
 	SKID_TRY(skid_binaries_new(
 		&(struct skid_binaries_options){ .symfs = options->symfs, .started_ns = start_of(input->header) },
 		&input->binaries));

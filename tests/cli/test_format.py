@@ -1,12 +1,16 @@
 """Reading every form of perf.data, sound and damaged, from files that synthetic.py writes."""
+import os
 import random
 import resource
+import select
 import struct
+import subprocess
+from pathlib import Path
 
 import pytest
 
 import synthetic as s
-from harness import peer, run, skid
+from harness import NOBODY, SKID, needs_root, peer, run, skid
 
 FIELDS = "comm,tid,time,period,ip,dso"
 
@@ -165,3 +169,51 @@ def test_evlist_buildid_list_and_header(order, tmp_path):
     assert skid("evlist", "-g", *read).stdout == "both{one\\x1b,two}\n"
     assert "sample_type: IP|TID|TIME|ID|PERIOD, sample_id_all: 1," in skid("evlist", "-v", *read).stdout
     assert skid("buildid-list", *read).stdout == "ab" * 20 + " /x\n"
+
+
+def test_percent_of_time_needs_no_stored_times(tmp_path):
+    assert periods(script(counted(101).pipe(), tmp_path, "period", "--time", "50%/2")) == list(range(51, 102))
+
+
+def test_a_live_pipe_is_printed_as_it_comes():
+    recording = counted(3)
+    recording.round()
+    recording.round()
+    with subprocess.Popen([SKID, "script", "-i", "-", "-F", "period"], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as reader:
+        reader.stdin.write(recording.pipe() + b"\x09\0")
+        reader.stdin.flush()
+        assert select.select([reader.stdout], [], [], 60)[0]
+        assert int(reader.stdout.readline()) == 1
+
+
+def test_output_through_links_and_devices(tmp_path):
+    (tmp_path / "in.data").write_bytes(counted(2).file())
+    convert = ("convert", "-i", tmp_path / "in.data", "-o")
+    skid(*convert, "/dev/null")
+    assert Path("/dev/null").is_char_device()
+    (tmp_path / "link").symlink_to("target")
+    for _ in range(2):
+        skid(*convert, tmp_path / "link")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.data", "link", "target", "target.old"]
+    assert (tmp_path / "link").is_symlink() and (tmp_path / "target").stat().st_mode & 0o777 == 0o600
+    assert "folder" in skid(*convert, tmp_path, status=1).stderr
+
+
+@needs_root
+def test_another_users_link_is_not_followed(tmp_path):
+    (tmp_path / "in.data").write_bytes(counted(2).file())
+    (tmp_path / "precious").write_text("keep")
+    (tmp_path / "link").symlink_to("precious")
+    os.lchown(tmp_path / "link", NOBODY, NOBODY)
+    assert "another user" in skid("convert", "-i", tmp_path / "in.data", "-o", tmp_path / "link", status=1).stderr
+    assert (tmp_path / "precious").read_text() == "keep"
+
+
+def test_convert_unwinds_perfs_stack_copies(tmp_path):
+    run(peer("perf"), "record", "--no-bpf-event", "-N", "-e", "cpu-clock:u", "--call-graph", "dwarf", "-o",
+        tmp_path / "in.data", "--", "/usr/bin/python3", "-c", "sum(range(5000000))")
+    skid("convert", "-i", tmp_path / "in.data", "-o", tmp_path / "out.data")
+    assert (tmp_path / "out.data").stat().st_size < (tmp_path / "in.data").stat().st_size / 10
+    stacks = run("/usr/bin/perf", "script", "-i", tmp_path / "out.data", "--no-inline", "-F", "ip,sym").stdout
+    assert stacks.count("Py_BytesMain") > 0.8 * stacks.count("\n\n") > 0

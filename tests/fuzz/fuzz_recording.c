@@ -6,6 +6,7 @@
 #include "perfdata/features.h"
 #include "perfdata/reader.h"
 #include "profile/pipeline.h"
+#include "render/header.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -33,6 +34,8 @@ static struct skid_error *run_pipeline(struct skid_reader *reader, struct skid_b
 	const struct skid_consumer consumer = { .ordered = ordered, .sample = take_sample, .other = take_other };
 	SKID_AUTO(skid_pipeline) struct skid_pipeline *pipeline = NULL;
 	SKID_TRY(skid_pipeline_new(skid_reader_header(reader), binaries, &consumer, 1, &pipeline));
+	if (ordered)
+		skid_pipeline_interpret(pipeline);
 	for (;;) {
 		struct skid_block *block;
 		skid_error_free(skid_reader_next(reader, &block));
@@ -54,6 +57,7 @@ static struct skid_error *read_recording(const char *path, bool ordered)
 	SKID_AUTO(skid_notes) struct skid_notes notes = { 0 };
 	SKID_AUTO(skid_buf) struct skid_buf features = { 0 };
 	skid_reader_notes(reader, &notes);
+	skid_header_print(&features, skid_reader_header(reader), true);
 	for (unsigned feature = 0; feature < SKID_FEATURE_LIMIT; feature++)
 		skid_feature_write(skid_reader_header(reader), feature, &features);
 	return NULL;

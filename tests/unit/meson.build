@@ -6,6 +6,7 @@ foreach name, suite : {
   'base': 'threads',
   'decode': 'unit',
   'cfi': [],
+  'pipeline': 'threads',
 }
   test(name,
     executable('test_' + name, 'test_' + name + '.c',
