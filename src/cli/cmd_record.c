@@ -9,6 +9,7 @@
 #include "cli/messages.h"
 #include "cli/record_options.h"
 #include "record/recorder.h"
+#include "symbol/names.h"
 
 static bool writes_to_pipe(const struct skid_record_options *options)
 {
@@ -29,13 +30,17 @@ static struct skid_error *check_usage(const struct skid_record_options *options,
 }
 
 /* When the recording goes to standard output, the command's own goes to standard error. */
-static struct skid_error *hold_workload(char *const *program, bool redirect, const struct skid_inheritance *inheritance,
-					struct skid_workload **out)
+static struct skid_error *hold_workload(char *const *program, bool redirect, bool jit,
+					const struct skid_inheritance *inheritance, struct skid_workload **out)
 {
+	SKID_AUTO(skid_arena) struct skid_arena arena = { 0 };
+	char **environment = jit ? skid_jit_environment(&arena) : NULL;
+	if (jit && !environment)
+		return skid_error_nomem();
 	SKID_AUTO(skid_fd) int saved = redirect ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : -1;
 	if (saved >= 0)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
-	struct skid_error *err = skid_workload_new(program, NULL, inheritance, out);
+	struct skid_error *err = skid_workload_new(program, environment, inheritance, out);
 	if (saved >= 0)
 		dup2(saved, STDOUT_FILENO);
 	return err;
@@ -46,6 +51,7 @@ static int catch_signals(const struct skid_inheritance *inheritance)
 {
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
+	skid_elf_survive_truncation();
 	sigset_t signals;
 	sigemptyset(&signals);
 	sigaddset(&signals, SIGINT);
@@ -141,7 +147,9 @@ static void print_account(const struct skid_recorder *recorder, const struct ski
 	skid_buf_puts(&out, "      ");
 	if (account->filters)
 		skid_buf_printf(&out, "kept %" PRIu64 ", filtered %" PRIu64 "%s, ", account->samples, account->filtered,
-				account->filtered && account->filtered == account->filtered_in_kernel ? " (in the kernel)" : "");
+				account->filtered && account->filtered == account->filtered_in_kernel
+					? " (in the kernel)"
+					: "");
 	skid_buf_printf(&out, "lost %" PRIu64 ", throttled %" PRIu64 "\n", account->lost_samples, account->throttles);
 	fputs(skid_buf_string(&out), stderr);
 

@@ -109,6 +109,8 @@ static const struct cli_option sampling_options[] = {
 	{ "call-graph", 0, "HOW", "dwarf[,BYTES] (as -g), fp[,FRAMES] or none", set_call_graph, OPTION(stacks) },
 	{ "no-call-graph", 0, NULL, NULL, turn_stacks_off, OPTION(stacks) },
 	{ "keep-stacks", 0, NULL, "store stack memory, to be unwound when read", cli_set_true, OPTION(keep_stacks) },
+	{ "jit", 0, NULL, "have Node, Java, .NET and Python name the code that they make", cli_set_true,
+	  offsetof(struct cli_record_settings, jit) },
 	{ "delay", 'D', "MS", "start later, or sample only in ranges: 10-20,30-40", set_delay, OPTION(windows) },
 	{ "output", 'o', "FILE", "where to write (default perf.data); - for a pipe", cli_set_string,
 	  OPTION(output.path) },

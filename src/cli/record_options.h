@@ -7,7 +7,7 @@
 struct cli_record_settings {
 	struct cli_events events;
 	struct skid_record_options options;
-	bool quiet;
+	bool quiet, jit;
 };
 
 /** They fill a struct cli_record_settings. */

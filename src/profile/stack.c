@@ -1,6 +1,7 @@
 #include "profile/stack.h"
 
 #include "process/locator.h"
+#include "symbol/names.h"
 #include "unwind/unwinder.h"
 
 /* A record cannot hold more addresses, and unwinding adds fewer than this to the kernel's. */
@@ -51,6 +52,14 @@ SKID_INLINE struct skid_frame locate(struct skid_resolver *resolver, const struc
 	return frame;
 }
 
+/* A runtime may put one function after another at an address. */
+SKID_INLINE struct skid_frame at_time(struct skid_frame frame, const struct skid_hit *hit)
+{
+	if (SKID_UNLIKELY(frame.binary && frame.binary->identity.kind == SKID_BINARY_ANONYMOUS))
+		frame.offset = skid_binary_offset_at(frame.binary, frame.offset, hit->sample.time);
+	return frame;
+}
+
 struct skid_frame skid_resolve_address(struct skid_resolver *resolver, const struct skid_task *task, unsigned cpumode,
 				       uint64_t address)
 {
@@ -59,7 +68,9 @@ struct skid_frame skid_resolve_address(struct skid_resolver *resolver, const str
 
 struct skid_frame skid_resolve_ip(struct skid_resolver *resolver, const struct skid_hit *hit)
 {
-	return locate(resolver, hit->task, hit->sample.misc & PERF_RECORD_MISC_CPUMODE_MASK, hit->sample.ip, false);
+	return at_time(
+		locate(resolver, hit->task, hit->sample.misc & PERF_RECORD_MISC_CPUMODE_MASK, hit->sample.ip, false),
+		hit);
 }
 
 static unsigned cpumode_of_marker(uint64_t marker)
@@ -100,7 +111,8 @@ static struct skid_stack resolve_chain(struct skid_resolver *resolver, const str
 			stack.end = SKID_STACK_COMPLETE; /* The user asked for no more. */
 			break;
 		} else {
-			resolver->frames[stack.count++] = locate(resolver, hit->task, cpumode, chain[i], is_return);
+			resolver->frames[stack.count++] =
+				at_time(locate(resolver, hit->task, cpumode, chain[i], is_return), hit);
 			is_return = true;
 		}
 	}
@@ -134,4 +146,14 @@ struct skid_stack skid_resolve_stack(struct skid_resolver *resolver, const struc
 						resolver->chain.size / sizeof(uint64_t), max_frames);
 	stack.unwound = true;
 	return stack;
+}
+
+bool skid_resolve_hit_places(struct skid_resolver *resolver, const struct skid_hit *hit, struct skid_hit_places *out)
+{
+	struct skid_frame own = skid_resolve_ip(resolver, hit);
+	struct skid_stack stack = skid_resolve_stack(resolver, hit, SIZE_MAX);
+	bool added = skid_hit_places_add(out, own.binary, own.offset);
+	for (size_t i = 0; i < stack.count; i++)
+		added &= skid_hit_places_add(out, stack.frames[i].binary, stack.frames[i].offset);
+	return added;
 }

@@ -33,5 +33,10 @@ struct skid_frame skid_resolve_address(struct skid_resolver *resolver, const str
 /** The place of the sample's own ip. */
 struct skid_frame skid_resolve_ip(struct skid_resolver *resolver, const struct skid_hit *hit);
 
+struct skid_hit_places;
+
+/** Adds every place that a report on this sample would name. False when out of memory. */
+bool skid_resolve_hit_places(struct skid_resolver *resolver, const struct skid_hit *hit, struct skid_hit_places *out);
+
 /** Up to @max_frames frames, valid until the next call. It has none if the sample has no callchain or stack copy. */
 struct skid_stack skid_resolve_stack(struct skid_resolver *resolver, const struct skid_hit *hit, size_t max_frames);

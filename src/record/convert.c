@@ -1,6 +1,8 @@
 #include "record/convert.h"
 
 #include "perfdata/writer.h"
+#include "profile/stack.h"
+#include "symbol/names.h"
 #include "unwind/unwinder.h"
 
 #define STACK_COPY (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
@@ -9,6 +11,8 @@ struct worker {
 	struct skid_unwinder *unwinder;
 	struct skid_walk walk;
 	struct skid_buf chain;
+	struct skid_resolver *resolver;
+	struct skid_hit_places hits;
 	uint64_t first_time, last_time;
 };
 
@@ -17,6 +21,7 @@ struct conversion {
 	struct skid_header plain; /* It borrows all from the input's, apart from its events. */
 	struct skid_recorded_event *events, **event_list;
 	struct worker *workers;
+	struct skid_header named; /* Owns the names part. */
 	struct skid_writer *writer;
 	bool write_failed;
 };
@@ -27,7 +32,10 @@ static void conversion_cleanup(struct conversion *conversion)
 		skid_unwinder_free(conversion->workers[i].unwinder);
 		SKID_VEC_FREE(&conversion->workers[i].walk.frames);
 		skid_buf_cleanup(&conversion->workers[i].chain);
+		skid_resolver_free(conversion->workers[i].resolver);
+		skid_hit_places_cleanup(&conversion->workers[i].hits);
 	}
+	skid_header_cleanup(&conversion->named);
 	skid_writer_free(conversion->writer);
 	free(conversion->workers);
 	free(conversion->events);
@@ -85,6 +93,12 @@ static struct skid_error *convert_sample(void *context, unsigned worker_index, c
 		sample.callchain = (const void *)worker->chain.data;
 		sample.callchain_count = worker->chain.size / sizeof(uint64_t);
 	}
+	struct skid_hit plain = *hit;
+	plain.event = &conversion->events[hit->event->index];
+	plain.sample = sample;
+	if ((!worker->resolver && !(worker->resolver = skid_resolver_new(conversion->input->header))) ||
+	    !skid_resolve_hit_places(worker->resolver, &plain, &worker->hits))
+		return skid_error_nomem();
 	worker->first_time = worker->first_time ? worker->first_time : sample.time;
 	worker->last_time = sample.time;
 	return skid_sample_encode(out, attr, &sample) ? NULL : skid_error_new("a sample does not fit one record");
@@ -119,6 +133,18 @@ static void store_sample_times(struct conversion *conversion)
 	}
 }
 
+static struct skid_error *store_names(struct conversion *conversion)
+{
+	struct skid_hit_places *hits = &conversion->workers[0].hits;
+	for (unsigned i = 1; i < conversion->input->threads; i++) {
+		if (!skid_hit_places_merge(hits, &conversion->workers[i].hits))
+			return skid_error_nomem();
+	}
+	SKID_TRY(skid_names_store(conversion->input->symbolizer, hits, UINT32_MAX, &conversion->named));
+	conversion->plain.parts[SKID_PART_NAMES] = conversion->named.parts[SKID_PART_NAMES];
+	return NULL;
+}
+
 struct skid_error *skid_convert(struct skid_input *input, const char *path)
 {
 	size_t event_count = input->header->events.count;
@@ -143,6 +169,7 @@ struct skid_error *skid_convert(struct skid_input *input, const char *path)
 		return SKID_TAKE(damage);
 	borrow_header(&conversion);
 	store_sample_times(&conversion);
+	SKID_TRY(store_names(&conversion));
 	SKID_TRY(skid_writer_finish(conversion.writer));
 	SKID_TRY(skid_writer_publish(conversion.writer));
 	return SKID_TAKE(damage);

@@ -13,6 +13,7 @@
 
 enum {
 	FLUSH_MS = 250,
+	LINE_BUDGET_MS = 2000, /* For storing source lines at the end. */
 	HASTE_NS = 30000000,
 	AFTER_SAMPLE_NS = 30000,
 	CPUS_PER_WORKER = 16,
@@ -27,6 +28,7 @@ struct skid_recorder {
 	struct skid_rings rings;
 	struct skid_record_headers headers;
 	struct skid_binaries *binaries;
+	struct skid_symbolizer *symbolizer;
 	struct skid_writer *writer;
 	struct skid_rewriter *rewriter;
 	struct skid_pipeline *pipeline;
@@ -90,10 +92,13 @@ static struct skid_error *prepare_output(struct skid_recorder *recorder)
 	SKID_TRY(skid_binaries_new(&(struct skid_binaries_options){ .live = true }, &recorder->binaries));
 	SKID_VEC_EACH(entry, &headers->file.build_ids)
 		SKID_TRY(skid_binaries_expect(recorder->binaries, entry->path, &entry->build_id));
+	SKID_TRY(skid_symbolizer_new(&headers->file, recorder->binaries, &(struct skid_symbolizer_options){ 0 },
+				     &recorder->symbolizer));
 	SKID_TRY(skid_writer_new(&recorder->options->output, &headers->file, &recorder->writer));
 
 	unsigned threads = worker_count();
-	recorder->rewriter = skid_rewriter_new(headers, recorder->binaries, recorder->filters, recorder->writer, threads);
+	recorder->rewriter =
+		skid_rewriter_new(headers, recorder->symbolizer, recorder->filters, recorder->writer, threads);
 	if (!recorder->rewriter ||
 	    !skid_cpu_meter_init(&recorder->meter, recorder->capture, &recorder->options->target))
 		return skid_error_nomem();
@@ -128,6 +133,7 @@ void skid_recorder_free(struct skid_recorder *recorder)
 	skid_rewriter_free(recorder->rewriter);
 	skid_record_filters_free(recorder->filters);
 	skid_writer_free(recorder->writer);
+	skid_symbolizer_free(recorder->symbolizer);
 	skid_binaries_free(recorder->binaries);
 	skid_record_headers_cleanup(&recorder->headers);
 	skid_cpu_meter_cleanup(&recorder->meter);
@@ -180,6 +186,7 @@ static struct skid_error *process_rings(struct skid_recorder *recorder)
 	SKID_TRY(skid_drain_collect(recorder->drain, feed_block, recorder->pipeline));
 	SKID_TRY(skid_drain_collect(recorder->drain, feed_block, recorder->pipeline));
 	SKID_TRY(skid_pipeline_sync(recorder->pipeline));
+	skid_names_poll(recorder->symbolizer, skid_clock_ns((clockid_t)recorder->headers.file.clock.clockid));
 	return skid_rewriter_end_round(recorder->rewriter);
 }
 
@@ -244,13 +251,22 @@ static struct skid_error *record_until_stopped(struct skid_recorder *recorder, i
 	}
 }
 
-static struct skid_error *list_hit_binaries(struct skid_recorder *recorder)
+static struct skid_error *store_names(struct skid_recorder *recorder)
 {
+	SKID_AUTO(skid_hit_places) struct skid_hit_places hits = { 0 };
+	SKID_AUTO(skid_map) struct skid_map hit_binaries = { 0 };
+	if (!skid_rewriter_take_hits(recorder->rewriter, &hits))
+		return skid_error_nomem();
+	SKID_MAP_EACH(place, &hits.places) {
+		if (!skid_map_insert(&hit_binaries, place->key, 0))
+			return skid_error_nomem();
+	}
+	SKID_TRY(skid_names_store(recorder->symbolizer, &hits, LINE_BUDGET_MS, &recorder->headers.file));
+
 	for (uint32_t id = 1; id <= skid_binaries_count(recorder->binaries); id++) {
 		struct skid_binary *binary = skid_binaries_get(recorder->binaries, id);
 		enum skid_binary_kind kind = binary->identity.kind;
-		if ((kind != SKID_BINARY_FILE && kind != SKID_BINARY_VDSO) ||
-		    !skid_rewriter_has_hit(recorder->rewriter, binary))
+		if ((kind != SKID_BINARY_FILE && kind != SKID_BINARY_VDSO) || !skid_map_find(&hit_binaries, id, 0))
 			continue;
 		struct skid_build_id build_id = skid_binary_build_id(binary);
 		SKID_TRY(skid_record_headers_list(&recorder->headers, binary->identity.path, &build_id, false));
@@ -273,7 +289,7 @@ static struct skid_error *finish(struct skid_recorder *recorder)
 	recorder->account.kernel_forbidden = recorder->capture->kernel_excluded && !samples_kernel(recorder->list);
 	SKID_TRY(skid_record_drops(recorder->capture, recorder->filters, header, recorder->writer, &recorder->account));
 	SKID_TRY(skid_account_store(&recorder->account, header));
-	SKID_TRY(list_hit_binaries(recorder));
+	SKID_TRY(store_names(recorder));
 	return skid_writer_finish(recorder->writer);
 }
 

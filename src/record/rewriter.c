@@ -12,7 +12,7 @@ struct worker {
 	struct skid_resolver *resolver;
 	struct skid_walk walk;
 	struct skid_buf chain;
-	struct skid_map hit_binaries;
+	struct skid_hit_places hits;
 	struct skid_rewrite_totals totals;
 	uint64_t last_deep_time;
 };
@@ -20,7 +20,7 @@ struct worker {
 struct skid_rewriter {
 	struct skid_consumer consumer;
 	const struct skid_record_headers *headers;
-	struct skid_binaries *binaries;
+	struct skid_symbolizer *symbolizer;
 	struct skid_record_filters *filters;
 	struct skid_writer *writer;
 	uint64_t round;
@@ -64,17 +64,6 @@ static enum skid_stack_end unwind(struct worker *worker, const struct skid_hit *
 	return SKID_STACK_COMPLETE;
 }
 
-static bool note_frames(struct worker *worker, const struct skid_frame *frames, size_t count)
-{
-	for (size_t i = 0; i < count; i++) {
-		const struct skid_binary *binary = frames[i].binary;
-		if (binary && (!i || binary != frames[i - 1].binary) &&
-		    !skid_map_insert(&worker->hit_binaries, binary->id, 0))
-			return false;
-	}
-	return true;
-}
-
 static struct skid_error *rewrite_sample(void *context, unsigned index, const struct skid_hit *live,
 					 struct skid_buf *out)
 {
@@ -113,21 +102,18 @@ static struct skid_error *rewrite_sample(void *context, unsigned index, const st
 	totals->first_time =
 		totals->account.samples++ ? SKID_MIN(totals->first_time, hit.sample.time) : hit.sample.time;
 	totals->last_time = SKID_MAX(totals->last_time, hit.sample.time);
-	struct skid_frame leaf = skid_resolve_ip(worker->resolver, &hit);
-	struct skid_stack stack = skid_resolve_stack(worker->resolver, &hit, SIZE_MAX);
-	bool noted = note_frames(worker, &leaf, 1) && note_frames(worker, stack.frames, stack.count);
+	bool noted = skid_resolve_hit_places(worker->resolver, &hit, &worker->hits);
 	return noted && !worker->chain.failed ? NULL : skid_error_nomem();
 }
 
-static void hold_binary(const struct skid_rewriter *rewriter, const struct skid_record *record)
+static void hold_binary(const struct skid_rewriter *rewriter, const struct skid_record *record, uint64_t time)
 {
 	struct skid_mmap_record mmap;
 	bool in_user_space = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
 	if (!in_user_space || !skid_mmap_decode(record, &mmap) || !(mmap.protection & PROT_EXEC))
 		return;
-	struct skid_binary *binary = skid_binaries_of_mmap(rewriter->binaries, &mmap);
-	if (binary)
-		skid_binary_hold(binary, &mmap);
+	const struct skid_clock_reference *clock = &rewriter->headers->file.clock;
+	skid_names_hold(rewriter->symbolizer, &mmap, time ? time - clock->clock_ns + clock->wall_ns : 0);
 }
 
 static struct skid_error *rewrite_other(void *context, unsigned index, const struct skid_hit *hit, struct skid_buf *out)
@@ -139,7 +125,7 @@ static struct skid_error *rewrite_other(void *context, unsigned index, const str
 		return NULL;
 	bool is_side_band = hit->event == skid_side_band_event(rewriter->headers);
 	if (record->type == PERF_RECORD_MMAP2)
-		hold_binary(rewriter, record);
+		hold_binary(rewriter, record, hit->sample.time);
 	if (rewriter->filters && (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_COMM))
 		skid_record_filters_see_task(rewriter->filters, hit->task, rewriter->round);
 	account->throttles += record->type == PERF_RECORD_THROTTLE;
@@ -173,8 +159,9 @@ static struct skid_error *write_records(void *context, struct skid_buf *out)
 	return skid_writer_add(rewriter->writer, out->data, out->size);
 }
 
-struct skid_rewriter *skid_rewriter_new(const struct skid_record_headers *headers, struct skid_binaries *binaries,
-					struct skid_record_filters *filters, struct skid_writer *writer, unsigned threads)
+struct skid_rewriter *skid_rewriter_new(const struct skid_record_headers *headers, struct skid_symbolizer *symbolizer,
+					struct skid_record_filters *filters, struct skid_writer *writer,
+					unsigned threads)
 {
 	struct skid_rewriter *rewriter = calloc(1, sizeof(*rewriter) + threads * sizeof(*rewriter->workers));
 	if (!rewriter)
@@ -186,7 +173,7 @@ struct skid_rewriter *skid_rewriter_new(const struct skid_record_headers *header
 			      .other = rewrite_other,
 			      .emit = write_records },
 		.headers = headers,
-		.binaries = binaries,
+		.symbolizer = symbolizer,
 		.filters = filters,
 		.writer = writer,
 		.worker_count = threads,
@@ -212,7 +199,7 @@ void skid_rewriter_free(struct skid_rewriter *rewriter)
 		skid_resolver_free(worker->resolver);
 		SKID_VEC_FREE(&worker->walk.frames);
 		skid_buf_cleanup(&worker->chain);
-		skid_map_cleanup(&worker->hit_binaries);
+		skid_hit_places_cleanup(&worker->hits);
 	}
 	free(rewriter);
 }
@@ -253,11 +240,11 @@ struct skid_rewrite_totals skid_rewriter_totals(const struct skid_rewriter *rewr
 	return sum;
 }
 
-bool skid_rewriter_has_hit(const struct skid_rewriter *rewriter, const struct skid_binary *binary)
+bool skid_rewriter_take_hits(struct skid_rewriter *rewriter, struct skid_hit_places *out)
 {
 	for (unsigned i = 0; i < rewriter->worker_count; i++) {
-		if (skid_map_find(&rewriter->workers[i].hit_binaries, binary->id, 0))
-			return true;
+		if (!skid_hit_places_merge(out, &rewriter->workers[i].hits))
+			return false;
 	}
-	return false;
+	return true;
 }

@@ -5,12 +5,14 @@
 #include "profile/pipeline.h"
 #include "record/filters.h"
 #include "record/headers.h"
+#include "symbol/names.h"
 
 struct skid_rewriter;
 
 /** The arguments must outlive it; @filters may be NULL. NULL when out of memory. */
-struct skid_rewriter *skid_rewriter_new(const struct skid_record_headers *headers, struct skid_binaries *binaries,
-					struct skid_record_filters *filters, struct skid_writer *writer, unsigned threads);
+struct skid_rewriter *skid_rewriter_new(const struct skid_record_headers *headers, struct skid_symbolizer *symbolizer,
+					struct skid_record_filters *filters, struct skid_writer *writer,
+					unsigned threads);
 void skid_rewriter_free(struct skid_rewriter *rewriter);
 
 /** For a pipeline over the live header. */
@@ -31,5 +33,5 @@ struct skid_rewrite_totals {
 
 struct skid_rewrite_totals skid_rewriter_totals(const struct skid_rewriter *rewriter);
 
-/** Whether any sample had a frame in @binary. */
-bool skid_rewriter_has_hit(const struct skid_rewriter *rewriter, const struct skid_binary *binary);
+/** Moves the places that samples hit to @out. False when out of memory. */
+bool skid_rewriter_take_hits(struct skid_rewriter *rewriter, struct skid_hit_places *out);

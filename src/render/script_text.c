@@ -254,7 +254,8 @@ static void add_branch_end(struct skid_script_worker *worker, struct skid_buf *o
 		frame = skid_script_locate(worker, hit, address);
 	if (!named) {
 		skid_buf_puts(out, "0x");
-		skid_buf_hex(out, plain ? address : frame.offset, 0, ' ');
+		skid_buf_hex(out, plain || (frame.binary && frame.binary->identity.pid) ? address : frame.offset, 0,
+			     ' ');
 	}
 	uint64_t how = (fields & (SKID_F(DSO) | SKID_F(DSOFF))) | (named ? SKID_F(SYM) | SKID_F(SYMOFF) : 0);
 	size_t start = out->size;

@@ -195,7 +195,7 @@ static void put_binary(struct naming *naming, const struct place *places, size_t
 	struct skid_binary *binary = places->binary;
 	enum skid_unnamed_reason reason = skid_unnamed_reason(naming->symbolizer, binary);
 	/* What was read from a file while it was being overwritten is worthless. */
-	if (skid_binary_derived_so_far(binary, SKID_SLOT_IMAGE) && skid_binary_fault(binary)) {
+	if (skid_binary_derived_so_far(binary, SKID_SLOT_IMAGE) && skid_binary_fault(binary) == SKID_BINARY_CHANGED) {
 		reason = SKID_UNNAMED_CHANGED;
 		count = 0;
 	}
