@@ -172,7 +172,8 @@ static struct skid_error *record(struct session *session, struct cli_record_sett
 	SKID_AUTO(skid_event_list) struct skid_event_list *list = NULL;
 	SKID_TRY(cli_events_parse(&settings->events, &session->host, &list));
 	if (*program)
-		SKID_TRY(hold_workload(program, writes_to_pipe(options), &session->inheritance, &session->workload));
+		SKID_TRY(hold_workload(program, writes_to_pipe(options), settings->jit, &session->inheritance,
+				       &session->workload));
 	session->signal_fd = catch_signals(&session->inheritance);
 
 	SKID_AUTO(skid_recorder) struct skid_recorder *recorder = NULL;
