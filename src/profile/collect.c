@@ -6,6 +6,7 @@
 
 #include "base/workers.h"
 #include "profile/merge.h"
+#include "profile/spans.h"
 
 enum {
 	/* Powers of two. A tree has room for the deepest stack. */
@@ -46,6 +47,8 @@ struct worker {
 	size_t previous_count;
 	struct cached_context contexts[CACHED_CONTEXTS];
 	struct cached_payload payloads[CACHED_PAYLOADS];
+	bool merges_own, merges_callers; /* Whether offsets that are named alike may be counted as one. */
+	struct skid_spans spans;
 	struct step previous[SKID_MAX_STACK_FRAMES]; /* Outermost first. */
 };
 
@@ -75,6 +78,7 @@ static void worker_free(struct worker *worker)
 	skid_map_cleanup(&worker->dropped);
 	skid_resolver_free(worker->resolver);
 	skid_buf_cleanup(&worker->description);
+	skid_spans_cleanup(&worker->spans);
 	free(worker);
 }
 
@@ -83,6 +87,11 @@ static struct worker *worker_new(const struct collector *collector)
 	struct worker *worker = calloc(1, sizeof(*worker));
 	if (!worker)
 		return NULL;
+	unsigned detail = collector->options.detail;
+	worker->spans.symbolizer = collector->merger.places.symbolizer;
+	worker->spans.with_source = detail & (SKID_DETAIL_INLINE | SKID_DETAIL_LINE);
+	worker->merges_callers = !(detail & SKID_DETAIL_OFFSET);
+	worker->merges_own = !(detail & (SKID_DETAIL_OFFSET | SKID_DETAIL_SAMPLED_OFFSET));
 	worker->capacity = collector->tree_nodes;
 	worker->slot_mask = 2 * worker->capacity - 1;
 	worker->tree.nodes = reallocarray(NULL, worker->capacity, sizeof(*worker->tree.nodes));
@@ -195,6 +204,22 @@ SKID_INLINE uint32_t child_of(struct worker *worker, uint32_t parent, uint32_t t
 	return id;
 }
 
+SKID_INLINE uint32_t child_at(struct worker *worker, uint32_t parent, uint32_t tag, const struct skid_frame *frame)
+{
+	bool merges = frame->binary && (frame->is_return ? worker->merges_callers : worker->merges_own);
+	uint64_t offset = merges ? skid_span_start(&worker->spans, frame->binary, frame->offset) : frame->offset;
+	return child_of(worker, parent, tag, offset);
+}
+
+/* A caller in no mapping is whatever a frame pointer led to. They count as one, or each would get a row. */
+SKID_INLINE struct step step_of(const struct skid_stack *stack, size_t depth)
+{
+	const struct skid_frame *frame = &stack->frames[stack->count - 1 - depth];
+	if (SKID_UNLIKELY(!frame->binary && frame != stack->frames))
+		return (struct step){ .tag = tag_of(frame) | SKID_TAG_RETURN };
+	return (struct step){ .offset = frame->offset, .tag = tag_of(frame) };
+}
+
 /* Gives the innermost node. The outer frames mostly repeat the previous stack's, and those need no probe. */
 static uint32_t add_stack(struct worker *worker, uint32_t root, const struct skid_stack *stack)
 {
@@ -204,14 +229,16 @@ static uint32_t add_stack(struct worker *worker, uint32_t root, const struct ski
 	const struct skid_frame *outermost = &stack->frames[stack->count - 1];
 	size_t comparable = root == worker->previous_root ? SKID_MIN(worker->previous_count, stack->count) : 0;
 	size_t depth = 0;
-	while (depth < comparable && worker->previous[depth].offset == (outermost - depth)->offset &&
-	       worker->previous[depth].tag == tag_of(outermost - depth))
+	while (depth < comparable && worker->previous[depth].offset == step_of(stack, depth).offset &&
+	       worker->previous[depth].tag == step_of(stack, depth).tag)
 		depth++;
 
 	uint32_t node = depth ? worker->previous[depth - 1].node : root;
 	for (; depth < stack->count; depth++) {
-		struct step step = { .offset = (outermost - depth)->offset, .tag = tag_of(outermost - depth) };
-		node = step.node = child_of(worker, node, step.tag, step.offset);
+		const struct skid_frame *frame = outermost - depth;
+		struct step step = step_of(stack, depth);
+		node = frame->binary ? child_at(worker, node, step.tag, frame) : child_of(worker, node, step.tag, step.offset);
+		step.node = node;
 		worker->previous[depth] = step;
 	}
 	worker->previous_root = root;
@@ -227,14 +254,14 @@ static __attribute__((noinline)) uint32_t add_sample_with_stack(struct worker *w
 	if (!stack.count) {
 		if (stack.end != SKID_STACK_COMPLETE)
 			root = child_of(worker, root, SKID_TAG_TRUNCATED | PERF_RECORD_MISC_USER, 0);
-		return child_of(worker, root, tag_of(&own), own.offset);
+		return child_at(worker, root, tag_of(&own), &own);
 	}
 
 	uint32_t node = add_stack(worker, root, &stack);
 	bool has_ip = hit->event->attr.sample_type & PERF_SAMPLE_IP;
 	if (!has_ip || (own.offset == stack.frames[0].offset && tag_of(&own) == tag_of(&stack.frames[0])))
 		return node;
-	return child_of(worker, node, tag_of(&own) | SKID_TAG_OWN_IP, own.offset);
+	return child_at(worker, node, tag_of(&own) | SKID_TAG_OWN_IP, &own);
 }
 
 static bool count_in(struct skid_map *map, uint64_t key, uint64_t subkey, uint64_t amount)
@@ -270,7 +297,7 @@ static struct skid_error *on_sample(void *context, unsigned index, const struct 
 		node = add_sample_with_stack(worker, node, hit, max_frames);
 	} else {
 		struct skid_frame own = skid_resolve_ip(worker->resolver, hit);
-		node = child_of(worker, node, tag_of(&own), own.offset);
+		node = child_at(worker, node, tag_of(&own), &own);
 	}
 	skid_weight_add(&worker->tree.nodes[node].weight, (struct skid_weight){ 1, hit->sample.period });
 	return NULL;

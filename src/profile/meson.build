@@ -1,4 +1,5 @@
 skid_sources += files(
+  'chains.c',
   'collect.c',
   'input.c',
   'merge.c',
@@ -9,7 +10,7 @@ skid_sources += files(
   'ranges.c',
   'sample_filter.c',
   'selection.c',
+  'spans.c',
   'stack.c',
   'trie.c',
-  'chains.c',
 )

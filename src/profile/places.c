@@ -199,6 +199,8 @@ static struct identity real_function(const struct skid_places *places, const str
 		.tag = place->tag & ~SKID_TAG_RETURN,
 		.sampled = SKID_NO_ID,
 	};
+	if (is_return && !(place->tag >> SKID_TAG_BINARY_SHIFT))
+		identity.function = "[unknown]";
 	if (symbol) {
 		identity.function = symbol->linkage_name;
 		identity.start = symbol->start;

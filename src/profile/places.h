@@ -8,7 +8,7 @@
 /* A place is an offset and a tag. The tag holds a cpumode, these flags and, above them, a binary's id or 0. */
 enum {
 	SKID_TAG_CPUMODE = 7,
-	SKID_TAG_RETURN = 1 << 3, /* The offset is one byte before a return address. */
+	SKID_TAG_RETURN = 1 << 3, /* The offset is one byte before a return address. With no binary: any caller. */
 	SKID_TAG_TRUNCATED = 1 << 4,
 	SKID_TAG_BINARY_SHIFT = 6,
 };

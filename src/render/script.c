@@ -35,6 +35,11 @@ static void worker_free(struct skid_script_worker *worker)
 		return;
 	if (worker->resolver)
 		skid_resolver_free(worker->resolver);
+	for (size_t i = 0; i < SKID_COUNT(worker->spans); i++) {
+		if (worker->spans[i])
+			skid_spans_cleanup(worker->spans[i]);
+		free(worker->spans[i]);
+	}
 	skid_disassembler_free(worker->disassembler);
 	SKID_VEC_EACH(plan, &worker->plans)
 		skid_buf_cleanup(&plan->label);

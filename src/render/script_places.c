@@ -1,22 +1,26 @@
 /* script_places.c: frames as text or JSON. Each distinct one is formatted once, and copied after that. */
+#include <endian.h>
+
 #include "base/text.h"
 #include "profile/name_list.h"
 #include "render/script_worker.h"
 
 /* Stands for the address in cached text, which every process that maps the binary shares. No name holds it. */
 #define ADDRESS_MARK '\1'
+#define OFFSET_MARK '\2'
 #define UNKNOWN "[unknown]"
 
 enum {
 	ADDRESS_WIDTH = 16,
 };
 
+/* The text for a span of code. All that differs inside the span is the address and the offset in the function. */
 struct place {
-	uint64_t address; /* What `text` shows now. */
+	uint64_t function_offset; /* At the start of the span. */
 	uint32_t size, slot_count;
+	uint32_t offset_slot; /* Where that offset's digits go; 0 if they are part of the text. */
 	bool ends_stacks;
-	char *text;
-	uint32_t slots[]; /* Where the address goes. */
+	uint32_t slots[]; /* Where the address goes. The text follows. */
 };
 
 /* One line of a stack: a function, or one that was inlined into the next. */
@@ -26,7 +30,7 @@ struct level {
 	const struct skid_symbol *symbol;
 	const char *name;
 	const struct skid_source_frame *source;
-	bool inlined;
+	bool inlined, is_only;
 };
 
 void skid_script_forget_places(struct skid_script_worker *worker)
@@ -89,8 +93,10 @@ static void add_text_level(struct skid_script_worker *worker, struct skid_buf *o
 	if (how & SKID_F(SYM)) {
 		skid_buf_putc(out, ' ');
 		add_function(worker, out, level->name ? level->name : UNKNOWN);
-		if ((how & SKID_F(SYMOFF)) && level->name && level->symbol)
+		if ((how & SKID_F(SYMOFF)) && level->name && level->symbol) {
 			add_offset(out, level->offset - level->symbol->start);
+			skid_buf_fill(out, OFFSET_MARK, level->is_only);
+		}
 	}
 	if ((how & SKID_F(DSO)) && !level->inlined) {
 		skid_buf_puts(out, " (");
@@ -164,6 +170,7 @@ static bool format_place(struct skid_script_worker *worker, struct skid_buf *out
 	size_t levels = (how & SKID_PLACE_INLINES) && count ? count : 1;
 	for (size_t i = 0; i < levels; i++) {
 		level.inlined = i + 1 < levels;
+		level.is_only = levels == 1;
 		level.source = count ? &sources[i] : NULL;
 		level.name = level.inlined ? sources[i].linkage_name : level.symbol ? level.symbol->linkage_name : NULL;
 		(worker->options->json ? add_json_level : add_text_level)(worker, out, &level);
@@ -174,17 +181,41 @@ static bool format_place(struct skid_script_worker *worker, struct skid_buf *out
 	return false;
 }
 
-static void set_address(struct place *place, uint64_t address, char pad)
+static char *text_of(struct place *place)
 {
-	char digits[ADDRESS_WIDTH];
-	memset(digits, pad, sizeof(digits));
-	place->address = address;
-	char *at = digits + ADDRESS_WIDTH;
-	do
-		*--at = "0123456789abcdef"[address & 0xf];
-	while (address >>= 4);
-	for (uint32_t i = 0; i < place->slot_count; i++)
-		memcpy(place->text + place->slots[i], digits, sizeof(digits));
+	return (char *)(place->slots + place->slot_count);
+}
+
+/* Eight hex digits, the first in the lowest byte. */
+SKID_INLINE uint64_t hex_digits(uint32_t value)
+{
+	uint64_t nibbles = (value | (uint64_t)value << 16) & 0x0000ffff0000ffff;
+	nibbles = (nibbles | nibbles << 8) & 0x00ff00ff00ff00ff;
+	nibbles = __builtin_bswap64((nibbles | nibbles << 4) & 0x0f0f0f0f0f0f0f0f);
+	uint64_t letters = (nibbles + 0x0606060606060606) >> 4 & 0x0101010101010101;
+	return nibbles + 0x3030303030303030 + letters * ('a' - '0' - 10);
+}
+
+SKID_INLINE void write_address(char *at, uint64_t address, bool keep_zeros)
+{
+	/* Clearing bit 4 turns a leading '0' into a space. */
+	static const uint8_t spaces[2 * ADDRESS_WIDTH] = { 16, 16, 16, 16, 16, 16, 16, 16, 16, 16, 16, 16, 16, 16, 16, 16 };
+	const skid_u64 *mask = (const void *)(spaces + ADDRESS_WIDTH - (keep_zeros ? 0 : __builtin_clzll(address | 1) / 4));
+	((skid_u64 *)at)[0] = htole64(hex_digits((uint32_t)(address >> 32))) ^ mask[0];
+	((skid_u64 *)at)[1] = htole64(hex_digits((uint32_t)address)) ^ mask[1];
+}
+
+/* Takes the function's offset out of the text, to be written afresh for each address. */
+static void cut_out_offset(struct skid_buf *text, struct place *place)
+{
+	char *start = (char *)skid_buf_string(text), *mark = strchr(start, OFFSET_MARK);
+	if (!mark)
+		return;
+	char *digits = (char *)memrchr(start, 'x', mark - start) + 1;
+	place->function_offset = strtoull(digits, NULL, 16);
+	place->offset_slot = (uint32_t)(digits - start);
+	memmove(digits, mark + 1, strlen(mark));
+	text->size -= mark + 1 - digits;
 }
 
 static SKID_COLD struct place *add_place(struct skid_script_worker *worker, const struct skid_frame *frame,
@@ -195,26 +226,42 @@ static SKID_COLD struct place *add_place(struct skid_script_worker *worker, cons
 		skid_script_forget_places(worker);
 	struct skid_buf *text = &worker->scratch;
 	text->size = 0;
-	bool ends_stacks = format_place(worker, text, frame, how);
+	struct place shape = { .ends_stacks = format_place(worker, text, frame, how) };
+	cut_out_offset(text, &shape);
+	shape.size = (uint32_t)text->size;
 
-	uint32_t slots[SKID_MAX_INLINE_DEPTH], count = 0;
+	uint32_t slots[SKID_MAX_INLINE_DEPTH];
 	const char *start = skid_buf_string(text);
 	for (const char *at = start; (at = strchr(at, ADDRESS_MARK)); at += ADDRESS_WIDTH)
-		slots[count++] = (uint32_t)(at - start);
-	size_t slots_size = count * sizeof(*slots);
+		slots[shape.slot_count++] = (uint32_t)(at - start);
+	size_t slots_size = shape.slot_count * sizeof(*slots);
 	struct place *place = skid_arena_alloc(&worker->arena, sizeof(*place) + slots_size + text->size);
 	struct skid_map_entry *entry =
 		place && !text->failed ? skid_map_insert(&worker->places, key, frame->offset) : NULL;
 	if (!entry)
 		return NULL;
-	*place = (struct place){ .size = (uint32_t)text->size,
-				 .slot_count = count,
-				 .text = (char *)(place->slots + count) };
-	place->ends_stacks = ends_stacks;
+	*place = shape;
 	memcpy(place->slots, slots, slots_size);
-	memcpy(place->text, start, text->size);
-	set_address(place, 0, worker->options->json ? '0' : ' ');
+	memcpy(text_of(place), start, text->size);
 	return entry->pointer = place;
+}
+
+/* The offset that stands for @frame's among the cached places. */
+SKID_INLINE uint64_t span_start(struct skid_script_worker *worker, const struct skid_frame *frame, uint64_t how)
+{
+	if (worker->options->json || (how & (SKID_F(SRCLINE) | SKID_F(DSOFF))))
+		return frame->offset;
+	if (!frame->binary || !(how & SKID_F(SYM)))
+		return 0;
+	bool with_source = how & SKID_PLACE_INLINES;
+	struct skid_spans **spans = &worker->spans[with_source];
+	if (SKID_UNLIKELY(!*spans)) {
+		if (!(*spans = calloc(1, sizeof(**spans))))
+			return frame->offset;
+		(*spans)->symbolizer = worker->input->symbolizer;
+		(*spans)->with_source = with_source;
+	}
+	return skid_span_start(*spans, frame->binary, frame->offset);
 }
 
 bool skid_script_place(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_frame *frame,
@@ -224,16 +271,25 @@ bool skid_script_place(struct skid_script_worker *worker, struct skid_buf *out, 
 	/* From here on the flag says that what is shown is what is named. */
 	how = (how & (SKID_PLACE_FIELDS | ~(SKID_PLACE_IN_STACK - 1))) | (frame->is_return ? 0 : SKID_PLACE_AT_CALL);
 	uint64_t key = how >> SKID_F_IP << 32 | (frame->binary ? frame->binary->id : 0);
-	struct place *place = skid_map_get(&worker->places, key, frame->offset);
+	uint64_t start = span_start(worker, frame, how);
+	struct place *place = skid_map_get(&worker->places, key, start);
 	if (SKID_UNLIKELY(!place))
-		place = add_place(worker, frame, how, key);
-	if (SKID_UNLIKELY(!place)) {
+		place = add_place(worker, &(struct skid_frame){ .binary = frame->binary, .offset = start }, how, key);
+	char *room = place ? skid_buf_reserve(out, place->size + 2 * ADDRESS_WIDTH) : NULL;
+	if (SKID_UNLIKELY(!room)) {
 		out->failed = true;
 		return true;
 	}
-	if (place->address != address)
-		set_address(place, address, worker->options->json ? '0' : ' ');
-	skid_buf_add(out, place->text, place->size);
+
+	size_t head = place->offset_slot ?: place->size;
+	memcpy(room, text_of(place), head);
+	out->size += head;
+	if (place->offset_slot) {
+		skid_buf_hex(out, place->function_offset + (frame->offset - start), 0, ' ');
+		skid_buf_add(out, text_of(place) + head, place->size - head);
+	}
+	for (uint32_t i = 0; i < place->slot_count; i++)
+		write_address(room + place->slots[i], address, worker->options->json);
 	return place->ends_stacks;
 }
 

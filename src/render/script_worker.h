@@ -4,6 +4,7 @@
 #include "arch/arch.h"
 #include "decode/instruction.h"
 #include "decode/tracepoints.h"
+#include "profile/spans.h"
 #include "profile/stack.h"
 #include "render/script.h"
 
@@ -33,6 +34,7 @@ struct skid_script_worker {
 	const struct skid_intern *stop_functions;
 	bool inlines_in_callchains;
 	struct skid_resolver *resolver;
+	struct skid_spans *spans[2]; /* Without and with source positions; made on first use. */
 	struct skid_disassembler *disassembler;
 	SKID_VEC(struct skid_script_plan) plans; /* By event index. */
 	const struct skid_script_plan *plan; /* For the hit at hand. */

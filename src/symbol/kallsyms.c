@@ -108,7 +108,7 @@ bool skid_kallsyms_find(struct skid_bytes bytes, uint64_t relative, struct skid_
 	out->start = index.entries[after - 1] >> 32;
 	out->end = after < index.count ? index.entries[after] >> 32 : SKID_ALIGN_UP(out->start + PAGE, PAGE);
 	out->name = name_at(&index, after - 1);
-	out->is_label = true;
+	out->is_label = out->is_whole = true;
 	return relative < out->end;
 }
 

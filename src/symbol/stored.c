@@ -40,6 +40,11 @@ static bool read_functions(const struct skid_stored *stored, struct skid_cursor 
 		symbol.start += skid_cursor_uleb(in);
 		symbol.end = symbol.start + skid_cursor_uleb(in);
 		symbol.linkage_name = read_string(stored, in);
+		symbol.is_whole = true;
+		if (binary->functions.count) {
+			struct skid_symbol *previous = &binary->functions.items[binary->functions.count - 1];
+			previous->is_whole = previous->end <= symbol.start;
+		}
 		if (!SKID_VEC_PUSH(&binary->functions, symbol))
 			return false;
 	}

@@ -156,7 +156,7 @@ static const struct skid_symbol *symbol_for(struct skid_symbols *symbols, const 
 	struct skid_map_entry *entry = skid_map_insert(&symbols->by_start, match->start + shift, !match->name);
 	if (entry && !entry->pointer) {
 		struct skid_symbol symbol = { match->start + shift, match->end + shift,
-					      match->name ? skid_arena_strdup(&symbols->arena, match->name) : NULL };
+					      match->name ? skid_arena_strdup(&symbols->arena, match->name) : NULL, match->is_whole };
 		entry->pointer = skid_arena_copy(&symbols->arena, &symbol, sizeof(symbol));
 	}
 	return entry ? entry->pointer : NULL;
@@ -182,6 +182,11 @@ static const struct skid_symbol *find_stub(struct skid_symbols *symbols, const s
 	return symbol_for(symbols, &match, shift);
 }
 
+static bool holds_stubs(const struct skid_symbols *symbols, const struct skid_table_match *match)
+{
+	return match->start < symbols->plt_end && symbols->plt_start < match->end;
+}
+
 static const struct skid_symbol *find_in_image(struct skid_symbols *symbols, struct skid_binary *binary,
 					       uint64_t offset)
 {
@@ -198,8 +203,13 @@ static const struct skid_symbol *find_in_image(struct skid_symbols *symbols, str
 	bool named = skid_table_find(&symbols->table, vaddr, &match);
 	const struct skid_cfi *cfi = !named || (match.is_label && symbols->is_stripped) ? skid_cfi_of(binary) : NULL;
 	if (cfi && skid_cfi_function_bounds(cfi, vaddr, &bounds.start, &bounds.end) &&
-	    (!named || bounds.start > match.start))
+	    (!named || bounds.start > match.start)) {
+		bounds.is_whole = !skid_table_find(&symbols->table, bounds.start, &match) &&
+				  !skid_table_divides(&symbols->table, bounds.start, bounds.end) &&
+				  !holds_stubs(symbols, &bounds);
 		return symbol_for(symbols, &bounds, offset - vaddr);
+	}
+	match.is_whole = named && match.is_whole && !cfi && !holds_stubs(symbols, &match);
 	return named ? symbol_for(symbols, &match, offset - vaddr) : NULL;
 }
 
@@ -210,7 +220,7 @@ static const struct skid_symbol *find_on_this_machine(struct skid_symbolizer *sy
 	struct skid_symbols *symbols = symbols_of(symbolizer, binary);
 	if (!symbols)
 		return NULL;
-	struct skid_table_match match = { identity->start, identity->start + identity->length, identity->path, false };
+	struct skid_table_match match = { identity->start, identity->start + identity->length, identity->path, .is_label = false };
 	const struct skid_symbol *symbol = NULL;
 	const struct skid_jit_table *jit = skid_symbolizer_jit(symbolizer, binary);
 	bool is_ambiguous = false;
@@ -235,7 +245,7 @@ const struct skid_symbol *skid_symbolizer_function(struct skid_symbolizer *symbo
 		return symbol;
 	/* Debug files may have been installed since. */
 	const struct skid_symbol *found = find_on_this_machine(symbolizer, binary, offset);
-	return symbol && (!found || !found->linkage_name) ? symbol : found;
+	return symbol && (!found || (!found->linkage_name && found->start != symbol->start)) ? symbol : found;
 }
 
 static void *load_dwarf(struct skid_binary *binary, void *context)
@@ -267,6 +277,14 @@ bool skid_symbolizer_has_quick_source(struct skid_symbolizer *symbolizer, struct
 static void release_dwarf(void *dwarf)
 {
 	skid_dwarf_free(dwarf);
+}
+
+bool skid_symbolizer_has_source(struct skid_symbolizer *symbolizer, struct skid_binary *binary)
+{
+	const struct skid_stored_binary *stored = skid_symbolizer_stored(symbolizer, binary);
+	return (stored && stored->places.count) ||
+	       (may_use_files(stored, binary) &&
+		skid_binary_derived(binary, SKID_SLOT_DWARF, load_dwarf, symbolizer, release_dwarf));
 }
 
 size_t skid_symbolizer_source(struct skid_symbolizer *symbolizer, struct skid_binary *binary, uint64_t offset,

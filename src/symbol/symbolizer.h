@@ -11,6 +11,7 @@
 struct skid_symbol {
 	uint64_t start, end; /* Offsets in the binary. */
 	const char *linkage_name; /* NULL for code that has bounds but no name. */
+	bool is_whole; /* Every offset from start to end is known to give this symbol. */
 };
 
 /** One level of inlining. */
@@ -56,6 +57,9 @@ const struct skid_symbol *skid_symbolizer_function(struct skid_symbolizer *symbo
  */
 size_t skid_symbolizer_source(struct skid_symbolizer *symbolizer, struct skid_binary *binary, uint64_t offset,
 			      struct skid_source_frame out[SKID_MAX_INLINE_DEPTH]);
+
+/** False if skid_symbolizer_source() gives nothing for any offset in @binary. */
+bool skid_symbolizer_has_source(struct skid_symbolizer *symbolizer, struct skid_binary *binary);
 
 /** Says, for binaries in which a lookup failed, why, and what would name them. */
 void skid_symbolizer_notes(struct skid_symbolizer *symbolizer, struct skid_notes *notes);

@@ -94,8 +94,15 @@ static bool match_aliases(const struct skid_table *table, size_t first, size_t a
 			best = entry;
 	}
 	if (best)
-		*out = (struct skid_table_match){ best->start, end, best->name, is_label };
+		*out = (struct skid_table_match){ best->start, end, best->name, is_label,
+ after == table->entries.count || table->entries.items[after].start >= end };
 	return best;
+}
+
+bool skid_table_divides(const struct skid_table *table, uint64_t start, uint64_t end)
+{
+	size_t after = SKID_VEC_COUNT_UP_TO(&table->entries, start);
+	return after < table->entries.count && table->entries.items[after].start < end;
 }
 
 bool skid_table_find(const struct skid_table *table, uint64_t address, struct skid_table_match *out)

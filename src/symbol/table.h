@@ -32,6 +32,7 @@ struct skid_table_match {
 	uint64_t start, end;
 	const char *name;
 	bool is_label;
+	bool is_whole; /* No other symbol starts inside it. */
 };
 
 /** Adds the functions, labels and objects of a symbol section of @elf, which may be NULL. False if there were none. */
@@ -45,6 +46,9 @@ void skid_table_seal(struct skid_table *table);
 
 /** The symbol that covers @address. Among aliases, it is the one that perf shows. */
 bool skid_table_find(const struct skid_table *table, uint64_t address, struct skid_table_match *out);
+
+/** Whether any symbol starts after @start and before @end. */
+bool skid_table_divides(const struct skid_table *table, uint64_t start, uint64_t end);
 
 /** Searches the whole table. */
 const struct skid_table_entry *skid_table_named(const struct skid_table *table, const char *name);
