@@ -146,6 +146,6 @@ bool skid_jit_find(const struct skid_jit_table *table, uint64_t offset, struct s
 	}
 	if (!found || *is_ambiguous)
 		return false;
-	*out = (struct skid_table_match){ found->start | tenant, found->end | tenant, found->name, false };
+	*out = (struct skid_table_match){ found->start | tenant, found->end | tenant, .name = found->name };
 	return true;
 }
