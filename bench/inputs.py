@@ -20,7 +20,7 @@ def clock(rate: int, *options: str) -> Command:
 
 def flat() -> Path:
     """About five million samples with no stacks."""
-    return perf_recording("flat.data", clock(90000), for_seconds(30, workloads.python(), workloads.clang()))
+    return perf_recording("flat.data", clock(40000), for_seconds(64, workloads.python(), workloads.clang()))
 
 
 def frame_pointers() -> Path:

@@ -51,32 +51,44 @@ void skid_buf_printf(struct skid_buf *buf, const char *format, ...)
 	}
 }
 
-SKID_INLINE void add_number(struct skid_buf *buf, uint64_t value, unsigned base, size_t width, char pad)
+/* Makes room for @count digits and their padding, and gives its end. */
+SKID_INLINE char *number_room(struct skid_buf *buf, size_t count, size_t width, char pad)
 {
-	size_t count = 1;
-	if (base == 16)
-		count = (67 - __builtin_clzll(value | 1)) / 4;
-	for (uint64_t bound = 10; base == 10 && count < 20 && value >= bound; bound *= 10)
-		count++;
+	enum { USUAL_WIDTH = 16 };
 	size_t size = SKID_MAX(width, count);
-	char *start = skid_buf_reserve(buf, size);
+	char *start = skid_buf_reserve(buf, size + USUAL_WIDTH);
 	if (!start)
-		return;
+		return NULL;
+	/* A fixed size is one store, where any other is a call. */
+	memset(start, pad, USUAL_WIDTH);
+	if (SKID_UNLIKELY(size - count > USUAL_WIDTH))
+		memset(start, pad, size - count);
 	buf->size += size;
-	for (; count; count--, value /= base)
-		start[--size] = "0123456789abcdef"[value % base];
-	while (size)
-		start[--size] = pad;
+	return start + size;
 }
 
 void skid_buf_decimal(struct skid_buf *buf, uint64_t value, size_t width, char pad)
 {
-	add_number(buf, value, 10, width, pad);
+	static const char pairs[] = "00010203040506070809101112131415161718192021222324252627282930313233343536373839"
+				    "40414243444546474849505152535455565758596061626364656667686970717273747576777879"
+				    "8081828384858687888990919293949596979899";
+	size_t count = 1;
+	for (uint64_t bound = 10; count < 20 && value >= bound; bound *= 10)
+		count++;
+	char *end = number_room(buf, count, width, pad);
+	if (!end)
+		return;
+	for (; value >= 10; value /= 100)
+		memcpy(end -= 2, &pairs[value % 100 * 2], 2);
+	if (count % 2)
+		end[-1] = (char)('0' + value);
 }
 
 void skid_buf_hex(struct skid_buf *buf, uint64_t value, size_t width, char pad)
 {
-	add_number(buf, value, 16, width, pad);
+	size_t count = (67 - __builtin_clzll(value | 1)) / 4;
+	for (char *end = number_room(buf, count, width, pad); end && count; count--, value >>= 4)
+		*--end = "0123456789abcdef"[value & 0xf];
 }
 
 void skid_buf_name(struct skid_buf *buf, const char *name)

@@ -12,6 +12,7 @@ enum {
 	/* Powers of two. A tree has room for the deepest stack. */
 	MIN_TREE_NODES = 4 * SKID_MAX_STACK_FRAMES,
 	MAX_TREE_NODES = 1 << 17,
+	FIRST_SLOTS = 1 << 10,
 	CACHED_CONTEXTS = 256,
 	CACHED_PAYLOADS = 1024,
 	LARGEST_CACHED_PAYLOAD = 128,
@@ -93,7 +94,7 @@ static struct worker *worker_new(const struct collector *collector)
 	worker->merges_callers = !(detail & SKID_DETAIL_OFFSET);
 	worker->merges_own = !(detail & (SKID_DETAIL_OFFSET | SKID_DETAIL_SAMPLED_OFFSET));
 	worker->capacity = collector->tree_nodes;
-	worker->slot_mask = 2 * worker->capacity - 1;
+	worker->slot_mask = FIRST_SLOTS - 1;
 	worker->tree.nodes = reallocarray(NULL, worker->capacity, sizeof(*worker->tree.nodes));
 	worker->slots = calloc(2 * (size_t)worker->capacity, sizeof(*worker->slots));
 	worker->resolver = skid_resolver_new(collector->header);
@@ -189,18 +190,39 @@ SKID_INLINE uint32_t tag_of(const struct skid_frame *frame)
 	       (frame->is_return ? SKID_TAG_RETURN : 0);
 }
 
-SKID_INLINE uint32_t child_of(struct worker *worker, uint32_t parent, uint32_t tag, uint64_t offset)
+SKID_INLINE uint32_t *slot_of(const struct worker *worker, uint32_t parent, uint32_t tag, uint64_t offset)
 {
-	struct skid_raw_node *nodes = worker->tree.nodes;
+	const struct skid_raw_node *nodes = worker->tree.nodes;
 	size_t slot = skid_hash_pair(offset, (uint64_t)parent << 32 | tag) & worker->slot_mask;
 	for (; worker->slots[slot]; slot = (slot + 1) & worker->slot_mask) {
-		uint32_t id = worker->slots[slot] - 1;
-		if (SKID_LIKELY(nodes[id].offset == offset && nodes[id].tag == tag && nodes[id].parent == parent))
-			return id;
+		const struct skid_raw_node *node = &nodes[worker->slots[slot] - 1];
+		if (SKID_LIKELY(node->offset == offset && node->tag == tag && node->parent == parent))
+			break;
 	}
+	return &worker->slots[slot];
+}
+
+/* The index uses only as much of its memory as it needs, so that it stays in the CPU's cache. */
+static SKID_COLD void widen_index(struct worker *worker)
+{
+	worker->slot_mask = worker->slot_mask * 2 + 1;
+	memset(worker->slots, 0, ((size_t)worker->slot_mask + 1) * sizeof(*worker->slots));
+	for (uint32_t id = 0; id < worker->tree.count; id++) {
+		const struct skid_raw_node *node = &worker->tree.nodes[id];
+		*slot_of(worker, node->parent, node->tag, node->offset) = id + 1;
+	}
+}
+
+SKID_INLINE uint32_t child_of(struct worker *worker, uint32_t parent, uint32_t tag, uint64_t offset)
+{
+	uint32_t *slot = slot_of(worker, parent, tag, offset);
+	if (SKID_LIKELY(*slot))
+		return *slot - 1;
 	uint32_t id = worker->tree.count++;
-	nodes[id] = (struct skid_raw_node){ .offset = offset, .tag = tag, .parent = parent };
-	worker->slots[slot] = id + 1;
+	worker->tree.nodes[id] = (struct skid_raw_node){ .offset = offset, .tag = tag, .parent = parent };
+	*slot = id + 1;
+	if (4 * id > worker->slot_mask && worker->slot_mask < worker->capacity)
+		widen_index(worker);
 	return id;
 }
 

@@ -56,6 +56,20 @@ TEST(names_cannot_drive_a_terminal)
 	assert_string_equal(skid_buf_string(&out), "a\\x1b[2J\\x0a\\xc2\\x9b\\xff\xc3\xa9");
 }
 
+TEST(numbers_are_written_as_printf_does)
+{
+	SKID_AUTO(skid_buf) struct skid_buf ours = { 0 };
+	SKID_AUTO(skid_buf) struct skid_buf theirs = { 0 };
+	for (uint64_t seed = 2, i = 0; i < 5000; i++) {
+		unsigned long long value = random_next(&seed) >> random_below(&seed, 64);
+		int width = (int)random_below(&seed, 40);
+		skid_buf_decimal(&ours, value, width, ' ');
+		skid_buf_hex(&ours, value, width, '0');
+		skid_buf_printf(&theirs, "%*llu%0*llx", width, value, width, value);
+	}
+	assert_string_equal(skid_buf_string(&ours), skid_buf_string(&theirs));
+}
+
 TEST(the_nearest_name_is_suggested)
 {
 	struct skid_suggestion suggestion = { .word = "cpu-clok" };
@@ -93,6 +107,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(map_agrees_with_an_array),	 cmocka_unit_test(interning_gives_dense_stable_ids),
 		cmocka_unit_test(cursor_stops_at_the_end),	 cmocka_unit_test(names_cannot_drive_a_terminal),
+		cmocka_unit_test(numbers_are_written_as_printf_does),
 		cmocka_unit_test(the_nearest_name_is_suggested), cmocka_unit_test(jobs_come_back_in_order),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
