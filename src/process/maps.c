@@ -26,9 +26,9 @@ void skid_maps_unref(struct skid_maps *maps)
 }
 
 /* Salted with an address that ASLR picks, so that no file can make the tree deep. */
-static uint64_t priority(const struct skid_maps *node)
+static uint64_t priority(const struct skid_mapping *mapping)
 {
-	return skid_hash_pair(skid_hash_u64(node->mapping.start), (uintptr_t)skid_maps_ref);
+	return skid_hash_pair(skid_hash_u64(mapping->start), (uintptr_t)skid_maps_ref);
 }
 
 /* Takes both references. */
@@ -70,7 +70,7 @@ static struct skid_maps *join(struct skid_maps *low, struct skid_maps *high, boo
 {
 	if (!low || !high)
 		return low ? low : high;
-	bool low_on_top = priority(low) > priority(high);
+	bool low_on_top = priority(&low->mapping) > priority(&high->mapping);
 	struct skid_maps *top = low_on_top ? low : high;
 	struct skid_maps *lower = skid_maps_ref(top->lower), *higher = skid_maps_ref(top->higher);
 	struct skid_mapping mapping = top->mapping;
@@ -91,22 +91,44 @@ static struct skid_maps *append(struct skid_maps *maps, const struct skid_mappin
 	return join(maps, make(NULL, &part, NULL, failed), failed);
 }
 
+static bool overlaps(const struct skid_maps *node, const struct skid_mapping *mapping)
+{
+	while (node && (mapping->end <= node->mapping.start || mapping->start >= node->mapping.end))
+		node = mapping->start < node->mapping.start ? node->lower : node->higher;
+	return node;
+}
+
+/* The usual case, a mapping that overlaps none, copies only one path. */
+static struct skid_maps *inserted(const struct skid_maps *node, const struct skid_mapping *mapping, bool *failed)
+{
+	if (!node || priority(mapping) > priority(&node->mapping))
+		return make(below(node, mapping->start, failed), mapping, above(node, mapping->end, failed), failed);
+	if (mapping->start < node->mapping.start)
+		return make(inserted(node->lower, mapping, failed), &node->mapping, skid_maps_ref(node->higher),
+			    failed);
+	return make(skid_maps_ref(node->lower), &node->mapping, inserted(node->higher, mapping, failed), failed);
+}
+
+static struct skid_maps *overlaid(const struct skid_maps *maps, const struct skid_mapping *mapping, bool *failed)
+{
+	const struct skid_mapping *first = skid_maps_find(maps, mapping->start);
+	const struct skid_mapping *last = skid_maps_find(maps, mapping->end - 1);
+	struct skid_maps *result = below(maps, mapping->start, failed);
+	if (first)
+		result = append(result, first, first->start, mapping->start, failed);
+	result = append(result, mapping, mapping->start, mapping->end, failed);
+	if (last)
+		result = append(result, last, mapping->end, last->end, failed);
+	return join(result, above(maps, mapping->end, failed), failed);
+}
+
 bool skid_maps_set(struct skid_maps **maps, const struct skid_mapping *mapping)
 {
 	if (mapping->start >= mapping->end)
 		return true;
-	const struct skid_mapping *first = skid_maps_find(*maps, mapping->start);
-	const struct skid_mapping *last = skid_maps_find(*maps, mapping->end - 1);
-
 	bool failed = false;
-	struct skid_maps *result = below(*maps, mapping->start, &failed);
-	if (first)
-		result = append(result, first, first->start, mapping->start, &failed);
-	result = append(result, mapping, mapping->start, mapping->end, &failed);
-	if (last)
-		result = append(result, last, mapping->end, last->end, &failed);
-	result = join(result, above(*maps, mapping->end, &failed), &failed);
-
+	struct skid_maps *result =
+		(mapping->binary && !overlaps(*maps, mapping) ? inserted : overlaid)(*maps, mapping, &failed);
 	skid_maps_unref(failed ? result : *maps);
 	if (!failed)
 		*maps = result;

@@ -2,6 +2,7 @@
 
 enum {
 	RUN_BYTES = 128 << 10, /* Runs are cut here, so that work divides evenly. */
+	LANE_RUNS = 1024,
 	HELD_BYTES = 512 << 20, /* Past this much unmapped data with no round, the oldest is released. */
 };
 
@@ -9,10 +10,19 @@ struct run {
 	uint64_t time, arrival; /* The order: the first record's time, then the run's number. */
 	uint64_t last_time;
 	struct skid_stretch records;
+	struct lane *lane;
+};
+
+/* Runs that arrived already in order behind one in the heap. They wait here, which keeps the heap small. */
+struct lane {
+	SKID_VEC(struct run) runs;
+	size_t next;
+	uint64_t last_time;
 };
 
 struct heap {
 	SKID_VEC(struct run) runs;
+	struct lane *open_lane; /* That of the run which arrived last, unless it has been used up. */
 };
 
 struct skid_order {
@@ -33,10 +43,20 @@ struct skid_order *skid_order_new(const struct skid_header *header, bool among_s
 	return order;
 }
 
+static void lane_free(struct lane *lane)
+{
+	while (lane->next < lane->runs.count)
+		skid_block_unref(lane->runs.items[lane->next++].records.block);
+	SKID_VEC_FREE(&lane->runs);
+	free(lane);
+}
+
 static void heap_cleanup(struct heap *heap)
 {
-	SKID_VEC_EACH(run, &heap->runs)
+	SKID_VEC_EACH(run, &heap->runs) {
 		skid_block_unref(run->records.block);
+		lane_free(run->lane);
+	}
 	SKID_VEC_FREE(&heap->runs);
 }
 
@@ -55,10 +75,16 @@ SKID_INLINE bool precedes(const struct run *a, const struct run *b)
 	return a->time != b->time ? a->time < b->time : a->arrival < b->arrival;
 }
 
-static bool heap_push(struct heap *heap, const struct run *run)
+static bool heap_push(struct heap *heap, struct run *run)
 {
-	if (!SKID_VEC_RESERVE(&heap->runs, 1))
+	run->lane = heap->open_lane;
+	if (run->lane && run->time >= run->lane->last_time && run->lane->runs.count < LANE_RUNS) {
+		run->lane->last_time = run->last_time;
+		return SKID_VEC_PUSH(&run->lane->runs, *run);
+	}
+	if (!SKID_VEC_RESERVE(&heap->runs, 1) || !(run->lane = heap->open_lane = calloc(1, sizeof(*run->lane))))
 		return false;
+	run->lane->last_time = run->last_time;
 	struct run *runs = heap->runs.items;
 	size_t hole = heap->runs.count++;
 	for (; hole && precedes(run, &runs[(hole - 1) / 2]); hole = (hole - 1) / 2)
@@ -82,6 +108,24 @@ static void heap_replace_top(struct heap *heap, struct run run)
 	for (; (child = earlier_child(heap, hole - heap->runs.items)) && precedes(child, &run); hole = child)
 		*hole = *child;
 	*hole = run;
+}
+
+/* What takes the place of the top run once that is used up. */
+static struct run heap_successor(struct heap *heap)
+{
+	struct lane *lane = heap->runs.items[0].lane;
+	if (lane->next < lane->runs.count) {
+		/* A round can be larger than the cache. */
+		const struct skid_stretch *soon =
+			&lane->runs.items[SKID_MIN(lane->next + 2, lane->runs.count - 1)].records;
+		__builtin_prefetch(soon->first);
+		__builtin_prefetch((const uint8_t *)soon->first + 64);
+		return lane->runs.items[lane->next++];
+	}
+	if (heap->open_lane == lane)
+		heap->open_lane = NULL;
+	lane_free(lane);
+	return heap->runs.items[--heap->runs.count];
 }
 
 SKID_INLINE uint64_t u64_at(const struct skid_record *record, size_t offset)
@@ -244,7 +288,7 @@ bool skid_order_next(struct skid_order *order, struct skid_stretch *out)
 	*out = run.records;
 	if (run.last_time <= limit) {
 		order->lent = run.records.block;
-		run = heap->runs.items[--heap->runs.count];
+		run = heap_successor(heap);
 	} else {
 		const struct skid_recorded_event *event = run.records.uniform_event;
 		const struct skid_record *record = run.records.first;
