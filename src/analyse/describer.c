@@ -47,7 +47,6 @@ void skid_describer_free(struct skid_describer *describer)
 	skid_tracepoints_free(describer->tracepoints);
 	SKID_VEC_FREE(&describer->keys);
 	skid_map_cleanup(&describer->last_comms);
-	skid_map_cleanup(&describer->cgroup_paths);
 	skid_arena_cleanup(&describer->strings);
 	pthread_mutex_destroy(&describer->lock);
 	free(describer);
@@ -65,25 +64,6 @@ static void describe(void *context, unsigned worker, struct skid_resolver *resol
 	}
 }
 
-static struct skid_error *note_cgroup(void *context, const struct skid_hit *hit)
-{
-	struct skid_describer *describer = context;
-	if (hit->record->type != PERF_RECORD_CGROUP)
-		return NULL;
-	struct skid_cursor body = skid_record_body(hit->record);
-	uint64_t id = skid_cursor_u64(&body);
-	const char *path = skid_cursor_string(&body);
-	if (body.failed)
-		return NULL;
-
-	SKID_LOCKED(&describer->lock);
-	struct skid_map_entry *entry = skid_map_insert(&describer->cgroup_paths, id, 0);
-	/* Of two paths for one id, the choice must not depend on which thread came first. */
-	if (entry && (!entry->pointer || strcmp(path, entry->pointer) < 0))
-		entry->pointer = skid_arena_strdup(&describer->strings, path);
-	return entry && entry->pointer ? NULL : skid_error_nomem();
-}
-
 struct skid_error *skid_describer_prepare(struct skid_describer *describer, const struct skid_key *const *keys,
 					  size_t key_count, struct skid_collect_options *collect)
 {
@@ -92,8 +72,6 @@ struct skid_error *skid_describer_prepare(struct skid_describer *describer, cons
 	for (size_t i = 0; i < key_count; i++) {
 		collect->detail |= keys[i]->detail;
 		collect->scope = SKID_MAX(collect->scope, keys[i]->scope);
-		if (keys[i]->needs == PERF_SAMPLE_CGROUP)
-			collect->other = note_cgroup;
 		if (keys[i] == skid_key_named("parent"))
 			SKID_TRY(compile_parent_pattern(describer));
 		if (keys[i]->of_sample && !SKID_VEC_PUSH(&describer->keys, keys[i]))

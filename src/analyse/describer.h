@@ -28,9 +28,8 @@ struct skid_describer {
 	regex_t parent_regex;
 	bool has_regex;
 
-	pthread_mutex_t lock; /* For the three below, while the input runs. */
+	pthread_mutex_t lock; /* For the two below, while the input runs. */
 	struct skid_map last_comms; /* By tid: the name at subkey 0, the serial of its task at subkey 1. */
-	struct skid_map cgroup_paths; /* By id. */
 	struct skid_arena strings;
 	struct skid_describer_cache *caches;
 };

@@ -122,13 +122,8 @@ static void print_time(struct skid_buf *out, const struct skid_key_output *row)
 
 static uint64_t read_cgroup(const struct skid_key_input *input)
 {
-	return input->hit->sample.cgroup;
-}
-
-static void print_cgroup(struct skid_buf *out, const struct skid_key_output *row)
-{
-	const char *path = skid_map_get(&row->describer->cgroup_paths, row->value.number, 0);
-	skid_buf_name(out, path ?: row->value.number ? "unknown" : "N/A");
+	skid_buf_puts(input->text, input->hit->cgroup ?: input->hit->sample.cgroup ? "unknown" : "N/A");
+	return 0;
 }
 
 static bool append_function(const struct skid_key_input *input, const struct skid_frame *frame, struct skid_buf *out)
@@ -343,7 +338,7 @@ const struct skid_key skid_sample_keys[] = {
 	{ "socket", NULL, "Socket", "processor package", EACH_CPU(read_socket), .right_aligned = true },
 	{ "time", NULL, "Time", "slice of --time-quantum", EACH_SAMPLE(read_time, print_time, PERF_SAMPLE_TIME, "-T") },
 	{ "cgroup", NULL, "Cgroup", "control group",
-	  EACH_SAMPLE(read_cgroup, print_cgroup, PERF_SAMPLE_CGROUP, "--all-cgroups") },
+	  EACH_SAMPLE(read_cgroup, print_name, PERF_SAMPLE_CGROUP, "--all-cgroups") },
 	{ "parent", NULL, "Parent symbol", "innermost frame that matches --parent",
 	  EACH_SAMPLE(read_parent, print_name, PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER, "-g") },
 	{ "addr", NULL, "Address", "runtime address of the instruction", EACH_SAMPLE(read_ip, print_hex, 0, NULL) },

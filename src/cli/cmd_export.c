@@ -1,4 +1,7 @@
+#include <errno.h>
+#include <fcntl.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include "cli/commands.h"
 #include "cli/input_options.h"
@@ -17,7 +20,7 @@ static const struct format formats[] = {
 struct settings {
 	struct cli_input input;
 	const struct format *format;
-	const char *event;
+	const char *event, *output;
 	bool inline_frames;
 	unsigned max_frames;
 };
@@ -41,10 +44,23 @@ static struct skid_error *set_format(void *field, const char *value)
 static const struct cli_option options[] = {
 	{ "format", 'f', "FORMAT", "folded (the default)", set_format, FIELD(format) },
 	{ "event", 'e', "NAME", "the event (default: the first with samples)", cli_set_string, FIELD(event) },
+	{ "output", 'o', "FILE", "where to write (default: standard output)", cli_set_string, FIELD(output) },
 	{ "inline", 0, NULL, "show inlined functions (default)", cli_set_true, FIELD(inline_frames) },
 	{ "max-stack", 0, "N", "keep only the innermost N frames", cli_set_unsigned, FIELD(max_frames) },
 	{ 0 },
 };
+
+static struct skid_error *write_section(const struct settings *settings, struct skid_analysis *analysis, size_t section)
+{
+	const char *path = settings->output;
+	if (!path || !strcmp(path, "-"))
+		return settings->format->write(analysis, section, STDOUT_FILENO, "standard output");
+	struct stat from, to;
+	if (!stat(settings->input.options.path, &from) && !stat(path, &to) && from.st_dev == to.st_dev && from.st_ino == to.st_ino)
+		return skid_error_hint(skid_error_new("'%s' is the recording itself", path), "choose another name with -o");
+	SKID_AUTO(skid_fd) int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+	return fd < 0 ? skid_error_os(errno, "cannot create '%s'", path) : settings->format->write(analysis, section, fd, path);
+}
 
 static struct skid_error *export(void *context, struct skid_input *input, struct skid_notes *notes)
 {
@@ -54,7 +70,7 @@ static struct skid_error *export(void *context, struct skid_input *input, struct
 		.sections.grouping = SKID_GROUP_NONE,
 		.max_frames = settings->max_frames,
 		.detail = settings->inline_frames ? SKID_DETAIL_INLINE : 0,
-		.name_style = SKID_NAME_PERF,
+		.name_style = SKID_NAME_FULL,
 	};
 	SKID_AUTO(skid_analysis) struct skid_analysis analysis = { 0 };
 	SKID_TRY(skid_analysis_run(&analysis, input, &chosen, notes));
@@ -70,7 +86,7 @@ static struct skid_error *export(void *context, struct skid_input *input, struct
 				       skid_error_hint(skid_error_new("the event '%s' was left out", section->name),
 						       "choose it with -e"));
 		else
-			SKID_TRY(settings->format->write(&analysis, i, STDOUT_FILENO, "standard output"));
+			SKID_TRY(write_section(settings, &analysis, i));
 		written = true;
 	}
 	if (settings->event && !written)

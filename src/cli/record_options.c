@@ -92,6 +92,7 @@ BITS_SETTER(add_transaction, PERF_SAMPLE_TRANSACTION, 0, 0)
 BITS_SETTER(add_cpu, PERF_SAMPLE_CPU, 0, 0)
 BITS_SETTER(add_period, PERF_SAMPLE_PERIOD, 0, 0)
 BITS_SETTER(add_raw, PERF_SAMPLE_RAW | PERF_SAMPLE_CPU, 0, 0)
+BITS_SETTER(add_cgroup, PERF_SAMPLE_CGROUP, 0, 0)
 BITS_SETTER(add_switches, 0, 0, SKID_ATTR_CONTEXT_SWITCH)
 BITS_SETTER(add_namespaces, 0, 0, SKID_ATTR_NAMESPACES)
 BITS_SETTER(only_user, 0, SKID_ATTR_EXCLUDE_KERNEL | SKID_ATTR_EXCLUDE_CALLCHAIN_KERNEL, 0)
@@ -135,6 +136,7 @@ static const struct cli_option field_options[] = {
 	{ "code-page-size", 0, NULL, "record the page size of code addresses", add_code_page_size, WHOLE },
 	{ "weight", 'W', NULL, "record latencies, where the PMU has them", add_weight, WHOLE },
 	{ "transaction", 0, NULL, "record why transactions aborted", add_transaction, WHOLE },
+	{ "all-cgroups", 0, NULL, "record each sample's cgroup", add_cgroup, WHOLE },
 	{ "switch-events", 0, NULL, "record context switches", add_switches, WHOLE },
 	{ "namespaces", 0, NULL, "record changes of namespace", add_namespaces, WHOLE },
 	{ "timestamp", 'T', NULL, NULL, already_so, 0 },
@@ -163,7 +165,6 @@ const struct cli_missing_option cli_record_missing[] = {
 	{ "branch-filter", 'j', USE_PERF },
 	{ "intr-regs", 'I', USE_PERF },
 	{ "user-regs", 0, "use --keep-stacks, which stores the general registers" },
-	{ "all-cgroups", 0, "use -G to choose cgroups, or perf to record with it" },
 	{ "kernel-callchains", 0, "use --all-kernel, or report with --dsos '[kernel.kallsyms]'" },
 	{ "sample-identifier", 0, "leave it out: samples have an identifier whenever there are several events" },
 	{ "running-time", 0, USE_PERF },

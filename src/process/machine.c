@@ -30,7 +30,8 @@ struct thread {
 struct skid_machine {
 	struct skid_binaries *binaries;
 	struct skid_map threads; /* By tid. */
-	struct skid_intern comms;
+	struct skid_map cgroups; /* By id. */
+	struct skid_intern comms; /* Also the paths of cgroups. */
 	struct skid_maps *kernel_maps;
 	uint64_t last_serial, exits;
 	uint32_t exited[EXITED_THREADS_KEPT];
@@ -75,6 +76,7 @@ void skid_machine_free(struct skid_machine *machine)
 	SKID_MAP_EACH(entry, &machine->threads)
 		thread_free(entry->pointer);
 	skid_map_cleanup(&machine->threads);
+	skid_map_cleanup(&machine->cgroups);
 	skid_intern_cleanup(&machine->comms);
 	skid_maps_unref(machine->kernel_maps);
 	free(machine);
@@ -285,6 +287,19 @@ static struct skid_error *apply_ksymbol(struct skid_machine *machine, const stru
 	return map_in_kernel(machine, &identity);
 }
 
+static struct skid_error *apply_cgroup(struct skid_machine *machine, struct skid_cursor *body)
+{
+	struct skid_map_entry *entry = skid_map_insert(&machine->cgroups, skid_cursor_u64(body), 0);
+	if (entry)
+		entry->pointer = (void *)skid_intern_string(&machine->comms, skid_cursor_string(body));
+	return entry && entry->pointer ? NULL : skid_error_nomem();
+}
+
+const char *skid_machine_cgroup(const struct skid_machine *machine, uint64_t id)
+{
+	return skid_map_get(&machine->cgroups, id, 0);
+}
+
 struct skid_error *skid_machine_apply(struct skid_machine *machine, const struct skid_record *record, uint32_t *pid,
 				      uint32_t *tid)
 {
@@ -292,6 +307,7 @@ struct skid_error *skid_machine_apply(struct skid_machine *machine, const struct
 	struct skid_comm_record comm;
 	struct skid_task_record task;
 	struct skid_ksymbol_record ksymbol;
+	struct skid_cursor body = skid_record_body(record);
 	switch (record->type) {
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
@@ -312,6 +328,11 @@ struct skid_error *skid_machine_apply(struct skid_machine *machine, const struct
 		if (record->type == PERF_RECORD_FORK)
 			return apply_fork(machine, &task, record->misc);
 		apply_exit(machine, &task);
+		return NULL;
+	case PERF_RECORD_CGROUP:
+		SKID_TRY(apply_cgroup(machine, &body));
+		if (body.failed)
+			break;
 		return NULL;
 	case PERF_RECORD_KSYMBOL:
 		if (!skid_ksymbol_decode(record, &ksymbol))

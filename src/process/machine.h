@@ -14,6 +14,9 @@ void skid_machine_free(struct skid_machine *machine);
 /** The thread as it is now, made if unknown. Borrowed until the next call. NULL when out of memory. */
 struct skid_task *skid_machine_task(struct skid_machine *machine, uint32_t pid, uint32_t tid);
 
+/** The path of a cgroup, which lives as long as the machine; NULL if no record has named it. */
+const char *skid_machine_cgroup(const struct skid_machine *machine, uint64_t id);
+
 /**
  * Applies a record; those that change nothing are ignored. If the record's body names a thread, sets *@pid and
  * *@tid to it. Fails for a malformed record.

@@ -325,13 +325,6 @@ static struct skid_error *on_sample(void *context, unsigned index, const struct 
 	return NULL;
 }
 
-static struct skid_error *on_other(void *context, SKID_UNUSED unsigned index, const struct skid_hit *hit,
-				   SKID_UNUSED struct skid_buf *out)
-{
-	const struct collector *collector = context;
-	return collector->options.other(collector->options.context, hit);
-}
-
 static void free_workers(struct collector *collector)
 {
 	for (size_t i = 0; i < SKID_COUNT(collector->workers); i++)
@@ -390,7 +383,7 @@ struct skid_error *skid_profile_collect(struct skid_input *input, const struct s
 	};
 	collector.options.max_frames = SKID_MIN(options->max_frames, (size_t)SKID_MAX_STACK_FRAMES);
 
-	struct skid_consumer consumer = { &collector, .sample = on_sample, .other = options->other ? on_other : NULL };
+	struct skid_consumer consumer = { &collector, .sample = on_sample };
 	struct skid_error *err = skid_input_run(input, &consumer);
 	if (!finish(&collector))
 		return err ? err : skid_error_nomem();

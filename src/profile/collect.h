@@ -28,8 +28,6 @@ struct skid_collect_options {
 	/* Appends the bytes that set this sample's context apart. Called as a consumer's `sample` is; may be NULL. */
 	void (*describe)(void *context, unsigned worker, struct skid_resolver *resolver, const struct skid_hit *hit,
 			 struct skid_buf *out);
-	/* Sees every record that is not a sample, likewise. May be NULL. */
-	struct skid_error *(*other)(void *context, const struct skid_hit *hit);
 };
 
 /** Whether the samples of @event carry callers in any form. */

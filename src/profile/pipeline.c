@@ -26,6 +26,7 @@ struct span {
 	/* For one counter of one sample: its event and how far it advanced. */
 	const struct skid_recorded_event *counted;
 	uint64_t advance;
+	const char *cgroup;
 };
 
 struct waiting_sample {
@@ -112,6 +113,7 @@ static struct skid_error *consume_interpreted(const struct skid_consumer *consum
 	skid_sample_init(&hit.sample, attr);
 	skid_sample_decode(attr, span->first, &hit.sample);
 	hit.sample.period = span->advance;
+	hit.cgroup = span->cgroup;
 	if (span->counted != span->event)
 		hit.sample.read = (struct skid_bytes){ 0 }; /* It is laid out for the leader. */
 	batch->chain.size = 0;
@@ -234,6 +236,7 @@ static struct skid_error *add_decoded(struct skid_pipeline *pipeline, struct spa
 	if (!pipeline->interprets)
 		return add_span(pipeline, span);
 	pipeline->counts.by_type[PERF_RECORD_SAMPLE]++;
+	span.cgroup = skid_machine_cgroup(pipeline->machine, sample->cgroup);
 	if (sample->read.size && (span.event->attr.read_format & PERF_FORMAT_ID))
 		return add_counters(pipeline, span, sample);
 	span.counted = span.event;
@@ -303,7 +306,7 @@ static struct skid_error *apply_deferred(struct skid_pipeline *pipeline, const s
 SKID_INLINE bool is_unusual(const struct skid_pipeline *pipeline, const struct skid_attr *attr)
 {
 	return (attr->flags & SKID_ATTR_DEFER_CALLCHAIN) ||
-	       (pipeline->interprets && ((attr->sample_type & PERF_SAMPLE_READ) || has_call_stack_branches(attr)));
+	       (pipeline->interprets && ((attr->sample_type & (PERF_SAMPLE_READ | PERF_SAMPLE_CGROUP)) || has_call_stack_branches(attr)));
 }
 
 /* Such samples depend on other records, so this thread decodes them one by one. */
@@ -366,16 +369,13 @@ static struct skid_error *stamp_samples(struct skid_pipeline *pipeline, const st
 
 static void count_record(struct skid_record_counts *counts, const struct skid_record *record)
 {
-	enum {
-		FILTERED = 1 << 15
-	};
 	counts->by_type[SKID_MIN(record->type, SKID_RECORD_TYPE_LIMIT - 1)]++;
 	struct skid_cursor body = skid_cursor_over(record->body, record->size - sizeof(*record));
 	if (record->type == PERF_RECORD_LOST) {
 		skid_cursor_u64(&body); /* The event's id. */
 		counts->lost_in_ring += skid_cursor_u64(&body);
 	} else if (record->type == PERF_RECORD_LOST_SAMPLES) {
-		*(record->misc & FILTERED ? &counts->filtered_samples : &counts->lost_samples) +=
+		*(record->misc & SKID_MISC_FILTERED ? &counts->filtered_samples : &counts->lost_samples) +=
 			skid_cursor_u64(&body);
 	}
 }

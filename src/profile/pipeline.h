@@ -17,6 +17,7 @@ struct skid_hit {
 	const struct skid_recorded_event *event; /* NULL for a tool's record. */
 	const struct skid_task *task; /* Never NULL for a sample. For a side-band record, as it left the thread. */
 	struct skid_sample sample; /* For a record that is not a sample, its sample_id. */
+	const char *cgroup; /* The path of sample.cgroup, if it is known. It lives as long as a comm does. */
 };
 
 struct skid_consumer {

@@ -142,7 +142,7 @@ static uint64_t match_names(const struct skid_sample_filter *filter, struct work
 	if (place.binary && (filter->named_kinds & 1U << SKID_TERM_SYMBOL))
 		symbol = skid_symbolizer_function(filter->symbolizer, place.binary, place.offset);
 	return cached_match(filter, worker, SKID_TERM_COMM, hit->task->comm) |
-	       cached_match(filter, worker, SKID_TERM_CGROUP, NULL) |
+	       cached_match(filter, worker, SKID_TERM_CGROUP, hit->cgroup) |
 	       cached_match(filter, worker, SKID_TERM_DSO, place.binary) |
 	       cached_match(filter, worker, SKID_TERM_SYMBOL, symbol ? symbol->linkage_name : NULL);
 }

@@ -1,8 +1,12 @@
 #include "record/existing.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
 #include "elf/build_id.h"
@@ -98,6 +102,38 @@ struct skid_error *skid_describe_kernel(struct skid_host *host, struct skid_reco
 	};
 	add_mmap(&describer, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL, &mmap);
 	return describe_modules(&describer, headers);
+}
+
+/* Takes @fd, the folder of the cgroup at @path. */
+static void describe_cgroup(const struct describer *describer, int fd, struct skid_buf *path)
+{
+	struct stat status;
+	DIR *folder = fd < 0 || path->size >= PATH_MAX || fstat(fd, &status) ? NULL : fdopendir(fd);
+	if (!folder) {
+		skid_fd_cleanup(&fd);
+		return;
+	}
+	size_t position = skid_record_begin(describer->out, PERF_RECORD_CGROUP, 0), length = path->size;
+	skid_buf_u64(describer->out, status.st_ino);
+	skid_buf_puts(describer->out, length ? skid_buf_string(path) : "/");
+	skid_buf_fill(describer->out, 0, 8 - SKID_MAX(length, 1) % 8);
+	end_record(describer, position, 0, 0);
+	for (const struct dirent *entry; (entry = readdir(folder)); path->size = length) {
+		if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."))
+			continue;
+		skid_buf_printf(path, "/%s", entry->d_name);
+		describe_cgroup(describer, openat(fd, entry->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC), path);
+	}
+	closedir(folder);
+}
+
+void skid_describe_cgroups(struct skid_host *host, const struct skid_record_headers *headers, struct skid_buf *out)
+{
+	const struct describer describer = { .host = host, .event = skid_side_band_event(headers), .out = out };
+	SKID_AUTO(skid_buf) struct skid_buf path = { 0 };
+	int root = -1;
+	skid_error_free(skid_cgroup_open(host, "/", &root));
+	describe_cgroup(&describer, root, &path);
 }
 
 static void describe_mapping(const struct describer *describer, uint32_t pid, const char *line)

@@ -14,6 +14,9 @@ struct skid_record_plan {
 SKID_MUST_USE struct skid_error *
 skid_record_plan(struct skid_event_list *list, const struct skid_record_options *options, struct skid_record_plan *out);
 
+/** Once all fields are chosen: if samples carry the ids of cgroups, has the side-band event report their paths. */
+void skid_record_plan_cgroups(struct skid_event_list *list);
+
 /** Whether the recorder unwinds this event's samples. */
 static inline bool skid_attr_copies_stack(const struct skid_attr *attr)
 {

@@ -62,6 +62,7 @@ static struct skid_error *open_events(struct skid_recorder *recorder)
 	struct skid_record_plan plan;
 	SKID_TRY(skid_record_plan(recorder->list, options, &plan));
 	SKID_TRY(skid_record_filters_new(recorder->list, worker_count(), &recorder->filters));
+	skid_record_plan_cgroups(recorder->list);
 	const struct skid_capture_options capture = {
 		.target = &options->target,
 		.workload = recorder->workload ? recorder->workload->pid : 0,
@@ -89,6 +90,8 @@ static struct skid_error *prepare_output(struct skid_recorder *recorder)
 	SKID_TRY(skid_record_headers_fill(headers, recorder->list, recorder->capture, recorder->options));
 	if (samples_kernel(recorder->list))
 		SKID_TRY(skid_describe_kernel(recorder->list->host, headers, &recorder->kernel_records));
+	if (skid_side_band_event(headers)->attr.flags & SKID_ATTR_CGROUP)
+		skid_describe_cgroups(recorder->list->host, headers, &recorder->kernel_records);
 	SKID_TRY(skid_binaries_new(&(struct skid_binaries_options){ .live = true }, &recorder->binaries));
 	SKID_VEC_EACH(entry, &headers->file.build_ids)
 		SKID_TRY(skid_binaries_expect(recorder->binaries, entry->path, &entry->build_id));

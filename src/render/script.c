@@ -26,7 +26,7 @@ static bool is_serial(const struct skid_script_options *options, const struct sk
 	SKID_VEC_EACH(event, &header->events)
 		fields |= skid_field_choice_for(&options->fields, &(*event)->attr, false);
 	return options->relative_time || options->delta_time || options->switch_on || options->switch_off ||
-	       (fields & (SKID_F(CGROUP) | SKID_F(SRCCODE))) || (!options->json && (fields & SKID_F(DATA_SRC)));
+	       (fields & SKID_F(SRCCODE)) || (!options->json && (fields & SKID_F(DATA_SRC)));
 }
 
 static void worker_free(struct skid_script_worker *worker)
@@ -47,8 +47,6 @@ static void worker_free(struct skid_script_worker *worker)
 	skid_script_forget_places(worker);
 	skid_script_forget_sources(worker);
 	skid_buf_cleanup(&worker->scratch);
-	skid_map_cleanup(&worker->cgroups);
-	skid_intern_cleanup(&worker->cgroup_paths);
 	free(worker);
 }
 
@@ -151,15 +149,6 @@ static bool is_shown(const struct skid_script_options *options, uint32_t type)
 	return type < SKID_COUNT(shown) && shown[type];
 }
 
-static bool remember_cgroup(struct skid_script_worker *worker, const struct skid_record *record)
-{
-	struct skid_cursor body = skid_record_body(record);
-	struct skid_map_entry *entry = skid_map_insert(&worker->cgroups, skid_cursor_u64(&body), 0);
-	if (entry)
-		entry->pointer = (void *)skid_intern_string(&worker->cgroup_paths, skid_cursor_string(&body));
-	return entry && entry->pointer;
-}
-
 static struct skid_error *on_other(void *context, unsigned index, const struct skid_hit *hit, struct skid_buf *out)
 {
 	struct script *script = context;
@@ -167,8 +156,6 @@ static struct skid_error *on_other(void *context, unsigned index, const struct s
 	bool shown = is_shown(options, hit->record->type);
 	SKID_TRY(prepare(script, index, shown ? hit->event : NULL));
 	struct skid_script_worker *worker = script->workers[index];
-	if (hit->record->type == PERF_RECORD_CGROUP && !remember_cgroup(worker, hit->record))
-		return skid_error_nomem();
 	if (options->dump)
 		skid_script_dump(worker, out, hit);
 	if (!shown)
@@ -193,7 +180,7 @@ static struct skid_error *emit(void *context, struct skid_buf *out)
 
 static bool wants_other_records(const struct skid_script_options *options)
 {
-	bool wanted = options->dump || (skid_field_choice_named(&options->fields) & SKID_F(CGROUP));
+	bool wanted = options->dump;
 	for (uint32_t type = 0; type < SKID_RECORD_TYPE_LIMIT; type++)
 		wanted |= is_shown(options, type);
 	return wanted;

@@ -195,9 +195,8 @@ COLUMN(retire_latency)
 
 COLUMN(cgroup)
 {
-	const char *path = skid_map_get(&worker->cgroups, hit->sample.cgroup, 0);
 	skid_buf_putc(out, ' ');
-	skid_buf_name(out, path ? path : "unknown");
+	skid_buf_name(out, hit->cgroup ?: "unknown");
 }
 
 COLUMN(code)

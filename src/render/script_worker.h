@@ -49,8 +49,7 @@ struct skid_script_worker {
 	/* These need a serial run. */
 	uint64_t base_time;
 	size_t data_source_width; /* The widest so far, as in perf. */
-	struct skid_map cgroups;
-	struct skid_intern cgroup_paths, source_paths;
+	struct skid_intern source_paths;
 	struct skid_map source_files, last_source_lines; /* By the id of the path; by thread. */
 };
 
