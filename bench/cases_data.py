@@ -46,7 +46,7 @@ def read_zstd(table: Table) -> None:
 @case
 def read_large(table: Table) -> None:
     options = ["-e", "cpu-clock", "-F", "5000", "-m", "32M", "--call-graph", "dwarf,65528"]
-    path = perf_recording("large.data", options, inputs.for_seconds(18, workloads.python()))
+    path = perf_recording("large.data", options, inputs.for_seconds(25, workloads.python()))
     size, timing = path.stat().st_size, best([SKID, *REPORT, path], runs=2)
     path.unlink()
     table.figure(f"report's peak memory with mapped files, {size / 2**30:.1f} GB of stack copies",

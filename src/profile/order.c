@@ -3,7 +3,8 @@
 enum {
 	RUN_BYTES = 128 << 10, /* Runs are cut here, so that work divides evenly. */
 	LANE_RUNS = 1024,
-	HELD_BYTES = 512 << 20, /* Past this much unmapped data with no round, the oldest is released. */
+	RUN_OVERHEAD = 256, /* At most this much memory keeps track of one. */
+	HELD_BYTES = 512 << 20, /* Past this much memory with no round, the oldest is released. */
 };
 
 struct run {
@@ -240,7 +241,7 @@ struct skid_error *skid_order_add(struct skid_order *order, struct skid_block *b
 			return skid_error_nomem();
 		skid_block_ref(block);
 		order->latest_time = SKID_MAX(order->latest_time, run.last_time);
-		order->held_bytes += held_size(&run.records);
+		order->held_bytes += held_size(&run.records) + RUN_OVERHEAD;
 		*position = run.records.end;
 	}
 	return NULL;
@@ -288,6 +289,7 @@ bool skid_order_next(struct skid_order *order, struct skid_stretch *out)
 	*out = run.records;
 	if (run.last_time <= limit) {
 		order->lent = run.records.block;
+		order->held_bytes -= RUN_OVERHEAD;
 		run = heap_successor(heap);
 	} else {
 		const struct skid_recorded_event *event = run.records.uniform_event;

@@ -54,6 +54,7 @@ struct skid_pipeline {
 	bool interprets, forgets_exited;
 	struct skid_map counter_values; /* By id, and by thread if the counter is inherited. */
 	SKID_VEC(struct waiting_sample) waiting;
+	struct skid_map waiting_threads; /* The tids that have samples there. */
 	bool failed; /* A batch failed, so no more are made. */
 };
 
@@ -279,6 +280,8 @@ static struct skid_error *end_waiting(struct skid_pipeline *pipeline, const stru
 	struct skid_error *err = NULL;
 	size_t kept = 0;
 	uint32_t tid = task ? task->tid : 0;
+	if (task && !skid_map_find(&pipeline->waiting_threads, tid, 0))
+		return NULL;
 	SKID_VEC_EACH(waiting, &pipeline->waiting) {
 		if (task && waiting->span.task->tid != tid) {
 			pipeline->waiting.items[kept++] = *waiting;
@@ -286,6 +289,7 @@ static struct skid_error *end_waiting(struct skid_pipeline *pipeline, const stru
 		}
 		if (!err && !pipeline->failed)
 			err = add_joined(pipeline, waiting->span, frames, waiting->cookie == cookie ? count : 0);
+		skid_map_remove(&pipeline->waiting_threads, waiting->span.task->tid, 0);
 		skid_task_unref(waiting->span.task);
 		skid_block_unref(waiting->span.block);
 	}
@@ -326,7 +330,8 @@ static struct skid_error *stamp_unusual(struct skid_pipeline *pipeline, struct s
 		}
 		if (pipeline->waiting.count == MAX_WAITING)
 			SKID_TRY(end_waiting(pipeline, NULL, 0, NULL, 0));
-		if (!SKID_VEC_PUSH(&pipeline->waiting, waiting))
+		if (!skid_map_insert(&pipeline->waiting_threads, span.task->tid, 0) ||
+		    !SKID_VEC_PUSH(&pipeline->waiting, waiting))
 			return skid_error_nomem();
 		skid_task_ref(span.task);
 		skid_block_ref(span.block);
@@ -502,6 +507,7 @@ void skid_pipeline_free(struct skid_pipeline *pipeline)
 	pipeline->failed = true;
 	skid_error_free(end_waiting(pipeline, NULL, 0, NULL, 0));
 	SKID_VEC_FREE(&pipeline->waiting);
+	skid_map_cleanup(&pipeline->waiting_threads);
 	skid_map_cleanup(&pipeline->counter_values);
 	if (pipeline->jobs)
 		discard_batches(pipeline);

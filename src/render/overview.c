@@ -136,39 +136,77 @@ static void print_title(struct page *page)
 	end_line(page);
 }
 
-/* @columns must outlive the table. */
-static struct skid_ranking table_by(const struct page *page, struct skid_columns *columns, const struct skid_key *key)
+/* The rows of all sections by one key. */
+struct table {
+	struct skid_columns columns;
+	struct skid_ranking ranking;
+};
+
+/* What all sections draw on, made once. */
+struct tables {
+	struct table commands, binaries, functions;
+	struct skid_call_trees callers;
+};
+
+static void tables_cleanup(struct tables *tables)
 {
-	const struct skid_column_list *shown = &page->analysis->columns.shown;
-	*columns = (struct skid_columns){ .keys = { key }, .key_count = 1, .order.count = 2 };
-	columns->order.items[0] = shown->items[shown->count - 2]; /* The self share precedes the command. */
-	columns->order.items[1].key = key;
-	struct skid_ranking table =
-		skid_analysis_table(page->analysis, (struct skid_ranking_options){ .children = key->shows_function,
-										   .link_nodes = key->shows_function });
-	table.columns = columns;
-	return table;
+	skid_call_trees_cleanup(&tables->callers);
+	skid_ranking_cleanup(&tables->commands.ranking);
+	skid_ranking_cleanup(&tables->binaries.ranking);
+	skid_ranking_cleanup(&tables->functions.ranking);
 }
 
-static struct skid_error *print_shares(struct page *page, const char *heading, const struct skid_key *key)
+static struct skid_error *table_build(struct table *table, struct skid_analysis *analysis, const struct skid_key *key)
 {
-	struct skid_columns columns;
-	SKID_AUTO(skid_ranking) struct skid_ranking table = table_by(page, &columns, key);
-	SKID_TRY(skid_ranking_build(&table));
+	const struct skid_column_list *shown = &analysis->columns.shown;
+	table->columns = (struct skid_columns){ .keys = { key }, .key_count = 1, .order.count = 2 };
+	table->columns.order.items[0] = shown->items[shown->count - 2]; /* The self share precedes the command. */
+	table->columns.order.items[1].key = key;
+	table->ranking =
+		skid_analysis_table(analysis, (struct skid_ranking_options){ .children = key->shows_function,
+									     .link_nodes = key->shows_function });
+	table->ranking.columns = &table->columns;
+	return skid_ranking_build(&table->ranking);
+}
+
+static struct skid_error *tables_build(struct tables *tables, struct skid_analysis *analysis)
+{
+	SKID_TRY(table_build(&tables->commands, analysis, skid_key_named("comm")));
+	SKID_TRY(table_build(&tables->binaries, analysis, skid_key_named("dso")));
+	SKID_TRY(table_build(&tables->functions, analysis, &skid_coarse_function_key));
+	struct skid_ranking *functions = &tables->functions.ranking;
+	bool has_stacks = false;
+	SKID_VEC_EACH(section, &analysis->sections.list)
+		has_stacks |= section->has_stacks;
+	if (!functions->options.link_nodes || !has_stacks)
+		return NULL;
+
+	/* The callers shown are those of a row's own samples. */
+	SKID_VEC_EACH(row, &functions->rows)
+		row->frames.first = SKID_NO_ID;
+	functions->options.children = false;
+	struct skid_calls_options options = { .from_real_function = true,
+					      .min_percent = 0.05,
+					      .max_rows = HOT_ROWS,
+					      .threads = analysis->names.threads };
+	return skid_call_trees_build(&tables->callers, functions, &options);
+}
+
+static void print_shares(struct page *page, const char *heading, const struct skid_ranking *table)
+{
 	say(page, DIM, 0, heading);
-	size_t first = table.section_starts[page->section], end = table.section_starts[page->section + 1];
+	size_t first = table->section_starts[page->section], end = table->section_starts[page->section + 1];
 	for (size_t i = first; i < SKID_MIN(end, first + SHARES_SHOWN); i++) {
-		const struct skid_row *row = &table.rows.items[i];
+		const struct skid_row *row = &table->rows.items[i];
 		skid_buf_puts(&page->text, "  ");
-		skid_row_print_key(&page->text, &table, row, columns.keys[0], NULL, false);
-		skid_buf_printf(&page->text, " %.1f%%", skid_percent(skid_row_weight(&table, row).period, page->whole));
+		skid_row_print_key(&page->text, table, row, table->columns->keys[0], NULL, false);
+		skid_buf_printf(&page->text, " %.1f%%", skid_percent(skid_row_weight(table, row).period, page->whole));
 		if (i > first && page->column + pending_width(page) > page->style->width)
 			break;
 		put(page, NULL, 0);
 	}
 	page->text.size = 0;
 	end_line(page);
-	return NULL;
 }
 
 /* Adds the heaviest chain of callers while it fits, with each one's share of the row where that falls. */
@@ -283,31 +321,22 @@ static void print_paths(struct page *page)
 	}
 }
 
-static struct skid_error *print_section(struct page *page)
+static struct skid_error *print_section(struct page *page, const struct tables *tables)
 {
 	const struct skid_profile *profile = page->analysis->profile;
 	print_title(page);
-	SKID_TRY(print_shares(page, "Commands", skid_key_named("comm")));
-	SKID_TRY(print_shares(page, "Binaries", skid_key_named("dso")));
+	print_shares(page, "Commands", &tables->commands.ranking);
+	print_shares(page, "Binaries", &tables->binaries.ranking);
 	end_line(page);
 
-	struct skid_columns columns;
-	SKID_AUTO(skid_ranking) struct skid_ranking table = table_by(page, &columns, &skid_coarse_function_key);
-	SKID_AUTO(skid_call_trees) struct skid_call_trees trees = { 0 };
-	SKID_TRY(skid_ranking_build(&table));
-	size_t first = table.section_starts[page->section], end = first;
-	while (end < SKID_MIN(first + HOT_ROWS, table.section_starts[page->section + 1]) &&
-	       skid_row_cell(&table, &table.rows.items[end], 0)->self.samples) {
-		table.rows.items[end].frames.first = SKID_NO_ID; /* The callers shown are those of its own samples. */
-		skid_names_want(&page->names, skid_row_location(&table, &table.rows.items[end++]));
-	}
-	if (table.options.link_nodes && page->analysis->sections.list.items[page->section].has_stacks) {
-		table.options.children = false;
-		struct skid_calls_options options = { .from_real_function = true,
-						      .min_percent = 0.05,
-						      .max_rows = end - first,
-						      .threads = page->names.threads };
-		SKID_TRY(skid_call_trees_build(&trees, &table, &options));
+	const struct skid_ranking *table = &tables->functions.ranking;
+	size_t first = table->section_starts[page->section], end = first;
+	while (end < SKID_MIN(first + HOT_ROWS, table->section_starts[page->section + 1]) &&
+	       skid_row_cell(table, &table->rows.items[end], 0)->self.samples)
+		skid_names_want(&page->names, skid_row_location(table, &table->rows.items[end++]));
+	struct skid_call_trees trees = { 0 };
+	if (table->options.link_nodes && page->analysis->sections.list.items[page->section].has_stacks) {
+		trees = tables->callers;
 		SKID_TRY(skid_outline_build(&page->outline, page->analysis, page->section, PATH_LINES));
 	}
 	for (size_t i = first; i < end && trees.count; i++) {
@@ -318,7 +347,7 @@ static struct skid_error *print_section(struct page *page)
 	SKID_VEC_EACH(frame, &page->outline.frames)
 		skid_names_want(&page->names, &profile->locations.items[*frame]);
 	SKID_TRY(skid_names_resolve(&page->names));
-	print_hot_rows(page, &table, &trees, first, end);
+	print_hot_rows(page, table, &trees, first, end);
 	if (page->outline.lines.count)
 		print_paths(page);
 	return NULL;
@@ -327,6 +356,8 @@ static struct skid_error *print_section(struct page *page)
 struct skid_error *skid_overview_print(struct skid_buf *out, struct skid_analysis *analysis,
 				       const struct skid_overview_style *style)
 {
+	SKID_AUTO(tables) struct tables tables = { 0 };
+	SKID_TRY(tables_build(&tables, analysis));
 	const char *gap = "";
 	for (size_t i = 0; i < analysis->sections.list.count; i++) {
 		const struct skid_series *series = analysis->sections.list.items[i].series;
@@ -342,7 +373,7 @@ struct skid_error *skid_overview_print(struct skid_buf *out, struct skid_analysi
 				     .names = analysis->names };
 		skid_buf_puts(out, gap);
 		gap = "\n";
-		SKID_TRY(print_section(&page));
+		SKID_TRY(print_section(&page, &tables));
 	}
 	return NULL;
 }
