@@ -53,6 +53,7 @@ build/fuzz/build.ninja:
 fuzz: build/fuzz/build.ninja
 	ninja -C build/fuzz tests/fuzz/fuzz_$(FUZZ)
 	$(PYTHON) tests/fuzz/seeds.py build/fuzz/inputs/recording
+	$(PYTHON) tests/fuzz/name_seeds.py build/fuzz/inputs
 	mkdir -p build/fuzz/inputs/$(FUZZ)
 	cd build/fuzz && tests/fuzz/fuzz_$(FUZZ) -max_total_time=$(FUZZ_SECONDS) -timeout=5 -rss_limit_mb=2048 inputs/$(FUZZ)
 

@@ -40,6 +40,7 @@ struct skid_binaries_options {
 	const char *symfs; /* A root to look under, or NULL. */
 	bool live; /* The processes are running now, on this machine. */
 	uint64_t started_ns; /* When the recording began, since 1970; or 0. */
+	void (*progress)(uint64_t done, uint64_t total); /* Of a download, on any thread. May be NULL. */
 };
 
 SKID_MUST_USE struct skid_error *skid_binaries_new(const struct skid_binaries_options *options,

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "elf/build_id.h"
+#include "elf/download.h"
 #include "elf/registry.h"
 
 static struct skid_elf *open_quietly(const char *path)
@@ -133,7 +134,9 @@ static void *find_debug_file(struct skid_binary *binary, SKID_UNUSED void *conte
 		snprintf(root, sizeof(root), "/proc/%" PRIu32 "/root", pid);
 		elf = find_under(binary, &id, root);
 	}
-	return elf;
+	const struct skid_elf *image = skid_binary_elf(binary);
+	bool is_wanted = !elf && image && !skid_elf_find_section(image, ".debug_info");
+	return is_wanted ? skid_download(binary, SKID_DOWNLOAD_DEBUG_FILE, &id) : elf;
 }
 
 const struct skid_elf *skid_binary_debug_elf(struct skid_binary *binary)

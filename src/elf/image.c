@@ -11,6 +11,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "elf/build_id.h"
+#include "elf/download.h"
 #include "elf/registry.h"
 
 enum {
@@ -254,7 +255,7 @@ static struct skid_elf *find_by_build_id(struct skid_binary *binary)
 					  text.hex + 2);
 	if (!elf && *skid_binary_symfs(binary))
 		elf = skid_elf_open_build(id, "%s/%s", skid_binary_symfs(binary), skid_basename(binary->identity.path));
-	return elf;
+	return elf ? elf : skid_download(binary, SKID_DOWNLOAD_IMAGE, id);
 }
 
 static void *find_image(struct skid_binary *binary, SKID_UNUSED void *context)

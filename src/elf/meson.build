@@ -3,6 +3,7 @@ skid_sources += files(
   'build_id.c',
   'debug_file.c',
   'decompress.c',
+  'download.c',
   'elf.c',
   'image.c',
 )

@@ -40,6 +40,10 @@ struct skid_binaries {
 	struct skid_binaries_origin origin;
 	atomic_long spare_descriptors, spare_copy_bytes;
 
+	pthread_mutex_t download_lock; /* Guards the next two. */
+	uint64_t download_ns;
+	bool timed_out;
+
 	pthread_mutex_t lock; /* Guards the rest. */
 	struct skid_arena arena;
 	struct skid_intern keys; /* A key's id is its binary's id less 1. */

@@ -25,9 +25,9 @@ static struct opened_input *opened(struct skid_input *input)
 static struct skid_error *learn_build_ids(struct opened_input *input)
 {
 	const struct skid_header *header = input->public.header;
-if (input->public.symbolizer)
-skid_symbolizer_refresh(input->public.symbolizer);
-while (input->build_ids_seen < header->build_ids.count) {
+	if (input->public.symbolizer)
+		skid_symbolizer_refresh(input->public.symbolizer);
+	while (input->build_ids_seen < header->build_ids.count) {
 		const struct skid_build_id_entry *entry = &header->build_ids.items[input->build_ids_seen++];
 		SKID_TRY(skid_binaries_expect(input->public.binaries, entry->path, &entry->build_id));
 	}
@@ -54,9 +54,10 @@ struct skid_error *skid_input_open(const struct skid_input_options *options, str
 	input->header = skid_reader_header(input->reader);
 	if (options->selection.time && strchr(options->selection.time, '%'))
 		SKID_TRY(skid_reader_find_sample_times(input->reader));
-	SKID_TRY(skid_binaries_new(
-		&(struct skid_binaries_options){ .symfs = options->symfs, .started_ns = start_of(input->header) },
-		&input->binaries));
+	SKID_TRY(skid_binaries_new(&(struct skid_binaries_options){ .symfs = options->symfs,
+								    .progress = options->progress,
+								    .started_ns = start_of(input->header) },
+				   &input->binaries));
 	SKID_TRY(learn_build_ids(opened(input)));
 	SKID_TRY(skid_symbolizer_new(input->header, input->binaries, &options->symbols, &input->symbolizer));
 	SKID_TRY(skid_selection_new(&options->selection, input->header, input->symbolizer, input->threads,

@@ -1,5 +1,6 @@
 #include "symbol/notes.h"
 
+#include "elf/download.h"
 #include "symbol/package.h"
 #include "symbol/state.h"
 
@@ -151,6 +152,9 @@ void skid_symbolizer_notes(struct skid_symbolizer *symbolizer, struct skid_notes
 			notes,
 			skid_error_new(
 				"the names in the recording are damaged or from a newer skid, and were not used"));
+	if (skid_downloads_timed_out(symbolizer->binaries))
+		skid_notes_add(notes, skid_error_hint(skid_error_new("downloads from DEBUGINFOD_URLS ran out of time"),
+						      "run again to go on, or set DEBUGINFOD_MAXTIME to more seconds"));
 	struct group groups[SKID_UNNAMED_REASON_COUNT] = { 0 };
 	for (uint32_t id = 1; id <= skid_binaries_count(symbolizer->binaries); id++) {
 		struct skid_binary *binary = skid_binaries_get(symbolizer->binaries, id);

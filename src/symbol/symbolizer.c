@@ -156,7 +156,8 @@ static const struct skid_symbol *symbol_for(struct skid_symbols *symbols, const 
 	struct skid_map_entry *entry = skid_map_insert(&symbols->by_start, match->start + shift, !match->name);
 	if (entry && !entry->pointer) {
 		struct skid_symbol symbol = { match->start + shift, match->end + shift,
-					      match->name ? skid_arena_strdup(&symbols->arena, match->name) : NULL, match->is_whole };
+					      match->name ? skid_arena_strdup(&symbols->arena, match->name) : NULL,
+					      match->is_whole };
 		entry->pointer = skid_arena_copy(&symbols->arena, &symbol, sizeof(symbol));
 	}
 	return entry ? entry->pointer : NULL;
@@ -220,7 +221,8 @@ static const struct skid_symbol *find_on_this_machine(struct skid_symbolizer *sy
 	struct skid_symbols *symbols = symbols_of(symbolizer, binary);
 	if (!symbols)
 		return NULL;
-	struct skid_table_match match = { identity->start, identity->start + identity->length, identity->path, .is_label = false };
+	struct skid_table_match match = { identity->start, identity->start + identity->length, identity->path,
+					  .is_label = false };
 	const struct skid_symbol *symbol = NULL;
 	const struct skid_jit_table *jit = skid_symbolizer_jit(symbolizer, binary);
 	bool is_ambiguous = false;

@@ -95,7 +95,8 @@ static bool match_aliases(const struct skid_table *table, size_t first, size_t a
 	}
 	if (best)
 		*out = (struct skid_table_match){ best->start, end, best->name, is_label,
- after == table->entries.count || table->entries.items[after].start >= end };
+						  after == table->entries.count ||
+							  table->entries.items[after].start >= end };
 	return best;
 }
 

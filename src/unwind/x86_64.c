@@ -149,7 +149,9 @@ static int words_pushed_by_python_stub(const struct skid_step *step)
 			break;
 		const struct skid_mapping *caller = skid_step_code_mapping(step, word);
 		struct call call = call_before(step, word);
-		if (caller && call.found && !call.target && strstr(caller->binary->name, "python"))
+		/* A direct call may have ended in a tail call to the stub. */
+		if (caller && call.found && (!call.target || !step->state->interrupted) &&
+		    strstr(caller->binary->name, "python"))
 			return words;
 	}
 	return -1;

@@ -1,6 +1,8 @@
 # Each NAME is fuzz_NAME.c. Outside `make fuzz` they are only compiled, which keeps them in step and lets lint see them.
 foreach name : [
   'filter',
+  'elf',
+  'names',
   'recording',
   'unwind',
 ]

@@ -4,6 +4,7 @@ libdw = dependency('libdw') # An oracle.
 # Each NAME is test_NAME.c. Those in the suite 'threads' also run under ThreadSanitizer.
 foreach name, suite : {
   'base': 'threads',
+  'demangle': 'unit',
   'decode': 'unit',
   'cfi': [],
   'pipeline': 'threads',

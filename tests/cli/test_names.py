@@ -1,0 +1,289 @@
+"""Names: the right ones or none, wherever they come from and wherever the recording goes."""
+import itertools
+import os
+import platform
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from harness import NOBODY, ROOT, SKID, compile_program, needs_root, peer, run, skid, skid_without_root
+from recording import containing, record, stacks_of, total
+
+sys.path.insert(0, str(ROOT / "bench"))
+import source_lines  # noqa: E402
+
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="has x86-64 code or flags")
+
+
+def need(name):
+    return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+def build(folder, *flags, name="a", **options):
+    return compile_program("named.c", folder / name, *flags, **options)
+
+
+def report(folder, *options, **more):
+    return skid("report", "--stdio", "--no-children", "-g", "none", "-n", "--sort", "sym", *options, cwd=folder, **more)
+
+
+def rows(text):
+    counts = Counter()
+    for count, name in re.findall(r"^ +[\d.]+% +(\d+) +\[.\] (.*?)(?: +- +-)? *$", text, re.M):
+        counts[name] += int(count)
+    return counts
+
+
+def functions(folder, *options, **more):
+    return rows(report(folder, "--no-inline", *options, **more).stdout)
+
+
+def perf_record(folder, *arguments, **options):
+    return run(peer("perf"), "record", "-N", "--no-bpf-event", "-e", "cpu-clock", "-o", "perf.data", *arguments,
+               cwd=folder, **options)
+
+
+def split_debug_file(binary):
+    debug = binary.with_suffix(".debug")
+    run("objcopy", "--only-keep-debug", binary, debug)
+    run("strip", binary)
+    return debug
+
+
+@pytest.mark.threads
+def test_a_recording_stands_alone(tmp_path):
+    binary = build(tmp_path)
+    record(tmp_path, binary)
+    script = ("script", "-F", "ip,sym,symoff,srcline", "--dsos", "a")
+    before = skid(*script, cwd=tmp_path).stdout
+    assert "inlined_step" in before and "named.c:" in before
+    build(tmp_path, "-DHOT=never_ran")
+    assert skid(*script, cwd=tmp_path).stdout == before
+
+
+def test_convert_stores_names_and_without_them_another_build_is_refused(tmp_path):
+    perf_record(tmp_path, build(tmp_path))
+    skid("convert", "-i", "perf.data", "-o", "named.data", cwd=tmp_path)
+    build(tmp_path, "-DHOT=never_ran")
+    assert functions(tmp_path, "-i", "named.data")["hot_function"] > 50
+    result = report(tmp_path)
+    assert "never_ran" not in result.stdout and "another build" in result.stderr
+
+
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+@pytest.mark.parametrize("change", ["mv b a", "cp b a", "rm a", ": > a"])
+def test_a_binary_that_changes_during_the_recording(tmp_path, build_id, change):
+    build(tmp_path, f"-Wl,--build-id={build_id}")
+    build(tmp_path, f"-Wl,--build-id={build_id}", "-DHOT=never_ran_fn", name="b")
+    record(tmp_path, "sh", "-c", f"./a 0.7; {change}")
+    found = functions(tmp_path)
+    assert found["hot_function"] > 300 and not found["never_ran_fn"]
+
+
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_two_programs_in_one_inode_are_never_confused(tmp_path, build_id):
+    build(tmp_path, f"-Wl,--build-id={build_id}")
+    build(tmp_path, f"-Wl,--build-id={build_id}", "-DHOT=its_successor", name="b")
+    record(tmp_path, "sh", "-c", "./a 0.6; cp b a; ./a 0.2")
+    result = report(tmp_path, "--no-inline")
+    found = rows(result.stdout)
+    if build_id == "none":
+        assert not found["hot_function"] and not found["its_successor"] and "changed" in result.stderr
+    else:
+        assert found["hot_function"] > 2 * found["its_successor"] > 100
+
+
+def test_attaching_to_a_deleted_binary(tmp_path):
+    with subprocess.Popen([build(tmp_path), "0.7"]) as process:
+        (tmp_path / "a").unlink()
+        record(tmp_path, "-p", process.pid)
+    assert functions(tmp_path)["hot_function"] > 50
+
+
+@needs_root
+def test_a_short_lived_process_in_another_mount_namespace(tmp_path):
+    build(tmp_path)
+    (tmp_path / "inside").mkdir()
+    record(tmp_path, "unshare", "-m", "sh", "-c", "mount -t tmpfs none inside && cp a inside && exec inside/a 0.05")
+    assert functions(tmp_path)["hot_function"] > 20
+
+
+@pytest.mark.parametrize("source", ["link", "link without build id", "embedded"])
+def test_stripped_binaries_with_symbols_elsewhere(tmp_path, source):
+    binary = build(tmp_path, *(["-Wl,--build-id=none"] if "without" in source else []))
+    debug = split_debug_file(binary)
+    if source == "embedded":
+        run("xz", debug)
+        run("objcopy", f"--add-section=.gnu_debugdata={debug}.xz", binary)
+    else:
+        run("objcopy", f"--add-gnu-debuglink={debug}", binary)
+    record(tmp_path, binary)
+    assert functions(tmp_path)["hot_function"] > 50
+
+
+def test_wholly_stripped_code_is_one_row_a_function(tmp_path):
+    record(tmp_path, build(tmp_path, "-s"))
+    result = report(tmp_path, "--dsos", "a")
+    found = rows(result.stdout)
+    assert len(found) <= 4 and max(found.values()) > 50
+    assert "stripped" in result.stderr and "DEBUGINFOD_URLS" in result.stderr
+
+
+def test_debuginfod_names_a_stripped_binary(tmp_path):
+    served = tmp_path / "served"
+    served.mkdir()
+    binary = build(tmp_path)
+    split_debug_file(binary).rename(served / "a.debug")
+    record(tmp_path, binary)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    server = subprocess.Popen([need("debuginfod"), "-d", ":memory:", "-p", str(port), "-F", served],
+                              stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    try:
+        for attempt in range(100):  # Until it has scanned its folder.
+            env = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{port}", "no_proxy": "127.0.0.1",
+                   "DEBUGINFOD_CACHE_PATH": str(tmp_path / str(attempt))}
+            if functions(tmp_path, env=env)["hot_function"]:
+                break
+            time.sleep(0.1)
+        assert functions(tmp_path, env=env)["hot_function"] > 50
+        assert not functions(tmp_path)["hot_function"]
+    finally:
+        server.kill()
+        server.wait()
+
+
+def test_a_silent_debuginfod_server_is_given_up_on(tmp_path):
+    record(tmp_path, build(tmp_path, "-s"))
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        env = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{silent.getsockname()[1]}", "DEBUGINFOD_MAXTIME": "1",
+               "no_proxy": "127.0.0.1", "DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache")}
+        assert "ran out of time" in report(tmp_path, env=env, timeout=30).stderr
+
+
+@on_x86
+@pytest.mark.parametrize("flags", ["-fuse-ld=bfd", "-fcf-protection -Wl,-z,ibtplt", "-fuse-ld=lld", "-fuse-ld=mold",
+                                   "-no-pie -Wl,-z,now", "-static"])
+def test_plt_stubs(tmp_path, flags):
+    record(tmp_path, "-F", "4000", build(tmp_path, "-DTHROUGH_PLT", *flags.split()), "0.3")
+    assert functions(tmp_path)["strlen@plt"]
+
+
+@pytest.mark.parametrize("flags", ["", "-s -w"])
+def test_go(tmp_path, flags):
+    (tmp_path / "a.go").write_text("package main\nvar n int\n//go:noinline\n"
+                                   "func hot() { for i := 0; i < 3e8; i++ { n += i } }\nfunc main() { hot() }\n")
+    run(need("go"), "build", "-ldflags", flags, "a.go", cwd=tmp_path, env={"GOTOOLCHAIN": "local"})
+    record(tmp_path, "./a")
+    assert functions(tmp_path)["main.hot"] > 20
+
+
+@pytest.mark.parametrize("compiler, flags, afterwards", [
+    ("g++", "-gdwarf-4", ""), ("g++", "-gdwarf-5 -gz -ffunction-sections -Wl,--gc-sections", ""),
+    ("clang++", "-gdwarf-5 -ffunction-sections", ""), ("g++", "-gdwarf64", ""),
+    ("g++", "-gdwarf-5", "objcopy --compress-debug-sections=zstd a"), ("g++", "-gdwarf-5", "cp a b; dwz -m common a b"),
+    ("clang++", "-gdwarf-5 -gsplit-dwarf", ""), ("clang++", "-gdwarf-4 -gsplit-dwarf", "llvm-dwp -e a -o a.dwp; rm *o"),
+    ("clang++", "-gdwarf-5 -gsplit-dwarf", "llvm-dwp -e a -o a.dwp; rm *o"),
+])
+def test_inline_chains_equal_llvm_symbolizers(tmp_path, compiler, flags, afterwards):
+    need("llvm-symbolizer")
+    run(compiler, "-O2", "-g", *flags.split(), "-c", ROOT / "tests/programs/string_map.cc", "-o", "a.o", cwd=tmp_path)
+    run(compiler, *flags.split(), "a.o", "-o", "a", cwd=tmp_path)
+    binary, driver = tmp_path / "a", SKID.parent / "symbolize"
+    kinds = source_lines.compare(driver, binary, 300)
+    assert not kinds["other chain"] and not kinds["other line"]
+    assert sum(len(ours) > 2 for _, ours, _ in kinds["equal"]) > 50
+    addresses = source_lines.random_addresses(binary, 300)
+    before = run(driver, binary, input=addresses).stdout
+    run("sh", "-ec", afterwards, cwd=tmp_path)
+    assert run(driver, binary, input=addresses).stdout == before
+
+
+@needs_root
+def test_kernel_names_equal_perfs_and_are_not_leaked(public_path, program):
+    perf_record(public_path, program("kernel_heavy.c"))
+    theirs = rows(run(peer("perf"), "report", "--stdio", "-n", "--sort", "sym", "--dsos", "[kernel.kallsyms]",
+                      cwd=public_path).stdout)
+    for _ in ("cold", "cached"):
+        assert theirs and functions(public_path, "--dsos", "[kernel.kallsyms]") == theirs
+    assert (Path.home() / ".cache/skid").stat().st_mode & 0o777 == 0o700
+
+    if not run("tail", "-1", "/proc/kallsyms", user=NOBODY, group=NOBODY).stdout.startswith("0000"):
+        pytest.skip("kallsyms shows its addresses to all users here")
+    os.chown(public_path / "perf.data", NOBODY, NOBODY)
+    result = skid_without_root("report", "--stdio", cwd=public_path)
+    assert "hides its addresses" in result.stderr and theirs.most_common(1)[0][0] not in result.stdout
+
+
+def untidy(text):
+    """The same lines, as an editor or a mail program might leave them."""
+    return "\ufeff" + "".join(f"  {line.replace(' ', '  ', 1)} \r\n\r\n" for line in text.splitlines()).rstrip()
+
+
+@needs_root
+def test_kallsyms_from_another_boot(tmp_path, program):
+    perf_record(tmp_path, program("kernel_heavy.c"))
+    lines = [line.split(" ", 1) for line in Path("/proc/kallsyms").read_text().splitlines() if "[" not in line]
+    moved = "".join(f"{max(int(address, 16) - 0x200000, 0):016X} {rest}\n" for address, rest in lines)
+    (tmp_path / "kallsyms").write_text(untidy(moved))
+    assert functions(tmp_path, "--kallsyms", "kallsyms") == functions(tmp_path)
+
+
+@on_x86
+@pytest.mark.parametrize("kind", ["map", "dump"])
+def test_jit_code_at_a_reused_address(tmp_path, program, kind):
+    (tmp_path / skid("record", program("toy_jit.c"), kind, cwd=tmp_path).stdout.strip()).unlink()
+    leaves = skid("script", "-G", "-F", "ip,sym", cwd=tmp_path).stdout.split()
+    assert [name for name, _ in itertools.groupby(w for w in leaves if w in ("first", "second"))] == ["first", "second"]
+    assert all("main" in stack for stack in containing(stacks_of(tmp_path), "second"))
+
+
+@on_x86
+@needs_root
+def test_perf_maps_of_perfs_recordings(tmp_path, program):
+    path = Path(perf_record(tmp_path, program("toy_jit.c"), "map").stdout.strip())
+    try:
+        result = report(tmp_path)
+        assert "reused" in result.stderr and not {"first", "second"} & set(rows(result.stdout))
+        path.write_text(untidy(path.read_text().splitlines()[0]))
+        assert functions(tmp_path)["first"] > 500
+        os.chown(path, NOBODY, NOBODY)
+        result = report(tmp_path)
+        assert "another user" in result.stderr and not rows(result.stdout)["first"]
+    finally:
+        path.unlink()
+
+
+FIBONACCI = {
+    "node": ("a.js", "function fib(n) { return n < 2 ? n : fib(n - 1) + fib(n - 2) }\nfib(37)"),
+    "java": ("A.java", "class A { static int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }"
+                       " public static void main(String[] a) { System.out.println(fib(40)); } }"),
+    "python": ("a.py", "def fib(n):\n    return n if n < 2 else fib(n - 1) + fib(n - 2)\nfib(29)"),
+}
+
+
+@pytest.mark.parametrize("command", ["--jit node", "node --perf-prof", "--jit java", "--jit python3.12",
+                                     "python3.13 -Xperf_jit"])
+def test_runtimes(tmp_path, command):
+    runtime = re.search("node|java|python", command)[0]
+    need(command.replace("--jit ", "").split()[0])
+    name, source = FIBONACCI[runtime]
+    (tmp_path / name).write_text(source)
+    record(tmp_path, *command.split(), name)
+    for pid in set(skid("script", "-G", "-F", "pid", cwd=tmp_path).stdout.split()):
+        for left in (f"/tmp/perf-{pid}.map", f"/tmp/jit-{pid}.dump", tmp_path / f"jit-{pid}.dump"):
+            Path(left).unlink(missing_ok=True)
+    stacks = Counter({stack: count for stack, count in stacks_of(tmp_path).items() if "fib" in " ".join(stack)})
+    assert total(stacks) > 30 and total(containing(stacks, "[truncated]")) < total(stacks) / 10
+
+
+def test_a_runtime_without_its_flag_gets_a_hint(tmp_path):
+    record(tmp_path, need("node"), "-e", FIBONACCI["node"][1])
+    assert "--perf-basic-prof" in report(tmp_path).stderr

@@ -1,0 +1,59 @@
+/* The same bytes as a perf map, a jitdump, kallsyms, its cached index, and the content of the names part. */
+#include <zstd.h>
+
+#include "symbol/kallsyms.h"
+#include "symbol/stored.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void search_jit(const struct skid_jit_table *table)
+{
+	struct skid_table_match match;
+	bool is_ambiguous;
+	SKID_VEC_EACH(code, &table->codes) {
+		uint64_t offset = skid_jit_offset_at(table, code->start, code->earliest);
+		if (skid_jit_find(table, offset, &match, &is_ambiguous) && !match.name)
+			abort();
+	}
+}
+
+static void read_as_names(struct skid_bytes input)
+{
+	enum {
+		LARGEST = 1 << 13
+	};
+	uint8_t part[3 + LARGEST] = { SKID_NAMES_VERSION };
+	size_t size = ZSTD_compress(part + 3, LARGEST, input.data, input.size, 1);
+	if (ZSTD_isError(size))
+		return;
+	part[1] = (uint8_t)(size | 0x80);
+	part[2] = (uint8_t)(size >> 7);
+	SKID_AUTO(skid_stored) struct skid_stored stored = { 0 };
+	skid_stored_decode((struct skid_bytes){ part, size + 3 }, &stored);
+	for (size_t i = 0; i < stored.binaries.count && !stored.is_damaged; i++) {
+		skid_stored_function(&stored.binaries.items[i], input.size);
+		skid_stored_place(&stored.binaries.items[i], input.size);
+		search_jit(&stored.binaries.items[i].jit);
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct skid_bytes input = { data, size };
+	SKID_AUTO(skid_jit_table) struct skid_jit_table table = { 0 };
+	skid_jit_read_map(&table, input, NULL, 0);
+	skid_jit_read_dump(&table, input, true);
+	skid_jit_seal(&table);
+	search_jit(&table);
+
+	SKID_AUTO(skid_buf) struct skid_buf index = { 0 };
+	struct skid_table_match match;
+	uint64_t relative;
+	skid_kallsyms_index(input, NULL, skid_kallsyms_address(input, "_text"), UINT64_MAX, &index);
+	skid_kallsyms_find((struct skid_bytes){ (const uint8_t *)index.data, index.size }, size, &match);
+	skid_kallsyms_module_start(input, "[m]");
+	skid_kallsyms_find(input, size, &match);
+	skid_kallsyms_named(input, "_text", &relative);
+	read_as_names(input);
+	return 0;
+}

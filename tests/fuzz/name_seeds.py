@@ -1,0 +1,26 @@
+"""usage: name_seeds.py FOLDER
+
+Writes what fuzz_elf and fuzz_names start from, in subfolders.
+"""
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+SOURCE = """int puts(const char *);
+static inline void inner(int n) { while (n--) puts("a"); }
+void outer(int n) { inner(n); if (n > 9) inner(n / 2); }"""
+
+elf, names = (Path(sys.argv[1]) / name for name in ("elf", "names"))
+for folder in (elf, names):
+    folder.mkdir(parents=True, exist_ok=True)
+for number, command in enumerate(["gcc -gdwarf-5", "gcc -gdwarf-4", "gcc -g -gz", "clang -gdwarf-5", "gcc -g -m32"]):
+    subprocess.run([*command.split(), "-O2", "-ffunction-sections", "-fPIC", "-shared", "-nostdlib",
+                    "-Wl,-z,noseparate-code,-z,norelro", "-xc", "-", "-o", elf / str(number)],
+                   input=SOURCE, text=True, check=True)
+(names / "map").write_text("1000 20 old\n0x1010 0x20 new one\n")
+(names / "kallsyms").write_text("1000 T _text\n1010 t f\n2000 t g\t[m]\n")
+(names / "dump").write_bytes(struct.pack("<6I2Q", 0x4a695444, 1, 40, 62, 0, 1, 1, 0)
+                             + struct.pack("<2IQ2I4Q", 0, 58, 5, 1, 1, 16, 16, 8, 1) + b"f\0"
+                             + struct.pack("<2IQ2I5Q", 1, 64, 6, 1, 1, 20, 16, 20, 8, 1))
+(names / "part").write_bytes(b"\1f\0\1key\0\0" + bytes([1, 0, 99, 1, 1, 5, 1, 1, 1, 7, 1, 16, 8, 1, 0, 1, 1]))
