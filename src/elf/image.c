@@ -205,7 +205,8 @@ static void copy_held_file(struct skid_registered *entry)
 		skid_elf_adopt((struct skid_bytes){ SKID_TAKE(content), size }, skid_elf_path(held->elf), &copy);
 	if (err)
 		return;
-	skid_held_file_cleanup(held);
+	skid_elf_free(held->elf);
+	close(skid_fd_take(&held->fd));
 	atomic_fetch_add(&entry->registry->spare_descriptors, 1);
 	held->elf = copy;
 	entry->copied = true;

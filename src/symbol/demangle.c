@@ -119,6 +119,15 @@ static bool is_plain_template(const char *name)
 	return at > name && *at == '<' && skid_ends_with(at, ">");
 }
 
+/* People need not see "@@GLIBC_2.34". Versions are in capitals, unlike "@plt", and a JIT's names have spaces or colons.
+ */
+static void add_unless_version(struct skid_buf *out, const char *name, enum skid_name_style style)
+{
+	size_t length = strcspn(name, "@ :/");
+	bool has_version = name[length] == '@' && isupper((unsigned char)name[length + strspn(name + length, "@")]);
+	skid_buf_add(out, name, style == SKID_NAME_SHORT && has_version ? length : strlen(name));
+}
+
 void skid_demangle(struct skid_buf *out, const char *linkage_name, enum skid_name_style style)
 {
 	struct sink sink = { .out = out, .start = out->size };
@@ -132,12 +141,12 @@ void skid_demangle(struct skid_buf *out, const char *linkage_name, enum skid_nam
 		if (run_demanglers(&sink, name, style == SKID_NAME_FULL)) {
 			if (style == SKID_NAME_SHORT)
 				drop_noise(out, sink.start);
-			skid_buf_puts(out, linkage_name + length);
+			add_unless_version(out, linkage_name + length, style);
 			return;
 		}
 		out->size = sink.start;
 	}
-	skid_buf_puts(out, linkage_name);
+	add_unless_version(out, linkage_name, style);
 	if (style == SKID_NAME_SHORT && is_plain_template(linkage_name))
 		drop_noise(out, sink.start);
 }

@@ -172,8 +172,11 @@ def test_a_silent_debuginfod_server_is_given_up_on(tmp_path):
 @pytest.mark.parametrize("flags", ["-fuse-ld=bfd", "-fcf-protection -Wl,-z,ibtplt", "-fuse-ld=lld", "-fuse-ld=mold",
                                    "-no-pie -Wl,-z,now", "-static"])
 def test_plt_stubs(tmp_path, flags):
-    record(tmp_path, "-F", "4000", build(tmp_path, "-DTHROUGH_PLT", *flags.split()), "0.3")
-    assert functions(tmp_path)["strlen@plt"]
+    """A timer seldom stops on a stub's one instruction, so this names what the function calls."""
+    binary = build(tmp_path, "-DTHROUGH_PLT", *flags.split())
+    targets = re.findall(r"call +(\w+)", run("objdump", "--disassemble=hot_function", binary).stdout)
+    names = run(SKID.parent / "symbolize", binary, input="".join(f"{target}\n" for target in targets)).stdout.split()
+    assert "strlen@plt" in names and ("clock_gettime@plt" in names or flags == "-static")
 
 
 @pytest.mark.parametrize("flags", ["", "-s -w"])

@@ -25,6 +25,8 @@ TEST(short_names_keep_what_only_looks_like_noise)
 	check("_ZN12_GLOBAL__N_11fB5cxx11Ev", SKID_NAME_SHORT, "(anonymous namespace)::f");
 	check("_Znwm@plt", SKID_NAME_SHORT, "operator new@plt");
 	check("JS:*<anonymous> a.js:1", SKID_NAME_SHORT, "JS:*<anonymous> a.js:1");
+	check("memcpy@@GLIBC_2.14", SKID_NAME_SHORT, "memcpy");
+	check("memcpy@@GLIBC_2.14", SKID_NAME_PERF, "memcpy@@GLIBC_2.14");
 	check("_Znonsense", SKID_NAME_SHORT, "_Znonsense");
 }
 
