@@ -29,6 +29,8 @@ static const struct skid_arch x86_64 = {
 	.pc = 16,
 	.return_address = 16,
 	.callee_saved = 1 << 3 | 1 << 6 | 0xf << 12,
+	.syscall = "\x0f\x05",
+	.syscall_size = 2,
 	.address_mask = UINT64_MAX,
 };
 
@@ -44,6 +46,8 @@ static const struct skid_arch arm64 = {
 	.pc = 32,
 	.return_address = 30,
 	.callee_saved = 0x7ffULL << 19,
+	.syscall = "\x01\x00\x00\xd4",
+	.syscall_size = 4,
 	.address_mask = (1ULL << 48) - 1,
 };
 

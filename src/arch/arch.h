@@ -18,6 +18,8 @@ struct skid_arch {
 	uint8_t perf_reg_of[SKID_MAX_DWARF_REGS]; /* By DWARF number. */
 	uint8_t sp, fp, pc, return_address; /* DWARF numbers. */
 	uint64_t callee_saved; /* A bit for each DWARF register that survives a call. */
+	const char *syscall; /* The bytes of that instruction. */
+	uint8_t syscall_size;
 	uint64_t address_mask; /* Clears what pointer authentication adds to a return address. */
 };
 

@@ -130,7 +130,8 @@ static void choose_start(struct session *session, struct skid_event *event, bool
 			  leads ? "it starts when the measurement does" : NULL);
 	skid_event_choose(list, event, flags, SKID_ATTR_ENABLE_ON_EXEC, on_exec ? UINT64_MAX : 0,
 			  on_exec ? "it starts with the command" : NULL);
-	bool inherit = !every_task && !session->options->target->no_inherit;
+	const struct skid_target *target = session->options->target;
+	bool inherit = !every_task && !target->no_inherit && (target->pids || !target->tids);
 	if (!settled)
 		skid_event_choose(list, event, flags, SKID_ATTR_INHERIT, inherit ? UINT64_MAX : 0,
 				  inherit ? "it follows new threads and child processes" : NULL);

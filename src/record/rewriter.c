@@ -29,15 +29,6 @@ struct skid_rewriter {
 	struct worker workers[];
 };
 
-/* From the point of no return of an exec, and once an exit has dropped its memory, a thread has no user stack. */
-static bool has_no_user_stack(const struct skid_hit *hit, const struct skid_walk *walk)
-{
-	bool in_kernel = (hit->sample.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
-	if (!in_kernel || hit->sample.user_stack.size)
-		return false;
-	return !walk->frames.count || !skid_maps_find(hit->task->maps, walk->frames.items[0].pc);
-}
-
 static uint64_t walk_depth(const struct skid_walk *walk)
 {
 	return walk->frames.count ? walk->frames.items[walk->frames.count - 1].sp - walk->frames.items[0].sp : 0;
@@ -47,11 +38,7 @@ static enum skid_stack_end unwind(struct worker *worker, const struct skid_hit *
 {
 	struct skid_account *account = &worker->totals.account;
 	enum skid_stack_end end = skid_unwind_sample(worker->unwinder, hit->task, &hit->sample, &worker->walk);
-	if (has_no_user_stack(hit, &worker->walk)) {
-		worker->walk.frames.count = 0;
-		account->kernel_only_stacks++;
-		return SKID_STACK_COMPLETE;
-	}
+	account->kernel_only_stacks += end == SKID_STACK_COMPLETE && !worker->walk.frames.count;
 	if (may_join && walk_depth(&worker->walk) > hit->event->attr.sample_stack_user / 2)
 		worker->last_deep_time = hit->sample.time;
 	if (may_join && end == SKID_STACK_COMPLETE)

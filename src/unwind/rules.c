@@ -24,9 +24,9 @@ static bool has_no_caller(const struct skid_cfi_row *row)
 	return false;
 }
 
-struct skid_place skid_rules_load(struct skid_rules *rules, struct skid_binary *binary, uint64_t offset)
+struct skid_exit skid_rules_load(struct skid_rules *rules, struct skid_binary *binary, uint64_t offset)
 {
-	struct skid_place place = { .offset = offset, .binary_id = binary->id, .kind = SKID_PLACE_NO_BINARY };
+	struct skid_exit place = { .offset = offset, .binary_id = binary->id, .kind = SKID_EXIT_NO_BINARY };
 	const struct skid_cfi *cfi = skid_cfi_of(binary);
 	const struct skid_elf *elf = skid_binary_elf(binary);
 	uint64_t vaddr;
@@ -35,13 +35,13 @@ struct skid_place skid_rules_load(struct skid_rules *rules, struct skid_binary *
 
 	struct skid_cfi_row row;
 	if (!skid_cfi_row(cfi, vaddr, &row)) {
-		place.kind = is_bare_entry_point(elf, cfi, vaddr) ? SKID_PLACE_ROOT : SKID_PLACE_NO_ROW;
+		place.kind = is_bare_entry_point(elf, cfi, vaddr) ? SKID_EXIT_ROOT : SKID_EXIT_NO_ROW;
 	} else if (has_no_caller(&row)) {
-		place.kind = SKID_PLACE_ROOT;
+		place.kind = SKID_EXIT_ROOT;
 	} else {
 		uint32_t id = skid_intern_add(&rules->rows, &row, skid_cfi_row_size(&row));
 		if (id != SKID_NO_ID) {
-			place.kind = SKID_PLACE_HAS_ROW;
+			place.kind = SKID_EXIT_HAS_ROW;
 			place.row = (const void *)rules->rows.by_id.items[id].text;
 		}
 	}

@@ -5,18 +5,19 @@
 #include "base/intern.h"
 #include "cfi/cfi.h"
 
-enum skid_place_kind {
-	SKID_PLACE_HAS_ROW,
-	SKID_PLACE_ROOT, /* The outermost function of a thread. */
-	SKID_PLACE_NO_ROW,
-	SKID_PLACE_NO_BINARY,
+/* The way out of the code at one place. */
+enum skid_exit_kind {
+	SKID_EXIT_HAS_ROW,
+	SKID_EXIT_ROOT, /* The outermost function of a thread. */
+	SKID_EXIT_NO_ROW,
+	SKID_EXIT_NO_BINARY,
 };
 
-struct skid_place {
+struct skid_exit {
 	uint64_t offset;
 	const struct skid_cfi_row *row; /* Only its skid_cfi_row_size() bytes exist. */
 	uint32_t binary_id;
-	enum skid_place_kind kind;
+	enum skid_exit_kind kind;
 };
 
 enum {
@@ -27,20 +28,20 @@ enum {
 struct skid_rules {
 	uint16_t elf_machine;
 	struct skid_intern rows;
-	struct skid_place sets[SKID_RULE_SETS][2];
+	struct skid_exit sets[SKID_RULE_SETS][2];
 };
 
 void skid_rules_cleanup(struct skid_rules *rules);
-struct skid_place skid_rules_load(struct skid_rules *rules, struct skid_binary *binary, uint64_t offset);
+struct skid_exit skid_rules_load(struct skid_rules *rules, struct skid_binary *binary, uint64_t offset);
 
 /** Valid until the next call. */
-SKID_INLINE const struct skid_place *skid_rules_at(struct skid_rules *rules, struct skid_binary *binary,
+SKID_INLINE const struct skid_exit *skid_rules_at(struct skid_rules *rules, struct skid_binary *binary,
 						   uint64_t offset)
 {
-	struct skid_place *set = rules->sets[skid_hash_pair(offset, binary->id) % SKID_RULE_SETS];
+	struct skid_exit *set = rules->sets[skid_hash_pair(offset, binary->id) % SKID_RULE_SETS];
 	if (SKID_LIKELY(set[0].offset == offset && set[0].binary_id == binary->id))
 		return set;
-	struct skid_place place = set[1];
+	struct skid_exit place = set[1];
 	if (place.offset != offset || place.binary_id != binary->id)
 		place = skid_rules_load(rules, binary, offset);
 	set[1] = set[0];

@@ -152,12 +152,12 @@ SKID_INLINE enum skid_stack_end take_step(struct skid_unwinder *unwinder, const 
 	if (SKID_UNLIKELY(mapping->binary->identity.kind == SKID_BINARY_ANONYMOUS))
 		return step_without_rules(step);
 
-	const struct skid_place *place = skid_rules_at(&unwinder->rules, mapping->binary, address - mapping->bias);
-	if (SKID_LIKELY(place->kind == SKID_PLACE_HAS_ROW))
+	const struct skid_exit *place = skid_rules_at(&unwinder->rules, mapping->binary, address - mapping->bias);
+	if (SKID_LIKELY(place->kind == SKID_EXIT_HAS_ROW))
 		return step_by_row(step, place->row);
-	if (place->kind == SKID_PLACE_NO_ROW)
+	if (place->kind == SKID_EXIT_NO_ROW)
 		return step_without_rules(step);
-	return place->kind == SKID_PLACE_ROOT ? SKID_STEP_AT_ROOT : SKID_STACK_NO_BINARY;
+	return place->kind == SKID_EXIT_ROOT ? SKID_STEP_AT_ROOT : SKID_STACK_NO_BINARY;
 }
 
 SKID_INLINE bool add_frame(const struct skid_arch *arch, struct skid_walk *walk)
@@ -198,6 +198,21 @@ static void load_registers(const struct skid_arch *arch, const struct skid_regs 
 	}
 }
 
+/*
+ * The kernel's workers (io_uring, vhost) never had one. Others lose it inside exec and exit: a system call's own stack
+ * page has just been used, so if that cannot be read, the address space is gone.
+ */
+static bool has_no_user_stack(struct skid_unwinder *unwinder, const struct skid_task *task, const struct skid_sample *sample,
+			      const struct skid_frame_state *state)
+{
+	if (sample->user_stack.size || (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_KERNEL)
+		return false;
+	const struct skid_arch *arch = unwinder->arch;
+	const struct skid_step step = { .arch = arch, .task = task, .locator = &unwinder->locator };
+	struct skid_code code = skid_step_code_at(&step, state->regs[arch->pc] - arch->syscall_size);
+	return !skid_step_code_mapping(&step, state->regs[arch->pc]) || skid_code_starts_with(&code, arch->syscall, arch->syscall_size);
+}
+
 enum skid_stack_end skid_unwind_sample(struct skid_unwinder *unwinder, const struct skid_task *task,
 				       const struct skid_sample *sample, struct skid_walk *walk)
 {
@@ -213,8 +228,7 @@ enum skid_stack_end skid_unwind_sample(struct skid_unwinder *unwinder, const str
 	if (sample->user_regs.abi != PERF_SAMPLE_REGS_ABI_64)
 		return SKID_STACK_NO_RULES;
 
-	/* The kernel's workers (io_uring, vhost) are threads of a process, with user registers that are all zero. */
-	if (!walk->state.regs[arch->pc] && !walk->state.regs[arch->sp]) {
+	if (has_no_user_stack(unwinder, task, sample, &walk->state)) {
 		walk->frames.count = 0;
 		return SKID_STACK_COMPLETE;
 	}

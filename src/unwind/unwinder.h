@@ -31,7 +31,7 @@ struct skid_unwinder;
 struct skid_unwinder *skid_unwinder_new(const struct skid_arch *arch);
 void skid_unwinder_free(struct skid_unwinder *unwinder);
 
-/** Walks the stack copy in @sample. It gives no frame if the sample has no user registers, as in a kernel thread. */
+/** Walks the stack copy in @sample. It gives no frame for a thread with no user stack, such as a kernel thread. */
 enum skid_stack_end skid_unwind_sample(struct skid_unwinder *unwinder, const struct skid_task *task,
 				       const struct skid_sample *sample, struct skid_walk *walk);
 

@@ -251,7 +251,7 @@ def test_older_kernels(tmp_path, kernel):
         nobody="sysctl -qw kernel.perf_event_paranoid=2; " + without_root(f"USER=nobody; {pages}"),
         owner=f"skid record -a -c 1 -e page-faults --filter 'uid == 65534, {mine}' -- "
               f"sh -c \"touch_pages; su nobody -c 'sleep 1; touch_pages 100; sleep 1'\"",
-        cgroup="mkdir /cg; mount -t cgroup2 none /cg; mkdir /cg/web; "
+        cgroup="mkdir /cg; mount -t cgroup2 none /cg; echo +cpu >/cg/cgroup.subtree_control; mkdir /cg/web; "
                f"skid record -a -c 1 -e page-faults --filter 'cgroup == /web, {mine}' -- "
                "sh -c 'touch_pages; echo $$ >/cg/web/cgroup.procs; touch_pages 70'",
         by_name="skid script --filter 'cgroup == /web' -F addr | wc -l")
