@@ -86,6 +86,12 @@ struct skid_bytes skid_cache_map(const char *kind, const struct skid_build_id *i
 	return (struct skid_bytes){ 0 };
 }
 
+bool skid_cache_has(const char *kind, const struct skid_build_id *id)
+{
+	SKID_AUTO(skid_fd) int folder = open_folder(false);
+	return folder >= 0 && !faccessat(folder, name_of(kind, id).text, R_OK, 0);
+}
+
 void skid_cache_unmap(struct skid_bytes bytes)
 {
 	if (bytes.data)

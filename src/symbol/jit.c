@@ -234,5 +234,5 @@ enum skid_jit_fault skid_jit_load(struct skid_symbolizer *symbolizer, struct ski
 					  process->growth.items, process->growth.count);
 	}
 	skid_jit_seal(out);
-	return fault;
+	return !fault && !out->codes.count ? SKID_JIT_MALFORMED : fault;
 }

@@ -10,6 +10,7 @@ enum skid_jit_fault {
 	SKID_JIT_NO_FILE,
 	SKID_JIT_OTHER_OWNER,
 	SKID_JIT_OTHER_MACHINE,
+	SKID_JIT_MALFORMED,
 };
 
 /** What was learnt of processes while they ran. Zero-initialise; safe from any thread. */

@@ -10,7 +10,9 @@
 #include "symbol/kallsyms.h"
 
 enum {
-	MAX_KALLSYMS = 256 << 20
+	MAX_KALLSYMS = 256 << 20,
+	MAX_PER_CPU_TEXT = 128 << 10, /* Their lines may come before those of the code. */
+	PAGE = 4096,
 };
 
 static const char cache_kind[] = "kallsyms1";
@@ -40,19 +42,25 @@ static struct skid_bytes kallsyms_text(struct skid_kernel_source *source)
 	return bytes_of(&source->kallsyms);
 }
 
-/* Saves reading all of kallsyms to learn that every address in it is 0. */
-static bool addresses_are_hidden(struct skid_kernel_source *source)
+static uint64_t base_in(struct skid_bytes text)
+{
+	uint64_t base = skid_kallsyms_address(text, "_text");
+	return base ? base : skid_kallsyms_address(text, "_stext");
+}
+
+/* From the first pages of kallsyms, since all of it takes some 50 ms to read. 0 if addresses are hidden. */
+static uint64_t running_base(struct skid_kernel_source *source)
 {
 	SKID_AUTO(skid_fd) int fd = skid_host_open(&source->host, SKID_PROCFS, "kallsyms");
-	char start[4096] = "";
-	if (fd < 0 || read(fd, start, sizeof(start) - 1) <= 0)
-		return true;
-	/* Per-CPU variables may come first, and the first of those is at 0. */
-	char *last_newline = strrchr(start, '\n');
-	if (last_newline)
-		*last_newline = '\0';
-	last_newline = strrchr(start, '\n');
-	return !strtoull(last_newline ? last_newline + 1 : start, NULL, 16);
+	SKID_AUTO(skid_buf) struct skid_buf start = { 0 };
+	while (start.size < MAX_PER_CPU_TEXT && !strstr(skid_buf_string(&start), " _text\n")) {
+		char *room = skid_buf_reserve(&start, PAGE);
+		ssize_t got = room ? read(fd, room, PAGE) : 0;
+		if (got <= 0)
+			break;
+		start.size += got;
+	}
+	return base_in(bytes_of(&start));
 }
 
 static bool is_module(const struct skid_binary *binary)
@@ -69,14 +77,15 @@ static const char *anchor_of(const struct skid_binary *binary, uint64_t *address
 	return bracket && bracket[1] ? bracket + 1 : "_text";
 }
 
-static struct skid_build_id running_build_id(struct skid_kernel_source *source, const struct skid_binary *binary)
+/* Of a module, such as "[ext4]", or with NULL of the kernel proper. */
+static struct skid_build_id running_build_id(struct skid_kernel_source *source, const char *module)
 {
 	SKID_AUTO(skid_buf) struct skid_buf notes = { 0 };
-	int length = (int)strlen(binary->name) - 2;
-	int failure = !is_module(binary) ? skid_host_read(&source->host, SKID_SYSFS, &notes, "kernel/notes")
-		      : length <= 0	 ? 1
-					 : skid_host_read(&source->host, SKID_SYSFS, &notes,
-							  "module/%.*s/notes/.note.gnu.build-id", length, binary->name + 1);
+	int length = module ? (int)strlen(module) - 2 : 0;
+	int failure = !module	    ? skid_host_read(&source->host, SKID_SYSFS, &notes, "kernel/notes")
+		      : length <= 0 ? 1
+				    : skid_host_read(&source->host, SKID_SYSFS, &notes,
+						     "module/%.*s/notes/.note.gnu.build-id", length, module + 1);
 	return skid_build_id_in_notes(skid_cursor_over(notes.data, failure ? 0 : notes.size));
 }
 
@@ -85,10 +94,10 @@ static uint64_t index_text(struct skid_bytes text, const struct skid_binary *bin
 {
 	uint64_t base, length = UINT64_MAX;
 	if (is_module(binary)) {
-		base = skid_kallsyms_module_start(text, binary->name) & ~(uint64_t)4095;
+		base = skid_kallsyms_module_start(text, binary->name) & ~(uint64_t)(PAGE - 1);
 		length = binary->identity.length;
-	} else if (!(base = skid_kallsyms_address(text, "_text"))) {
-		base = skid_kallsyms_address(text, "_stext");
+	} else {
+		base = base_in(text);
 	}
 	part->built.size = 0;
 	if (!base || !skid_kallsyms_index(text, is_module(binary) ? binary->name : NULL, base, length, &part->built))
@@ -112,19 +121,21 @@ static bool place_index(const struct skid_binary *binary, struct skid_kernel_par
 static bool load_running(struct skid_kernel_source *source, struct skid_binary *binary, struct skid_kernel_part *part)
 {
 	const struct skid_build_id *recorded = &binary->identity.build_id;
-	struct skid_build_id running = running_build_id(source, binary);
+	struct skid_build_id running = running_build_id(source, is_module(binary) ? binary->name : NULL);
 	if (binary->identity.guest ||
 	    !(recorded->size ? skid_build_id_matches(recorded, &running) : skid_recorded_here(source->header)))
 		return false;
-	if (addresses_are_hidden(source)) {
+	uint64_t base = running_base(source);
+	if (!base) {
 		part->fault = SKID_KERNEL_HIDDEN;
 		return false;
 	}
-	uint64_t base = index_text(kallsyms_text(source), binary, part);
-	if (!base || !place_index(binary, part, base) || (!recorded->size && part->base != base))
-		return false;
-	skid_cache_store(cache_kind, recorded, part->index);
-	return true;
+	if (!part->cached.size && !is_module(binary))
+		part->cached = skid_cache_map(cache_kind, &running);
+	part->index = part->cached;
+	if (!part->index.size && (base = index_text(kallsyms_text(source), binary, part)))
+		skid_cache_store(cache_kind, &running, part->index);
+	return base && place_index(binary, part, base) && (recorded->size || part->base == base);
 }
 
 static bool load_cached(const struct skid_binary *binary, struct skid_kernel_part *part)
@@ -227,4 +238,31 @@ void skid_kernel_part_cleanup(struct skid_kernel_part *part)
 	skid_buf_cleanup(&part->built);
 	skid_table_cleanup(&part->table);
 	skid_elf_free(part->elf);
+}
+
+static void *read_ahead(void *source)
+{
+	if (running_base(source))
+		kallsyms_text(source);
+	return NULL;
+}
+
+void skid_kernel_source_prefetch(struct skid_kernel_source *source)
+{
+	if (source->is_reading_ahead || source->options->kallsyms || source->options->vmlinux)
+		return;
+	struct skid_build_id running = running_build_id(source, NULL);
+	bool was_hit = false;
+	SKID_VEC_EACH(entry, &source->header->build_ids)
+		was_hit |= skid_build_id_matches(&entry->build_id, &running);
+	if (was_hit && !skid_cache_has(cache_kind, &running))
+		source->is_reading_ahead = !skid_thread_start(&source->reader, read_ahead, source);
+}
+
+void skid_kernel_source_cleanup(struct skid_kernel_source *source)
+{
+	if (source->is_reading_ahead)
+		pthread_join(source->reader, NULL);
+	skid_host_cleanup(&source->host);
+	skid_buf_cleanup(&source->kallsyms);
 }

@@ -13,7 +13,12 @@ struct skid_kernel_source {
 	struct skid_host host;
 	struct skid_once reading;
 	struct skid_buf kallsyms; /* The file that the user named, or else the running kernel's. */
+	pthread_t reader;
+	bool is_reading_ahead;
 };
+
+void skid_kernel_source_prefetch(struct skid_kernel_source *source);
+void skid_kernel_source_cleanup(struct skid_kernel_source *source);
 
 enum skid_kernel_fault {
 	SKID_KERNEL_SOUND,

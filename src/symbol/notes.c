@@ -34,7 +34,8 @@ static const struct {
 	[SKID_UNNAMED_BAD_KERNEL_FILE] = { "the file given with --kallsyms or --vmlinux is of another build, or has no "
 					   "addresses "
 					   "for it",
-					   "copy /proc/kallsyms as root; its lines must read ADDRESS TYPE NAME and "
+					   "copy /proc/kallsyms as root; its lines must be UTF-8, read ADDRESS TYPE "
+					   "NAME and "
 					   "include _text" },
 	[SKID_UNNAMED_NO_MAP] = { "the code was made at run time, and the runtime left no perf map or jitdump",
 				  "record with --jit, or have the runtime write /tmp/perf-PID.map" },
@@ -43,6 +44,9 @@ static const struct {
 	[SKID_UNNAMED_FOREIGN_MAP] = { "the perf maps on this machine belong to other processes",
 				       "put the recorded machine's at FOLDER/tmp/perf-PID.map, and use --symfs "
 				       "FOLDER" },
+	[SKID_UNNAMED_MALFORMED_MAP] = { "its perf map has no line that can be read",
+					 "lines must be UTF-8 and read START SIZE NAME, with both numbers in "
+					 "hexadecimal" },
 	[SKID_UNNAMED_REUSED_ADDRESS] = { "the runtime reused some addresses, and it is not known exactly when",
 					  "have it write a jitdump (node --perf-prof), and record on the monotonic "
 					  "clock" },
@@ -53,7 +57,7 @@ static enum skid_unnamed_reason reason_on_this_machine(struct skid_binary *binar
 	static const uint8_t by_kernel_fault[] = { SKID_NAMED, SKID_UNNAMED_OTHER_KERNEL, SKID_UNNAMED_HIDDEN_KERNEL,
 						   SKID_UNNAMED_BAD_KERNEL_FILE };
 	static const uint8_t by_jit_fault[] = { SKID_NAMED, SKID_UNNAMED_NO_MAP, SKID_UNNAMED_UNTRUSTED_MAP,
-						SKID_UNNAMED_FOREIGN_MAP };
+						SKID_UNNAMED_FOREIGN_MAP, SKID_UNNAMED_MALFORMED_MAP };
 	static const uint8_t by_file_fault[] = { SKID_NAMED,
 						 SKID_UNNAMED_MISSING,
 						 SKID_UNNAMED_UNREADABLE,

@@ -25,6 +25,12 @@ void skid_symbolizer_refresh(struct skid_symbolizer *symbolizer)
 	}
 }
 
+void skid_symbolizer_prefetch(struct skid_symbolizer *symbolizer)
+{
+	if (!symbolizer->has_stored)
+		skid_kernel_source_prefetch(&symbolizer->kernel);
+}
+
 static void *find_stored(struct skid_binary *binary, void *stored)
 {
 	return (void *)skid_stored_binary(stored, binary);
@@ -82,8 +88,7 @@ void skid_symbolizer_free(struct skid_symbolizer *symbolizer)
 	skid_binaries_set_origin(symbolizer->binaries, (struct skid_binaries_origin){ 0 });
 	skid_jit_watch_cleanup(&symbolizer->jit);
 	skid_stored_cleanup(&symbolizer->stored);
-	skid_host_cleanup(&symbolizer->kernel.host);
-	skid_buf_cleanup(&symbolizer->kernel.kallsyms);
+	skid_kernel_source_cleanup(&symbolizer->kernel);
 	free(symbolizer);
 }
 

@@ -44,6 +44,9 @@ SKID_MUST_USE struct skid_error *skid_symbolizer_new(const struct skid_header *h
 						     struct skid_symbolizer **out);
 void skid_symbolizer_free(struct skid_symbolizer *symbolizer);
 
+/** Starts reading /proc/kallsyms on another thread, if the samples will need it and no cache holds it. */
+void skid_symbolizer_prefetch(struct skid_symbolizer *symbolizer);
+
 /** Takes up names that a stream has brought since. Call it on the thread that fills the header. */
 void skid_symbolizer_refresh(struct skid_symbolizer *symbolizer);
 
