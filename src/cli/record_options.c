@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "event/branch.h"
 
 static struct skid_error *set_positive(void *field, const char *value)
 {
@@ -40,6 +41,14 @@ static struct skid_error *turn_stacks_on(void *field, SKID_UNUSED const char *va
 static struct skid_error *turn_stacks_off(void *field, SKID_UNUSED const char *value)
 {
 	return skid_stack_choice_parse("none", field);
+}
+
+static struct skid_error *add_branch_types(void *field, const char *value)
+{
+	uint64_t types;
+	SKID_TRY(skid_branch_types_parse(value ?: "any", &types));
+	*(uint64_t *)field |= types;
+	return NULL;
 }
 
 static struct skid_error *set_delay(void *field, const char *value)
@@ -127,6 +136,9 @@ static const struct cli_option field_options[] = {
 	{ "all-user", 0, NULL, "sample user space only", only_user, WHOLE },
 	{ "all-kernel", 0, NULL, "sample the kernel only", only_kernel, WHOLE },
 	{ "user-callchains", 0, NULL, "leave the kernel's frames out of stacks", only_user_frames, WHOLE },
+	{ "branch-any", 'b', NULL, "record the latest taken branches", add_branch_types, OPTION(branch_types) },
+	{ "branch-filter", 'j', "TYPE,...", "only these: any_call, any_ret, cond, ind_call, u, k, ...",
+	  add_branch_types, OPTION(branch_types) },
 	{ "sample-cpu", 0, NULL, "record each sample's CPU", add_cpu, WHOLE },
 	{ "period", 'P', NULL, "record each sample's period", add_period, WHOLE },
 	{ "raw-samples", 'R', NULL, "record the PMU's raw payload", add_raw, WHOLE },
@@ -161,8 +173,6 @@ const struct cli_group cli_record_groups[] = {
 #define BUILD_IDS "leave it out: build ids come with each mapping, and cost no extra pass"
 
 const struct cli_missing_option cli_record_missing[] = {
-	{ "branch-any", 'b', USE_PERF },
-	{ "branch-filter", 'j', USE_PERF },
 	{ "intr-regs", 'I', USE_PERF },
 	{ "user-regs", 0, "use --keep-stacks, which stores the general registers" },
 	{ "kernel-callchains", 0, "use --all-kernel, or report with --dsos '[kernel.kallsyms]'" },

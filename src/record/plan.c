@@ -112,6 +112,15 @@ static struct skid_error *choose_stacks(struct skid_event_list *list, struct ski
 	return NULL;
 }
 
+static void choose_branches(struct skid_event_list *list, struct skid_event *event,
+			    const struct skid_record_options *options)
+{
+	const struct skid_attr branches = { .sample_type = PERF_SAMPLE_BRANCH_STACK,
+					    .branch_sample_type = options->branch_types };
+	if (options->branch_types && !event->side_band && event->attr.sample_period)
+		skid_event_add_defaults(list, event, &branches, "for branch records");
+}
+
 /* What one CPU's ring must take in a second. */
 struct load {
 	uint64_t bytes; /* Leaving out the stack copies whose size is still open. */
@@ -202,6 +211,7 @@ struct skid_error *skid_record_plan(struct skid_event_list *list, const struct s
 		if (!(*event)->side_band)
 			choose_rate(list, *event, options, frequency);
 		choose_fields(list, *event, options, out->clock);
+		choose_branches(list, *event, options);
 		SKID_TRY(choose_stacks(list, *event, options));
 	}
 	size_rings(list, options, out);
