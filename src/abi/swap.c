@@ -142,8 +142,8 @@ static void swap_sample(const struct skid_attr *attr, struct skid_cursor *body)
 	uint64_t type = attr->sample_type;
 	swap_words(body, __builtin_popcountll(type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP)));
 	swap_if(body, type & PERF_SAMPLE_TID, "44");
-	swap_words(body, __builtin_popcountll(
-				 type & (PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID)));
+	swap_words(body, __builtin_popcountll(type & (PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
+						      PERF_SAMPLE_STREAM_ID)));
 	swap_if(body, type & PERF_SAMPLE_CPU, "44");
 	swap_if(body, type & PERF_SAMPLE_PERIOD, "8");
 	if (type & PERF_SAMPLE_READ)

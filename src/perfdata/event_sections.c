@@ -99,8 +99,8 @@ static void read_build_id_entry(struct skid_header *header, struct skid_cursor *
 		skid_cursor_fail(in);
 		return;
 	}
-	entry.build_id.size = misc & BUILD_ID_HAS_SIZE ? SKID_MIN(id[SKID_BUILD_ID_MAX], SKID_BUILD_ID_MAX) :
-							 SKID_BUILD_ID_MAX;
+	entry.build_id.size =
+		misc & BUILD_ID_HAS_SIZE ? SKID_MIN(id[SKID_BUILD_ID_MAX], SKID_BUILD_ID_MAX) : SKID_BUILD_ID_MAX;
 	memcpy(entry.build_id.bytes, id, entry.build_id.size);
 	SKID_PUSH_READ(in, &header->build_ids, entry);
 }

@@ -82,6 +82,6 @@ struct skid_error *skid_error_damaged(uint64_t offset, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(cause, sizeof(cause), format, args);
 	va_end(args);
-	return skid_error_cause(skid_error_new("it is damaged at offset %" PRIu64 " (0x%" PRIx64 ")", offset, offset), "%s",
-				cause);
+	return skid_error_cause(skid_error_new("it is damaged at offset %" PRIu64 " (0x%" PRIx64 ")", offset, offset),
+				"%s", cause);
 }

@@ -225,8 +225,8 @@ static struct skid_error *read_features(struct opening *opening, const struct sk
 		if (section.size > SKID_MAX_HEADER_BYTES || (section.size && section.offset < file->size) ||
 		    section.offset > slot.offset + SKID_MAX_HEADER_BYTES)
 			return skid_error_damaged(slot.offset,
-						  "feature %u cannot take %" PRIu64 " bytes at offset %" PRIu64, feature,
-						  section.size, section.offset);
+						  "feature %u cannot take %" PRIu64 " bytes at offset %" PRIu64,
+						  feature, section.size, section.offset);
 		if (!is_inside(opening, section)) {
 			++*missing;
 		} else {

@@ -2,12 +2,19 @@
 
 #include "perfdata/features.h"
 
-enum { LARGEST_BODY = 65520, EVENT_UPDATE_NAME = 2 };
+enum {
+	LARGEST_BODY = 65520,
+	EVENT_UPDATE_NAME = 2
+};
 
 /* Replaces the content of @out. False if there is nothing for this feature. */
 static bool encode_feature(const struct skid_header *header, int zstd_level, unsigned feature, struct skid_buf *out)
 {
-	enum { VERSION = 0, ZSTD = 1, UNKNOWN_RATIO = 1 };
+	enum {
+		VERSION = 0,
+		ZSTD = 1,
+		UNKNOWN_RATIO = 1
+	};
 	out->size = 0;
 	if (feature != SKID_FEATURE_COMPRESSED)
 		return skid_feature_write(header, feature, out);
@@ -22,7 +29,8 @@ static void add_padded(struct skid_buf *out, const struct skid_buf *bytes)
 	out->failed |= bytes->failed;
 }
 
-void skid_file_preamble(const struct skid_header *header, int zstd_level, struct skid_file_header *file, struct skid_buf *out)
+void skid_file_preamble(const struct skid_header *header, int zstd_level, struct skid_file_header *file,
+			struct skid_buf *out)
 {
 	skid_buf_fill(out, 0, sizeof(*file) + sizeof(struct skid_rescue_header));
 	SKID_AUTO(skid_buf) struct skid_buf section = { 0 };
@@ -38,7 +46,8 @@ void skid_file_preamble(const struct skid_header *header, int zstd_level, struct
 	SKID_VEC_EACH(event, &header->events)
 		skid_buf_add(out, (*event)->ids.items, (*event)->ids.count * sizeof(uint64_t));
 	uint32_t attr_size = skid_attr_file_size(header);
-	*file = (struct skid_file_header){ SKID_FILE_MAGIC, sizeof(*file), attr_size + sizeof(ids), .attrs.offset = out->size };
+	*file = (struct skid_file_header){ SKID_FILE_MAGIC, sizeof(*file), attr_size + sizeof(ids),
+					   .attrs.offset = out->size };
 	SKID_VEC_EACH(event, &header->events) {
 		ids = (struct skid_file_section){ ids.offset + ids.size, (*event)->ids.count * sizeof(uint64_t) };
 		skid_attr_write(out, &(*event)->attr, attr_size);
@@ -52,7 +61,8 @@ void skid_file_preamble(const struct skid_header *header, int zstd_level, struct
 	memcpy(out->data + sizeof(*file), &rescue, sizeof(rescue));
 }
 
-void skid_file_postamble(const struct skid_header *header, int zstd_level, struct skid_file_header *file, struct skid_buf *out)
+void skid_file_postamble(const struct skid_header *header, int zstd_level, struct skid_file_header *file,
+			 struct skid_buf *out)
 {
 	SKID_AUTO(skid_buf) struct skid_buf section = { 0 };
 	SKID_AUTO(skid_buf) struct skid_buf sections = { 0 };
@@ -71,12 +81,14 @@ void skid_file_postamble(const struct skid_header *header, int zstd_level, struc
 	add_padded(out, &sections);
 }
 
-static struct skid_error *add_attr_record(const struct skid_header *header, const struct skid_recorded_event *event, struct skid_buf *out)
+static struct skid_error *add_attr_record(const struct skid_header *header, const struct skid_recorded_event *event,
+					  struct skid_buf *out)
 {
 	uint32_t attr_size = skid_attr_file_size(header);
 	size_t ids = SKID_MIN(event->ids.count, (LARGEST_BODY - attr_size) / sizeof(uint64_t));
 	if (ids < event->ids.count && header->events.count > 1)
-		return skid_error_hint(skid_error_new("the pipe form holds at most %zu descriptors an event", ids), "write to a file");
+		return skid_error_hint(skid_error_new("the pipe form holds at most %zu descriptors an event", ids),
+				       "write to a file");
 	size_t position = skid_record_begin(out, SKID_RECORD_ATTR, 0);
 	skid_attr_write(out, &event->attr, attr_size);
 	skid_buf_add(out, event->ids.items, ids * sizeof(uint64_t));
@@ -130,7 +142,9 @@ struct skid_error *skid_pipe_preamble(const struct skid_header *header, int zstd
 
 void skid_pipe_postamble(const struct skid_header *header, size_t first_build_id, struct skid_buf *out)
 {
-	enum { PIECE = 32 << 10 };
+	enum {
+		PIECE = 32 << 10
+	};
 	add_build_ids(header, first_build_id, out);
 	SKID_AUTO(skid_buf) struct skid_buf section = { 0 };
 	encode_feature(header, 0, SKID_FEATURE_SKID, &section);

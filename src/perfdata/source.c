@@ -109,7 +109,8 @@ static struct skid_error *widen_zstd(struct skid_source *source, size_t wanted)
 		ZSTD_outBuffer out = { (void *)source->end, room_after_view(source), 0 };
 		size_t status = ZSTD_decompressStream(source->zstd, &out, &in);
 		if (ZSTD_isError(status))
-			return skid_error_cause(skid_error_os(EBADMSG, "cannot decompress it"), "zstd cannot decompress it: %s", ZSTD_getErrorName(status));
+			return skid_error_cause(skid_error_os(EBADMSG, "cannot decompress it"),
+						"zstd cannot decompress it: %s", ZSTD_getErrorName(status));
 		source->compressed.data += in.pos;
 		source->compressed.size -= in.pos;
 		source->end += out.pos;

@@ -72,7 +72,9 @@ void skid_tracing_index_cleanup(struct skid_tracing_index *index)
 
 void skid_tracing_name_events(struct skid_header *header)
 {
-	enum { LONGEST_PART = 256 };
+	enum {
+		LONGEST_PART = 256
+	};
 	SKID_AUTO(skid_tracing_index) struct skid_tracing_index index = { 0 };
 	skid_tracing_index_fill(&index, header);
 	SKID_VEC_EACH(each, &header->events) {
@@ -80,7 +82,8 @@ void skid_tracing_name_events(struct skid_header *header)
 		const struct skid_format_text *format = skid_map_get(&index.formats, event->attr.config, 0);
 		if (!format || !event->name_is_made || event->attr.type != PERF_TYPE_TRACEPOINT)
 			continue;
-		struct skid_bytes name = value_after((struct skid_bytes){ format->text.data, SKID_MIN(format->text.size, LONGEST_PART) }, "name: ");
+		struct skid_bytes name = value_after(
+			(struct skid_bytes){ format->text.data, SKID_MIN(format->text.size, LONGEST_PART) }, "name: ");
 		SKID_AUTO(skid_buf) struct skid_buf whole = { 0 };
 		skid_buf_printf(&whole, "%.*s:", LONGEST_PART, format->system);
 		skid_buf_add(&whole, name.data, name.size);
@@ -102,7 +105,8 @@ static void add_header_file(struct skid_buf *out, struct skid_host *host, const 
 	add_sized(out, &text);
 }
 
-struct skid_error *skid_tracing_describe(struct skid_header *header, struct skid_host *host, const skid_strings *tracepoints)
+struct skid_error *skid_tracing_describe(struct skid_header *header, struct skid_host *host,
+					 const skid_strings *tracepoints)
 {
 	SKID_AUTO(skid_buf) struct skid_buf out = { 0 };
 	SKID_AUTO(skid_buf) struct skid_buf text = { 0 };

@@ -259,7 +259,8 @@ static uint32_t add_stack(struct worker *worker, uint32_t root, const struct ski
 	for (; depth < stack->count; depth++) {
 		const struct skid_frame *frame = outermost - depth;
 		struct step step = step_of(stack, depth);
-		node = frame->binary ? child_at(worker, node, step.tag, frame) : child_of(worker, node, step.tag, step.offset);
+		node = frame->binary ? child_at(worker, node, step.tag, frame)
+				     : child_of(worker, node, step.tag, step.offset);
 		step.node = node;
 		worker->previous[depth] = step;
 	}

@@ -310,7 +310,8 @@ static struct skid_error *apply_deferred(struct skid_pipeline *pipeline, const s
 SKID_INLINE bool is_unusual(const struct skid_pipeline *pipeline, const struct skid_attr *attr)
 {
 	return (attr->flags & SKID_ATTR_DEFER_CALLCHAIN) ||
-	       (pipeline->interprets && ((attr->sample_type & (PERF_SAMPLE_READ | PERF_SAMPLE_CGROUP)) || has_call_stack_branches(attr)));
+	       (pipeline->interprets &&
+		((attr->sample_type & (PERF_SAMPLE_READ | PERF_SAMPLE_CGROUP)) || has_call_stack_branches(attr)));
 }
 
 /* Such samples depend on other records, so this thread decodes them one by one. */
