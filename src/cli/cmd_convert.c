@@ -17,6 +17,13 @@ static const struct cli_option options[] = {
 static struct skid_error *convert(void *context, struct skid_input *input, SKID_UNUSED struct skid_notes *notes)
 {
 	const struct settings *settings = context;
+	static const struct skid_selection_options everything;
+	bool selects = memcmp(&settings->input.options.selection, &everything, sizeof(everything));
+	SKID_VEC_EACH(event, &input->header->events)
+		if (selects && ((*event)->attr.sample_type & PERF_SAMPLE_READ))
+			return skid_error_hint(skid_error_new("cannot leave out samples that hold running counts: the "
+							      "next ones would take their periods"),
+					       "convert all of it, and select when you read it");
 	return skid_convert(input, settings->output);
 }
 
@@ -35,6 +42,7 @@ const struct cli_command cli_convert_command = {
 	.examples = "  skid convert -i dwarf.data -o plain.data\n",
 	.groups = (const struct cli_group[]){ { cli_input_options, offsetof(struct settings, input) },
 					      { options, 0 },
+					      { cli_selection_options, offsetof(struct settings, input) },
 					      { cli_symbol_options, offsetof(struct settings, input) },
 					      { 0 } },
 	.run = run,

@@ -102,6 +102,7 @@ static bool is_inside(const struct opening *opening, struct skid_file_section se
 static struct skid_error *load(struct opening *opening, struct skid_file_section section, const char *what,
 			       struct skid_cursor *out)
 {
+	*out = skid_cursor_over(NULL, 0);
 	if (section.size && !is_inside(opening, section))
 		return skid_error_cause(skid_error_new("it is cut short or damaged before its first record"),
 					"its %s should take %" PRIu64 " bytes at offset %" PRIu64
@@ -168,7 +169,7 @@ static struct skid_error *read_events(struct opening *opening, const struct skid
 	SKID_TRY(load(opening, file->attrs, "events", &attrs));
 	while (skid_cursor_left(&attrs) >= file->attr_size) {
 		uint64_t offset = file->attrs.offset + file->attrs.size - skid_cursor_left(&attrs);
-		struct skid_recorded_event *event;
+		struct skid_recorded_event *event = NULL;
 		struct skid_cursor ids;
 		SKID_TRY(skid_findings_add_event(opening->findings, &attrs,
 						 file->attr_size - sizeof(struct skid_file_section), offset, &event));

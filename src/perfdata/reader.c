@@ -264,14 +264,15 @@ struct skid_error *skid_reader_find_sample_times(struct skid_reader *reader)
 		return NULL;
 	SKID_AUTO(skid_reader) struct skid_reader *second = NULL;
 	SKID_TRY(skid_reader_open(reader->path, &second));
-	for (;;) {
+	for (bool more = second; more;) {
 		struct skid_block *block;
 		skid_error_free(skid_reader_next(second, &block)); /* The real pass meets any damage again. */
-		if (!block)
-			return NULL;
-		widen_sample_times(header, block);
+		more = block;
+		if (more)
+			widen_sample_times(header, block);
 		skid_block_unref(block);
 	}
+	return NULL;
 }
 
 bool skid_reader_would_wait(const struct skid_reader *reader)

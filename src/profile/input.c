@@ -44,7 +44,8 @@ static uint64_t start_of(const struct skid_header *header)
 
 struct skid_error *skid_input_open(const struct skid_input_options *options, struct skid_input **out)
 {
-	SKID_AUTO(skid_input) struct skid_input *input = calloc(1, sizeof(struct opened_input));
+	struct opened_input *whole = calloc(1, sizeof(*whole));
+	SKID_AUTO(skid_input) struct skid_input *input = whole ? &whole->public : NULL;
 	if (!input)
 		return skid_error_nomem();
 	input->threads = options->threads ? SKID_MIN(options->threads, SKID_MAX_THREADS) : skid_cpus_available();
@@ -90,7 +91,7 @@ static struct skid_error *select_sample(void *context, unsigned worker, const st
 static struct skid_error *select_other(void *context, unsigned worker, const struct skid_hit *hit, struct skid_buf *out)
 {
 	const struct opened_input *input = context;
-	if (!skid_selection_keeps_side_band(input->selection, hit))
+	if (!input->consumer->verbatim && !skid_selection_keeps_side_band(input->selection, hit))
 		return NULL;
 	return input->consumer->other(input->consumer->context, worker, hit, out);
 }

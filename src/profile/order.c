@@ -193,7 +193,7 @@ static struct run find_run(const struct skid_order *order, const struct skid_rec
 			   const struct skid_record *first, const struct skid_record *limit)
 {
 	bool of_samples = first->type == PERF_RECORD_SAMPLE;
-	struct run run = { .time = time_of(event, first), .records = { first, skid_record_next(first) } };
+	struct run run = { .time = time_of(event, first), .records = { first, .end = skid_record_next(first) } };
 	run.last_time = run.time;
 	if (of_samples && event) {
 		run.records.uniform_event = event;

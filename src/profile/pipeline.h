@@ -24,7 +24,7 @@ struct skid_consumer {
 	void *context;
 	/* Hits come in time order. Without this they are ordered only against side-band records, which is faster. */
 	bool ordered;
-	/* Asks skid_input_run() for samples as they were recorded: see skid_pipeline_interpret(). */
+	/* Asks skid_input_run() for all side-band records, and for samples without skid_pipeline_interpret(). */
 	bool verbatim;
 
 	/* On any thread; @worker is below the thread count and is never used by two threads at once. */

@@ -125,6 +125,7 @@ static struct skid_error *write_batch(void *context, struct skid_buf *out)
 static void store_sample_times(struct conversion *conversion)
 {
 	struct skid_header *plain = &conversion->plain;
+	plain->first_sample_time = plain->last_sample_time = 0;
 	for (unsigned i = 0; i < conversion->input->threads; i++) {
 		const struct worker *worker = &conversion->workers[i];
 		if (worker->first_time && (!plain->first_sample_time || worker->first_time < plain->first_sample_time))

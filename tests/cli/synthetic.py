@@ -92,9 +92,9 @@ class Recording:
             (READ, self.words(len(counters), *sum(counters, ()))), (CALLCHAIN, self.words(len(chain), *chain)),
             (RAW, self.pack("I", 4) + b"raw!"),
             (BRANCH_STACK, self.words(len(branches), *sum((pair + (mispredicted,) for pair in branches), ()))),
-            (REGS_USER, regs), (STACK_USER, self.words(8, word, 8)), (WEIGHT, one), (DATA_SRC, one),
+            (REGS_USER, regs), (STACK_USER, self.words(8) + b"a stack!" + self.words(8)), (WEIGHT, one), (DATA_SRC, one),
             (TRANSACTION, one), (REGS_INTR, regs), (PHYS_ADDR, one), (CGROUP, one), (DATA_PAGE_SIZE, one),
-            (CODE_PAGE_SIZE, one), (AUX, self.words(8, word)))
+            (CODE_PAGE_SIZE, one), (AUX, self.words(8) + b"a trace!"))
         self.add(9, b"".join(data for bit, data in fields if bit & event.sample_type), misc)
 
     def compress(self, kind=81, piece=100):
@@ -132,7 +132,7 @@ def random_recording(rng, order):
     """A recording with random sample fields, and what each sample holds, in time order."""
     optional = [1 << bit for bit in range(24) if 1 << bit != READ]
     event = Event(sample_type=USUAL | sum(bit for bit in optional if rng.random() < 0.5), regs=rng.getrandbits(8) | 1)
-    recording = Recording(event, order=order, attr_size=rng.choice([104, 112, 136, 200]))
+    recording = Recording(event, order=order, attr_size=rng.choice([104, 112, 136, 200]), arch="mips64")
     recording.comm("worker")
     recording.mmap("/nowhere/libwork.so", 0x1000, 0x1000)
     samples = [dict(time=time, ip=rng.randrange(0x1000, 0x2000), period=rng.getrandbits(40), cpu=rng.randrange(4),

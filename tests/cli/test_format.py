@@ -40,7 +40,6 @@ def periods(result):
 def test_what_is_written_is_read_in_any_form(seed, order, tmp_path):
     rng = random.Random(seed)
     recording, samples = s.random_recording(rng, order)
-    has = recording.events[0].sample_type
     if seed % 3:
         recording.compress(kind=79 + 2 * (seed % 3))
     data = recording.pipe() if seed % 2 else recording.file()
@@ -51,11 +50,11 @@ def test_what_is_written_is_read_in_any_form(seed, order, tmp_path):
     # Converting decodes and encodes every field, so it must give back the bytes of the little-endian twin.
     skid("convert", "-i", tmp_path / "in.data", "-o", tmp_path / "out.data")
     twin, _ = s.random_recording(random.Random(seed), "<")
-    if not has & s.STACK_USER and not has & s.AUX:
-        converted = (tmp_path / "out.data").read_bytes()
-        assert all(record in converted for record in twin.records)
+    converted = (tmp_path / "out.data").read_bytes()
+    assert all(record in converted for record in twin.records)
 
 
+@pytest.mark.threads
 @pytest.mark.parametrize("form", ["file", "pipe"])
 def test_standard_input(form):
     result = skid("script", "-i", "-", "-F", "period", input=getattr(counted(20000), form)(), text=False)
@@ -78,10 +77,11 @@ def test_threads_folder_is_merged_by_time(tmp_path):
     assert periods(skid("script", "-i", tmp_path, "-F", "period")) == list(range(1, 101))
 
 
-def test_leader_sampling_gives_each_counter_its_advance(tmp_path):
+@pytest.mark.parametrize("order", "<>")
+def test_leader_sampling_gives_each_counter_its_advance(order, tmp_path):
     events = [s.Event(name, id, s.USUAL | s.ID | s.READ, read_format=s.FORMAT_GROUP | s.FORMAT_ID)
               for id, name in ((1, "first"), (2, "second"))]
-    recording = s.Recording(*events)
+    recording = s.Recording(*events, order=order)
     for moment, values in enumerate([(10, 5), (30, 5), (60, 12)], 1):
         recording.sample(time=moment, counters=tuple(zip(values, (1, 2))))
     assert rows(script(recording.file(), tmp_path, "period,event")) == [
@@ -217,3 +217,23 @@ def test_convert_unwinds_perfs_stack_copies(tmp_path):
     assert (tmp_path / "out.data").stat().st_size < (tmp_path / "in.data").stat().st_size / 10
     stacks = run("/usr/bin/perf", "script", "-i", tmp_path / "out.data", "--no-inline", "-F", "ip,sym").stdout
     assert stacks.count("Py_BytesMain") > 0.8 * stacks.count("\n\n") > 0
+
+
+def test_convert_selects_samples_and_keeps_their_names(tmp_path):
+    recording = s.Recording()
+    recording.comm("early", time=1)
+    for second in range(2, 6):
+        recording.sample(time=second * 10**9, period=second)
+    (tmp_path / "in.data").write_bytes(recording.file())
+    skid("convert", "-i", tmp_path / "in.data", "-o", tmp_path / "out.data", "--time", "2.5,4.5")
+    assert rows(skid("script", "-i", tmp_path / "out.data", "-F", "comm,period")) == [["early", "3"], ["early", "4"]]
+
+
+def test_overview_of_very_many_events(tmp_path):
+    recording = s.Recording(*(s.Event(f"e{number}", number + 1, s.USUAL | s.ID) for number in range(300)))
+    for event in recording.events:
+        recording.comm(f"only-{event.name}", pid=event.id)
+        recording.sample(event, pid=event.id)
+    (tmp_path / "in.data").write_bytes(recording.file())
+    lines = [row for row in rows(skid("report", "-i", tmp_path / "in.data")) if row[0] == "Commands"]
+    assert lines == [["Commands", f"only-{event.name}", "100.0%"] for event in recording.events]
