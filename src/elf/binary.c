@@ -215,7 +215,10 @@ struct skid_binary *skid_binaries_of_mmap(struct skid_binaries *binaries, const 
 		identity.inode = mmap->inode;
 		identity.inode_generation = mmap->inode_generation;
 	}
-	return skid_binaries_intern(binaries, &identity);
+	struct skid_binary *binary = skid_binaries_intern(binaries, &identity);
+	if (binary && binaries->options.live && mmap->protection & PROT_EXEC)
+		skid_binary_hold(binary, mmap);
+	return binary;
 }
 
 uint32_t skid_binaries_count(struct skid_binaries *binaries)

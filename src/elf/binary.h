@@ -54,7 +54,7 @@ SKID_MUST_USE struct skid_error *skid_binaries_expect(struct skid_binaries *bina
 /** The one binary with this identity; NULL when out of memory. Touches no file. Safe from any thread. */
 struct skid_binary *skid_binaries_intern(struct skid_binaries *binaries, const struct skid_binary_identity *identity);
 
-/** The binary behind a user-space mmap record, of the kind that its path implies; as skid_binaries_intern(). */
+/** The binary behind a user-space mmap record, of the kind that its path implies. While recording, it is also held. */
 struct skid_binary *skid_binaries_of_mmap(struct skid_binaries *binaries, const struct skid_mmap_record *mmap);
 
 /** While recording: takes hold of the file that @mmap has just mapped, so that it survives deletion or replacement. */

@@ -57,7 +57,6 @@ void skid_names_hold(struct skid_symbolizer *symbolizer, const struct skid_mmap_
 	struct skid_binary *binary = skid_binaries_of_mmap(symbolizer->binaries, mmap);
 	if (!binary)
 		return;
-	skid_binary_hold(binary, mmap);
 	skid_binary_check_age(binary, wall_ns);
 	skid_jit_watch_mmap(&symbolizer->jit, binary, mmap);
 }

@@ -35,8 +35,7 @@ static const struct {
 					   "addresses "
 					   "for it",
 					   "copy /proc/kallsyms as root; its lines must be UTF-8, read ADDRESS TYPE "
-					   "NAME and "
-					   "include _text" },
+					   "NAME, and include _text" },
 	[SKID_UNNAMED_NO_MAP] = { "the code was made at run time, and the runtime left no perf map or jitdump",
 				  "record with --jit, or have the runtime write /tmp/perf-PID.map" },
 	[SKID_UNNAMED_UNTRUSTED_MAP] = { "its perf map or jitdump is owned by another user",

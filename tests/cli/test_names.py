@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+import synthetic
 from harness import NOBODY, ROOT, SKID, compile_program, needs_root, peer, run, skid, skid_without_root
 from recording import containing, record, stacks_of, total
 
@@ -237,6 +238,49 @@ def test_kallsyms_from_another_boot(tmp_path, program):
     moved = "".join(f"{max(int(address, 16) - 0x200000, 0):016X} {rest}\n" for address, rest in lines)
     (tmp_path / "kallsyms").write_text(untidy(moved))
     assert functions(tmp_path, "--kallsyms", "kallsyms") == functions(tmp_path)
+
+
+KERNEL = 1  # A record's cpumode.
+
+
+def foreign_recording(folder):
+    """One sample each in a kernel, a module, a BPF program and a program, none of them this machine's."""
+    recording = synthetic.Recording()
+    recording.mmap("[kernel.kallsyms]_text", 0xffffffff81000000, 1 << 24, pid=0xffffffff, misc=KERNEL)
+    recording.mmap("/lib/modules/1/snd-toy.ko.xz", 0xffffffffc0100000, 0x4000, pid=0xffffffff, misc=KERNEL)
+    recording.side_band(17, recording.pack("QIHH", 0xffffffffc0200000, 64, 1, 0) + b"bpf_prog_toy\0", KERNEL)
+    recording.mmap(str(build(folder)), 0x10000, 1 << 20)
+    for ip in (0xffffffff81001010, 0xffffffffc0100110, 0xffffffffc0200010):
+        recording.sample(ip=ip, misc=KERNEL)
+    recording.sample(ip=0x10000 + int(re.search(r"(\w+) t hot_function", run("nm", folder / "a").stdout)[1], 16))
+    (folder / "perf.data").write_bytes(recording.file())
+
+
+def test_another_machines_addresses_get_no_names_from_this_one(tmp_path):
+    foreign_recording(tmp_path)
+    result = report(tmp_path)
+    assert [name for name in rows(result.stdout) if not re.match("0x|0000", name)] == ["bpf_prog_toy"]
+    assert "--kallsyms" in result.stderr and "--symfs" in result.stderr
+
+
+def test_another_machines_addresses_are_named_from_what_the_user_gives(tmp_path):
+    foreign_recording(tmp_path)
+    (tmp_path / "kallsyms").write_text("ffffffff9a000000 T _text\nffffffff9a001000 t alias\nffffffff9a001000 T core\n"
+                                       "ffffffffc0900100 t play\t[snd_toy]\nffffffffc0900000 t stop\t[snd_toy]\n"
+                                       "ffffffffc0800110 t decoy\t[other]\n")
+    found = functions(tmp_path, "--kallsyms", "kallsyms", "--symfs", "/")
+    assert set(found) == {"core", "play", "bpf_prog_toy", "hot_function"}
+    assert "[snd_toy]" in skid("report", "--stdio", "--sort", "dso", cwd=tmp_path).stdout
+
+
+@needs_root
+def test_a_damaged_cache_is_made_again(tmp_path, program):
+    perf_record(tmp_path, program("kernel_heavy.c"))
+    env = {"XDG_CACHE_HOME": str(tmp_path / "cache")}
+    before = functions(tmp_path, env=env)
+    cached, = (tmp_path / "cache/skid").glob("*.kallsyms*")
+    cached.write_bytes(cached.read_bytes().replace(b"read", b"reed"))
+    assert functions(tmp_path, env=env) == before and b"_reed" not in cached.read_bytes()
 
 
 @on_x86
