@@ -63,7 +63,7 @@ static struct skid_cursor table_entry(const struct skid_elf *elf, const struct t
 
 static bool table_fits(const struct skid_elf *elf, const struct table *table, size_t smallest_entry)
 {
-	return table->offset && table->count <= UINT32_MAX && table->entry_size >= smallest_entry &&
+	return table->offset && table->count && table->count <= UINT32_MAX && table->entry_size >= smallest_entry &&
 	       slice(elf, table->offset, table->count * table->entry_size).size;
 }
 

@@ -40,7 +40,7 @@ struct dwarf_lines {
 
 static void read_paths(const struct dwarf_unit *unit, struct skid_cursor *in, struct dwarf_format format, paths *out)
 {
-	uint64_t kinds[MAX_COLUMNS], forms[MAX_COLUMNS];
+	uint64_t kinds[MAX_COLUMNS] = { 0 }, forms[MAX_COLUMNS] = { 0 };
 	size_t columns = skid_cursor_u8(in);
 	if (columns > MAX_COLUMNS)
 		skid_cursor_fail(in);

@@ -420,7 +420,7 @@ static void add_old_list(const struct dwarf_unit *unit, uint64_t offset, uint64_
 		uint64_t start = skid_dwarf_sized(&in, size), end = skid_dwarf_sized(&in, size);
 		if (!start && !end)
 			return;
-		if (start == UINT64_MAX >> (64 - 8 * size))
+		if (start == (size == 8 ? UINT64_MAX : UINT32_MAX))
 			base = end;
 		else
 			skid_dwarf_add_range(unit->file, (struct dwarf_range){ base + start, base + end, owner }, out);

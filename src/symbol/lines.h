@@ -5,7 +5,7 @@
 
 SKID_INLINE bool skid_is_blank(uint8_t character)
 {
-	return character == ' ' || character == '\t' || character == '\r';
+	return character == ' ' || character == '\t';
 }
 
 SKID_INLINE void skid_line_skip_blanks(struct skid_cursor *line)
@@ -26,9 +26,10 @@ SKID_INLINE struct skid_cursor skid_lines_of(struct skid_bytes text)
 /** The next line of @lines, which must not be empty, without blanks at either end. */
 SKID_INLINE struct skid_cursor skid_line_next(struct skid_cursor *lines)
 {
-	const uint8_t *newline = memchr(lines->at, '\n', skid_cursor_left(lines));
-	struct skid_cursor line = { .at = lines->at, .end = newline ? newline : lines->end };
-	lines->at = newline ? newline + 1 : lines->end;
+	struct skid_cursor line = { .at = lines->at, .end = lines->at };
+	while (line.end < lines->end && *line.end != '\n' && *line.end != '\r')
+		line.end++;
+	lines->at = line.end + (line.end < lines->end);
 	skid_line_skip_blanks(&line);
 	while (line.end > line.at && skid_is_blank(line.end[-1]))
 		line.end--;

@@ -3,6 +3,10 @@
 #include "base/text.h"
 #include "elf/symbols.h"
 
+enum {
+	ARM64_HEADER_SIZE = 32
+};
+
 static const char *const stub_sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
 
 /* How a stub says where it goes: by the table slot that it jumps through, or by a relocation's index. */
@@ -145,10 +149,12 @@ bool skid_plt_find(const struct skid_elf *elf, uint64_t vaddr, struct skid_plt_s
 			destination = decode_x86(&code, vaddr, out);
 		else if (machine == EM_AARCH64)
 			destination = decode_arm64(&code, vaddr, out);
-		if (!follow(elf, destination, out) || (!out->target && !out->resolver)) {
-			/* A header is one function. Its end is that of the smallest: it must hide no stub. */
-			out->start = code.section->vaddr;
-			out->end = out->start + SKID_MIN(code.bytes.size, 16);
+		bool is_stub = follow(elf, destination, out) && (out->target || out->resolver);
+		/* Else it is a header or padding, which on x86 the decoder has bounded already. */
+		if (!is_stub && machine != EM_X86_64 && machine != EM_386) {
+			bool in_header = vaddr - code.section->vaddr < ARM64_HEADER_SIZE;
+			out->start = in_header ? code.section->vaddr : vaddr & ~(uint64_t)3;
+			out->end = out->start + (in_header ? ARM64_HEADER_SIZE : 4);
 		}
 		return true;
 	}
