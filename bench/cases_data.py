@@ -1,23 +1,14 @@
-"""Reading other kinds of recording: tracepoints, a pipe, many processes, zstd and a very large file."""
+"""Reading a compressed recording, and a very large one."""
 import struct
 from pathlib import Path
 
 import inputs
 import workloads
-from harness import PERF, SKID, Table, best, case, made, need, perf_recording
+from harness import SKID, Table, best, case, made, need, perf_recording
 
 REPORT = ["report", "--stdio", "--no-inline", "-i"]
 COMPRESSED_RECORD = 81
 LAST_EMPTY_BLOCK = b"\1\0\0"
-
-
-@case
-def read_other_kinds(table: Table) -> None:
-    for what, make in ("tracepoints", inputs.tracepoints), ("a pipe", inputs.piped), (
-            "many processes", inputs.many_processes):
-        path = make()
-        ours, theirs = best([SKID, *REPORT, path]), best([need(PERF), *REPORT, path], runs=2)
-        table.ratio(f"report, {what}", ours.wall, "perf", theirs.wall, 25)
 
 
 def zstd_stream(recording: Path) -> bytes:

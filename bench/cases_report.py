@@ -2,22 +2,29 @@
 from pathlib import Path
 
 import inputs
-from harness import PERF, SAMPLY, SKID, WORK, Table, best, case, clear_cache, need
+from harness import PERF, SAMPLY, SKID, WORK, Command, Table, best, case, clear_cache, need, own_memory_mb
+
+MEMORY_LIMIT_MB = 150
+
+
+def report(recording: Path) -> Command:
+    return ["report", "--stdio", "--no-inline", "-i", recording]
 
 
 def against_perf(table: Table, what: str, recording: Path, target: float) -> float:
-    arguments = ["report", "--stdio", "--no-inline", "-i", str(recording)]
-    ours = best([SKID, *arguments])
-    table.ratio(f"report, {what}", ours.wall, "perf", best([need(PERF), *arguments], runs=2).wall, target)
-    beyond_file = max(ours.peak_mb - recording.stat().st_size / 2**20, 0)
-    table.figure(f"report's peak memory with mapped files, {what}", f"{ours.peak_mb:.0f} MB",
-                 result=f"{beyond_file:.0f} MB more than the recording")
-    return ours.wall
+    ours = best([SKID, *report(recording)]).wall
+    table.ratio(f"report, {what}", ours, "perf", best([need(PERF), *report(recording)], runs=2).wall, target)
+    memory = own_memory_mb([SKID, *report(recording)])
+    table.figure(f"report's memory, {what}", f"{memory:.0f} MB", target=f"{MEMORY_LIMIT_MB} MB",
+                 met=memory < MEMORY_LIMIT_MB)
+    return ours
 
 
 @case
 def report_flat(table: Table) -> None:
     against_perf(table, "flat samples", inputs.flat(), 25)
+    table.figure("report's memory, a tenth of those samples",
+                 f"{own_memory_mb([SKID, *report(inputs.flat_tenth())]):.0f} MB")
 
 
 @case
@@ -36,8 +43,15 @@ def report_stack_copies(table: Table) -> None:
 
 @case
 def report_inline(table: Table) -> None:
-    arguments = ["report", "--stdio", "--inline", "-g", "address", "-i", str(inputs.python_copies())]
+    arguments: Command = ["report", "--stdio", "--inline", "-g", "address", "-i", inputs.with_debug_information()]
     theirs = best([need(PERF), *arguments], runs=1).wall
     for state, before in ("cold", clear_cache), ("warm", None):
         table.ratio(f"report with inline frames and lines, {state}", best([SKID, *arguments], before=before).wall,
                     "perf", theirs, 10)
+
+
+@case
+def report_other_kinds(table: Table) -> None:
+    against_perf(table, "a pipe", inputs.piped(), 25)
+    against_perf(table, "many processes", inputs.many_processes(), 25)
+    against_perf(table, "tracepoints", inputs.tracepoints(), 25)

@@ -1,46 +1,38 @@
 """skid script beside perf script, both writing to nowhere."""
-import os
 from pathlib import Path
-from typing import Optional
 
-import workloads
-from harness import PERF, SKID, Table, Unavailable, best, case, clear_cache, made, need, perf_recording, run
+import inputs
+from harness import PERF, SKID, Command, Table, best, case, clear_cache, need
 
 TARGET = 10
 
 
-def compare(table: Table, what: str, path: Path, *flags: str, pipe: bool = False, cold: bool = False) -> None:
-    stdin: Optional[Path] = path if pipe else None
-    arguments = ["script", "-i", "-" if pipe else str(path), *flags]
-    ours = best([SKID, *arguments], stdin=stdin, before=clear_cache if cold else None)
-    theirs = best([need(PERF), *arguments], runs=2, stdin=stdin)
-    table.ratio(f"script, {what}", ours.wall, "perf", theirs.wall, TARGET)
+def against_perf(table: Table, what: str, recording: Path, pipe: bool = False) -> None:
+    arguments: Command = ["script", "--no-inline", "-i", "-" if pipe else recording]
+    stdin = recording if pipe else None
+    table.ratio(f"script, {what}", best([SKID, *arguments], stdin=stdin).wall, "perf",
+                best([need(PERF), *arguments], runs=2, stdin=stdin).wall, TARGET)
 
 
 @case
 def script_samples(table: Table) -> None:
-    rate = ["-e", "cpu-clock", "-F", "20000"]
-    flat = perf_recording("script-flat.data", rate, workloads.python(1000))
-    compare(table, "flat samples", flat)
-    compare(table, "frame-pointer stacks", perf_recording("script-fp.data", [*rate, "-g"], workloads.python(1000)))
-    compare(table, "many processes", perf_recording("script-make.data", [*rate, "-g"], workloads.make()))
-    piped = made("script-pipe.data", lambda path: run([need(PERF), "inject", "-i", flat, "-o", "-"], stdout=path))
-    compare(table, "a pipe", piped, pipe=True)
+    against_perf(table, "flat samples", inputs.flat())
+    against_perf(table, "frame-pointer stacks", inputs.frame_pointers())
+    against_perf(table, "stack copies of CPython", inputs.python_copies())
+    against_perf(table, "stack copies of clang++", inputs.clang_copies())
 
 
 @case
-def script_stack_copies(table: Table) -> None:
-    path = perf_recording("script-copies.data", ["-e", "cpu-clock", "--call-graph", "dwarf"], workloads.python())
-    compare(table, "stack copies", path, "--no-inline")
-    compare(table, "inline frames and lines, cold", path, "-F", "+srcline", cold=True)
-    compare(table, "inline frames and lines, warm", path, "-F", "+srcline")
+def script_inline(table: Table) -> None:
+    arguments: Command = ["script", "--inline", "-F", "+srcline", "-i", inputs.with_debug_information()]
+    theirs = best([need(PERF), *arguments], runs=1).wall
+    for state, before in ("cold", clear_cache), ("warm", None):
+        table.ratio(f"script with inline frames and lines, {state}", best([SKID, *arguments], before=before).wall,
+                    "perf", theirs, TARGET)
 
 
 @case
-def script_tracepoints(table: Table) -> None:
-    if os.geteuid():
-        raise Unavailable("recording tracepoints needs root")
-    compare(table, "tracepoints", made("script-trace.data", lambda path: run([
-        "unshare", "-m", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing; exec "$@"', "-", need(PERF), "record",
-        "--no-bpf-event", "-N", "-m", "16M", "-o", path, "-e", "raw_syscalls:*,sched:*,kmem:*", "--",
-        *workloads.make(30)])))
+def script_other_kinds(table: Table) -> None:
+    against_perf(table, "a pipe", inputs.piped(), pipe=True)
+    against_perf(table, "many processes", inputs.many_processes())
+    against_perf(table, "tracepoints", inputs.tracepoints())

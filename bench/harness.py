@@ -1,5 +1,6 @@
 """Times skid beside its peers and collects the figures."""
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -72,19 +73,24 @@ def need(program: Union[str, Path]) -> Path:
     return Path(found)
 
 
+def environment() -> dict[str, str]:
+    """Ours, with a home in WORK and no debuginfod."""
+    home = WORK / "home"
+    home.mkdir(parents=True, exist_ok=True)
+    return {"RUSTUP_HOME": str(Path.home() / ".rustup"), **os.environ, "HOME": str(home),
+            "XDG_CACHE_HOME": str(home / "cache"), "DEBUGINFOD_URLS": ""}
+
+
 def run(command: Command, env: Optional[Mapping[str, str]] = None, stdin: Optional[Path] = None,
         stdout: Optional[Path] = None, user: Optional[int] = None, cwd: Optional[Path] = None) -> Timing:
     """Runs a command once, in WORK and with a home of its own. It must succeed."""
-    home = WORK / "home"
-    home.mkdir(parents=True, exist_ok=True)
-    environment = {"RUSTUP_HOME": str(Path.home() / ".rustup"), **os.environ, "HOME": str(home),
-                   "XDG_CACHE_HOME": str(home / "cache"), "DEBUGINFOD_URLS": "", **(env or {})}
+    variables = {**environment(), **(env or {})}
     with open(stdin or os.devnull, "rb") as source, open(stdout or os.devnull, "wb") as sink, \
             open(WORK / f"stderr.{os.getpid()}", "w+", errors="replace") as errors:
         os.unlink(errors.name)
         start = time.perf_counter()
         child = subprocess.Popen([str(word) for word in command], stdin=source, stdout=sink, stderr=errors,
-                                 cwd=cwd or WORK, env=environment, user=user)
+                                 cwd=cwd or WORK, env=variables, user=user)
         _, status, usage = os.wait4(child.pid, 0)
         wall = time.perf_counter() - start
         child.returncode = os.waitstatus_to_exitcode(status)
@@ -104,6 +110,19 @@ def best(command: Command, runs: int = 5, budget: float = 6.0, stdin: Optional[P
             before()
         timings.append(run(command, stdin=stdin))
     return min(timings, key=lambda timing: timing.wall)
+
+
+def own_memory_mb(command: Command) -> float:
+    """The most resident memory, apart from mapped files, seen by looking without pause while the command runs."""
+    peak = 0
+    with subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+                          env=environment()) as child:
+        while child.poll() is None:
+            status = Path(f"/proc/{child.pid}/status").read_text()
+            peak = max(peak, sum(map(int, re.findall(r"^Rss(?:Anon|Shmem):\s*(\d+)", status, re.MULTILINE))))
+    if child.returncode:
+        raise RuntimeError(f"{' '.join(map(str, command))} gave {child.returncode}")
+    return peak / 1024
 
 
 def clear_cache() -> None:

@@ -23,6 +23,11 @@ def flat() -> Path:
     return perf_recording("flat.data", clock(40000), for_seconds(64, workloads.python(), workloads.clang()))
 
 
+def flat_tenth() -> Path:
+    """The work of flat(), sampled a tenth as often."""
+    return perf_recording("flat-tenth.data", clock(4000), for_seconds(64, workloads.python(), workloads.clang()))
+
+
 def frame_pointers() -> Path:
     """About 760,000 stacks of code that mostly has no frame pointers, as is usual."""
     return perf_recording("fp.data", clock(40000, "-g"), for_seconds(10, workloads.python(), workloads.make()))
