@@ -33,13 +33,15 @@ static const struct {
 	{ "python3.1", "PYTHONPERFSUPPORT", "1", false, "python -X perf (3.12 or later)" },
 };
 
-const char *skid_jit_flags_for(const struct skid_binary *binary)
+void skid_jit_advise(struct skid_binaries *binaries, struct skid_buf *out)
 {
 	for (size_t i = 0; i < SKID_COUNT(runtimes); i++) {
-		if (skid_starts_with(binary->name, runtimes[i].binary))
-			return runtimes[i].advice;
+		uint32_t id = skid_binaries_count(binaries);
+		while (id && !skid_starts_with(skid_binaries_get(binaries, id)->name, runtimes[i].binary))
+			id--;
+		if (id && !strstr(skid_buf_string(out), runtimes[i].advice))
+			skid_buf_printf(out, "%s%s", out->size ? "; " : "", runtimes[i].advice);
 	}
-	return NULL;
 }
 
 char **skid_jit_environment(struct skid_arena *arena)

@@ -30,5 +30,5 @@ void skid_jit_watch_cleanup(struct skid_jit_watch *watch);
 enum skid_jit_fault skid_jit_load(struct skid_symbolizer *symbolizer, struct skid_binary *binary,
 				  struct skid_jit_table *out);
 
-/** What to run a runtime with, if @binary belongs to a known one; else NULL. */
-const char *skid_jit_flags_for(const struct skid_binary *binary);
+/** Appends how to run each known runtime that is among @binaries. */
+void skid_jit_advise(struct skid_binaries *binaries, struct skid_buf *out);

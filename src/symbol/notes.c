@@ -100,11 +100,10 @@ static int compare_names(const void *a, const void *b)
 
 static void advise_flags(struct skid_error *note, struct skid_binaries *binaries)
 {
-	const char *flags = NULL;
-	for (uint32_t id = skid_binaries_count(binaries); id && !flags; id--)
-		flags = skid_jit_flags_for(skid_binaries_get(binaries, id));
-	if (flags)
-		skid_error_hint(note, "record with --jit, or run it with %s", flags);
+	SKID_AUTO(skid_buf) struct skid_buf flags = { 0 };
+	skid_jit_advise(binaries, &flags);
+	if (flags.size)
+		skid_error_hint(note, "record with --jit, or use %s", skid_buf_string(&flags));
 }
 
 static void advise_packages(struct skid_error *note, const struct group *group)

@@ -5,6 +5,7 @@ libdw = dependency('libdw') # An oracle.
 foreach name, suite : {
   'base': 'threads',
   'demangle': 'unit',
+  'symbols': 'unit',
   'decode': 'unit',
   'cfi': [],
   'pipeline': 'threads',
