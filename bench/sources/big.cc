@@ -33,7 +33,8 @@ template <int N> std::string summarise(const std::string &text)
 	}
 	std::ostringstream out;
 	for (auto &entry : sizes)
-		std::visit([&](const auto &value) { out << value << std::async(entry.second).get(); }, entry.first.value);
+		std::visit([&](const auto &value) { out << value << std::async(entry.second).get(); },
+			   entry.first.value);
 	if constexpr (N > 0)
 		out << summarise<N - 1>(text);
 	return out.str();

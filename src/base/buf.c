@@ -54,7 +54,9 @@ void skid_buf_printf(struct skid_buf *buf, const char *format, ...)
 /* Makes room for @count digits and their padding, and gives its end. */
 SKID_INLINE char *number_room(struct skid_buf *buf, size_t count, size_t width, char pad)
 {
-	enum { USUAL_WIDTH = 16 };
+	enum {
+		USUAL_WIDTH = 16
+	};
 	size_t size = SKID_MAX(width, count);
 	char *start = skid_buf_reserve(buf, size + USUAL_WIDTH);
 	if (!start)

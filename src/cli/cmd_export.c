@@ -56,10 +56,13 @@ static struct skid_error *write_section(const struct settings *settings, struct 
 	if (!path || !strcmp(path, "-"))
 		return settings->format->write(analysis, section, STDOUT_FILENO, "standard output");
 	struct stat from, to;
-	if (!stat(settings->input.options.path, &from) && !stat(path, &to) && from.st_dev == to.st_dev && from.st_ino == to.st_ino)
-		return skid_error_hint(skid_error_new("'%s' is the recording itself", path), "choose another name with -o");
+	if (!stat(settings->input.options.path, &from) && !stat(path, &to) && from.st_dev == to.st_dev &&
+	    from.st_ino == to.st_ino)
+		return skid_error_hint(skid_error_new("'%s' is the recording itself", path),
+				       "choose another name with -o");
 	SKID_AUTO(skid_fd) int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-	return fd < 0 ? skid_error_os(errno, "cannot create '%s'", path) : settings->format->write(analysis, section, fd, path);
+	return fd < 0 ? skid_error_os(errno, "cannot create '%s'", path)
+		      : settings->format->write(analysis, section, fd, path);
 }
 
 static struct skid_error *export(void *context, struct skid_input *input, struct skid_notes *notes)

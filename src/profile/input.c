@@ -142,8 +142,8 @@ static struct skid_error *feed_all(struct opened_input *input)
 struct skid_error *skid_input_run(struct skid_input *public, const struct skid_consumer *consumer)
 {
 	struct opened_input *input = opened(public);
-skid_symbolizer_prefetch(public->symbolizer);
-SKID_TRY(skid_pipeline_new(public->header, public->binaries, behind_selection(input, consumer), public->threads,
+	skid_symbolizer_prefetch(public->symbolizer);
+	SKID_TRY(skid_pipeline_new(public->header, public->binaries, behind_selection(input, consumer), public->threads,
 				   &input->pipeline));
 	if (!consumer->verbatim)
 		skid_pipeline_interpret(input->pipeline);

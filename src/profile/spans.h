@@ -9,7 +9,11 @@
 #include "base/hash.h"
 #include "symbol/symbolizer.h"
 
-enum { SKID_SPAN_SETS = 4096, SKID_SPAN_WAYS = 4, SKID_SPAN_GRAIN_BITS = 9 };
+enum {
+	SKID_SPAN_SETS = 4096,
+	SKID_SPAN_WAYS = 4,
+	SKID_SPAN_GRAIN_BITS = 9
+};
 
 struct skid_span {
 	uint64_t start;

@@ -15,7 +15,9 @@ static uint64_t lost_by(struct skid_host *host, const struct skid_descriptor *de
 {
 	const struct skid_attr *attr = &descriptor->event->attr;
 	uint64_t values[2048];
-	ssize_t size = attr->read_format & PERF_FORMAT_LOST ? host->kernel->read(host, descriptor->fd, values, sizeof(values)) : 0;
+	ssize_t size = attr->read_format & PERF_FORMAT_LOST
+			       ? host->kernel->read(host, descriptor->fd, values, sizeof(values))
+			       : 0;
 	struct skid_sample counters = { .read = { (const uint8_t *)values, SKID_MAX(size, 0) } };
 	for (size_t i = 0; size > 0 && i < skid_sample_counter_count(attr, &counters); i++) {
 		struct skid_counter_value counter = skid_sample_counter(attr, &counters, i);
@@ -26,7 +28,8 @@ static uint64_t lost_by(struct skid_host *host, const struct skid_descriptor *de
 }
 
 struct skid_error *skid_record_drops(const struct skid_capture *capture, struct skid_record_filters *filters,
-				     const struct skid_header *file, struct skid_writer *writer, struct skid_account *account)
+				     const struct skid_header *file, struct skid_writer *writer,
+				     struct skid_account *account)
 {
 	SKID_AUTO(skid_buf) struct skid_buf records = { 0 };
 	uint64_t lost_samples = 0, lost_side_band = 0;

@@ -229,7 +229,7 @@ struct skid_error *skid_record_filters_finish(struct skid_record_filters *filter
 						   filters->list->events.items[index]->name));
 	if (filters->unknown_owners)
 		skid_notes_add(notes, skid_error_new("%" PRIu64 " samples were kept unfiltered: their threads ended "
-								"before their uid and gid could be read",
+						     "before their uid and gid could be read",
 						     filters->unknown_owners));
 	return NULL;
 }

@@ -25,6 +25,7 @@ bool skid_record_filters_keep(struct skid_record_filters *filters, unsigned work
 /** Tells of a new thread or program, whose owner may have to be looked up while it still exists. */
 void skid_record_filters_see_task(struct skid_record_filters *filters, const struct skid_task *task, uint64_t round);
 
-/** At the end: adds to @account what was dropped of the event at @index. If that is all or nearly all, a note on the list says why. */
+/** At the end: adds to @account what was dropped of the event at @index. If that is all or nearly all, a note on the
+ * list says why. */
 SKID_MUST_USE struct skid_error *skid_record_filters_finish(struct skid_record_filters *filters, size_t index,
 							    struct skid_account *account);

@@ -227,6 +227,7 @@ void skid_record_plan_cgroups(struct skid_event_list *list)
 	const struct skid_attr paths = { .flags = SKID_ATTR_CGROUP };
 	SKID_VEC_EACH(event, &list->events) {
 		if ((*event)->attr.sample_type & PERF_SAMPLE_CGROUP)
-			skid_event_add_defaults(list, list->events.items[list->events.count - 1], &paths, "to name cgroups");
+			skid_event_add_defaults(list, list->events.items[list->events.count - 1], &paths,
+						"to name cgroups");
 	}
 }

@@ -199,8 +199,10 @@ SKID_INLINE uint64_t hex_digits(uint32_t value)
 SKID_INLINE void write_address(char *at, uint64_t address, bool keep_zeros)
 {
 	/* Clearing bit 4 turns a leading '0' into a space. */
-	static const uint8_t spaces[2 * ADDRESS_WIDTH] = { 16, 16, 16, 16, 16, 16, 16, 16, 16, 16, 16, 16, 16, 16, 16, 16 };
-	const skid_u64 *mask = (const void *)(spaces + ADDRESS_WIDTH - (keep_zeros ? 0 : __builtin_clzll(address | 1) / 4));
+	static const uint8_t spaces[2 * ADDRESS_WIDTH] = { 16, 16, 16, 16, 16, 16, 16, 16,
+							   16, 16, 16, 16, 16, 16, 16, 16 };
+	const skid_u64 *mask =
+		(const void *)(spaces + ADDRESS_WIDTH - (keep_zeros ? 0 : __builtin_clzll(address | 1) / 4));
 	((skid_u64 *)at)[0] = htole64(hex_digits((uint32_t)(address >> 32))) ^ mask[0];
 	((skid_u64 *)at)[1] = htole64(hex_digits((uint32_t)address)) ^ mask[1];
 }

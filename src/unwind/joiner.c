@@ -94,14 +94,16 @@ static void remember(struct thread *thread, const struct skid_walk *walk, uint64
 	thread->stack.count = common_depth(thread, walk);
 	for (size_t depth = thread->stack.count; depth < walk->frames.count; depth++) {
 		const struct skid_walk_frame *frame = from_root(walk, depth);
-		if (!SKID_VEC_PUSH(&thread->stack, (struct known_frame){ .pc = frame->pc, .sp = frame->sp, .since = time }))
+		if (!SKID_VEC_PUSH(&thread->stack,
+				   (struct known_frame){ .pc = frame->pc, .sp = frame->sp, .since = time }))
 			break;
 	}
 	SKID_VEC_EACH(known, &thread->stack)
 		known->sightings += is_sighting;
 }
 
-void skid_joiner_observe(struct skid_joiner *joiner, const struct skid_task *task, uint64_t time, const struct skid_walk *walk)
+void skid_joiner_observe(struct skid_joiner *joiner, const struct skid_task *task, uint64_t time,
+			 const struct skid_walk *walk)
 {
 	if (!walk->frames.count)
 		return;

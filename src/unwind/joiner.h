@@ -20,7 +20,8 @@ struct skid_joiner *skid_joiner_new(clockid_t clock);
 void skid_joiner_free(struct skid_joiner *joiner);
 
 /** Learns from a walk that reached the root by itself. */
-void skid_joiner_observe(struct skid_joiner *joiner, const struct skid_task *task, uint64_t time, const struct skid_walk *walk);
+void skid_joiner_observe(struct skid_joiner *joiner, const struct skid_task *task, uint64_t time,
+			 const struct skid_walk *walk);
 
 /** Tries to complete the walk of a sample taken at @time. On failure its frames stay as they were. */
 bool skid_joiner_complete(struct skid_joiner *joiner, struct skid_unwinder *unwinder, const struct skid_task *task,

@@ -35,8 +35,7 @@ void skid_rules_cleanup(struct skid_rules *rules);
 struct skid_exit skid_rules_load(struct skid_rules *rules, struct skid_binary *binary, uint64_t offset);
 
 /** Valid until the next call. */
-SKID_INLINE const struct skid_exit *skid_rules_at(struct skid_rules *rules, struct skid_binary *binary,
-						   uint64_t offset)
+SKID_INLINE const struct skid_exit *skid_rules_at(struct skid_rules *rules, struct skid_binary *binary, uint64_t offset)
 {
 	struct skid_exit *set = rules->sets[skid_hash_pair(offset, binary->id) % SKID_RULE_SETS];
 	if (SKID_LIKELY(set[0].offset == offset && set[0].binary_id == binary->id))

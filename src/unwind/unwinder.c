@@ -202,15 +202,16 @@ static void load_registers(const struct skid_arch *arch, const struct skid_regs 
  * The kernel's workers (io_uring, vhost) never had one. Others lose it inside exec and exit: a system call's own stack
  * page has just been used, so if that cannot be read, the address space is gone.
  */
-static bool has_no_user_stack(struct skid_unwinder *unwinder, const struct skid_task *task, const struct skid_sample *sample,
-			      const struct skid_frame_state *state)
+static bool has_no_user_stack(struct skid_unwinder *unwinder, const struct skid_task *task,
+			      const struct skid_sample *sample, const struct skid_frame_state *state)
 {
 	if (sample->user_stack.size || (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_KERNEL)
 		return false;
 	const struct skid_arch *arch = unwinder->arch;
 	const struct skid_step step = { .arch = arch, .task = task, .locator = &unwinder->locator };
 	struct skid_code code = skid_step_code_at(&step, state->regs[arch->pc] - arch->syscall_size);
-	return !skid_step_code_mapping(&step, state->regs[arch->pc]) || skid_code_starts_with(&code, arch->syscall, arch->syscall_size);
+	return !skid_step_code_mapping(&step, state->regs[arch->pc]) ||
+	       skid_code_starts_with(&code, arch->syscall, arch->syscall_size);
 }
 
 enum skid_stack_end skid_unwind_sample(struct skid_unwinder *unwinder, const struct skid_task *task,

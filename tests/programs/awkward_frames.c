@@ -18,7 +18,8 @@ static volatile size_t sink;
 FRAME static void in_vdso(void)
 {
 	struct timespec now;
-	FOR_SECONDS(seconds) {
+	FOR_SECONDS(seconds)
+	{
 		for (int i = 0; i < 1000; i++)
 			clock_gettime(CLOCK_MONOTONIC, &now);
 	}
@@ -26,7 +27,8 @@ FRAME static void in_vdso(void)
 
 FRAME static void through_plt(void)
 {
-	FOR_SECONDS(seconds) {
+	FOR_SECONDS(seconds)
+	{
 		for (int i = 0; i < 100000; i++)
 			sink = strlen(text);
 	}
@@ -35,7 +37,7 @@ FRAME static void through_plt(void)
 FRAME static void handler(int signal)
 {
 	FOR_SECONDS(seconds)
-		work(100000);
+	work(100000);
 	handled = signal;
 }
 
@@ -54,7 +56,7 @@ FRAME static void realigned(size_t size)
 	volatile char *variable = __builtin_alloca(size);
 	aligned[0] = variable[0] = 0;
 	FOR_SECONDS(seconds)
-		work(100000 + aligned[0]);
+	work(100000 + aligned[0]);
 }
 
 FRAME static void in_library(const char *path)
@@ -70,7 +72,7 @@ FRAME static void in_library(const char *path)
 FRAME __attribute__((noreturn)) static void never_returns(void)
 {
 	FOR_SECONDS(seconds)
-		work(100000);
+	work(100000);
 	exit(0);
 }
 

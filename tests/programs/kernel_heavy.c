@@ -13,7 +13,8 @@ int main(int argc, char **argv)
 {
 	static char buffer[1 << 20];
 	int fd = open("/dev/zero", O_RDONLY);
-	FOR_SECONDS(number_argument(argc, argv, 1, 0.5)) {
+	FOR_SECONDS(number_argument(argc, argv, 1, 0.5))
+	{
 		for (int i = 0; i < 4; i++) {
 			if (read(fd, buffer, sizeof(buffer)) < 0)
 				return 1;

@@ -22,7 +22,7 @@ FRAME static void middle(size_t size)
 FRAME static void *outer(void *seconds)
 {
 	FOR_SECONDS(*(double *)seconds)
-		middle(100);
+	middle(100);
 	return NULL;
 }
 

@@ -11,5 +11,5 @@ FRAME static void plugin_leaf(void)
 FRAME void plugin_run(double seconds)
 {
 	FOR_SECONDS(seconds)
-		plugin_leaf();
+	plugin_leaf();
 }

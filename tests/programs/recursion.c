@@ -12,13 +12,13 @@ static void (*leaf)(void);
 FRAME static void leaf_a(void)
 {
 	FOR_SECONDS(turn)
-		work(100000);
+	work(100000);
 }
 
 FRAME static void leaf_b(void)
 {
 	FOR_SECONDS(turn)
-		work(100001);
+	work(100001);
 }
 
 FRAME static void recurse(int level)
@@ -49,7 +49,8 @@ int main(int argc, char **argv)
 	depth = (int)number_argument(argc, argv, 1, 50);
 	double seconds = number_argument(argc, argv, 2, 0.3);
 	turn = number_argument(argc, argv, 3, seconds);
-	FOR_SECONDS(seconds) {
+	FOR_SECONDS(seconds)
+	{
 		via_a();
 		if (turn < seconds)
 			via_b();

@@ -16,6 +16,6 @@ int main(int argc, char **argv)
 {
 	std::map<std::string, int> counts;
 	FOR_SECONDS(number_argument(argc, argv, 1, 0.3))
-		count_words(counts, std::string(2000, 'x'));
+	count_words(counts, std::string(2000, 'x'));
 	return 0;
 }

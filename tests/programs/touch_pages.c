@@ -1,9 +1,12 @@
-/* usage: touch_pages [PAGES [ROUNDS]]. Writes once to each 4 KB page from 0x200000000 up, so each faults once a round. */
+/* usage: touch_pages [PAGES [ROUNDS]]. Writes once to each 4 KB page from 0x200000000 up, so each faults once a round.
+ */
 #include <sys/mman.h>
 
 #include "spin.h"
 
-enum { PAGE = 4096 };
+enum {
+	PAGE = 4096
+};
 
 FRAME static void touch(volatile char *pages, size_t count)
 {

@@ -105,10 +105,13 @@ TEST(jobs_come_back_in_order)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(map_agrees_with_an_array),	 cmocka_unit_test(interning_gives_dense_stable_ids),
-		cmocka_unit_test(cursor_stops_at_the_end),	 cmocka_unit_test(names_cannot_drive_a_terminal),
+		cmocka_unit_test(map_agrees_with_an_array),
+		cmocka_unit_test(interning_gives_dense_stable_ids),
+		cmocka_unit_test(cursor_stops_at_the_end),
+		cmocka_unit_test(names_cannot_drive_a_terminal),
 		cmocka_unit_test(numbers_are_written_as_printf_does),
-		cmocka_unit_test(the_nearest_name_is_suggested), cmocka_unit_test(jobs_come_back_in_order),
+		cmocka_unit_test(the_nearest_name_is_suggested),
+		cmocka_unit_test(jobs_come_back_in_order),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -68,7 +68,8 @@ static void compare_file(const char *path, bool by_scanning)
 		SKID_AUTO(skid_heap) Dwarf_Frame *frame = NULL;
 		struct skid_fde fde;
 		struct skid_cfi_row row;
-		bool found = skid_fde_table_floor(&table, vaddr, &fde) && vaddr < fde.end && skid_fde_row(&fde, vaddr, &row);
+		bool found =
+			skid_fde_table_floor(&table, vaddr, &fde) && vaddr < fde.end && skid_fde_row(&fde, vaddr, &row);
 		assert_int_equal(found, !dwarf_cfi_addrframe(theirs, vaddr, &frame));
 		if (found)
 			compare_row(&row, frame);
@@ -116,7 +117,7 @@ static enum skid_stack_end evaluate(const uint8_t *code, size_t size, uint64_t p
 
 TEST(the_plt_expression_follows_the_push)
 {
-	static const uint8_t plt[] = { DW_OP_breg7, 8,	      DW_OP_breg16, 0,		DW_OP_lit15, DW_OP_and,
+	static const uint8_t plt[] = { DW_OP_breg7, 8,	      DW_OP_breg16, 0,	       DW_OP_lit15, DW_OP_and,
 				       DW_OP_lit11, DW_OP_ge, DW_OP_lit3,   DW_OP_shl, DW_OP_plus };
 	uint64_t cfa;
 	assert_int_equal(evaluate(plt, sizeof(plt), 0x406, &cfa), SKID_STACK_COMPLETE);
