@@ -1,18 +1,41 @@
 #include "analyse/analysis.h"
 
+#include "profile/sites.h"
+
+static struct skid_error *check_branches(const struct skid_header *header, enum skid_view view)
+{
+	bool has_branches = false, has_blocks = false;
+	SKID_VEC_EACH(event, &header->events) {
+		has_branches |= ((*event)->attr.sample_type & PERF_SAMPLE_BRANCH_STACK) != 0;
+		has_blocks |= skid_attr_has_blocks(&(*event)->attr);
+	}
+	if (!has_branches)
+		return skid_error_hint(skid_error_new("the recording has no branch records"), "record with -b");
+	if (view == SKID_VIEW_BLOCKS && !has_blocks)
+		return skid_error_hint(skid_error_new("the recording has only some kinds of branches, so no blocks"),
+				       "record with -b or -j any");
+	return NULL;
+}
+
+static struct skid_error *explain_emptiness(enum skid_view view)
+{
+	if (view == SKID_VIEW_BRANCHES)
+		return skid_error_new("no selected sample has a branch record");
+	return skid_error_cause(skid_error_new("no selected block has a count of cycles"),
+				"Intel's LBR from Skylake on and Arm's BRBE count them; AMD's hardware and stepping do not");
+}
+
 struct skid_error *skid_analysis_run(struct skid_analysis *analysis, struct skid_input *input,
 				     const struct skid_analysis_options *options, struct skid_notes *notes)
 {
-	SKID_VEC_EACH(event, &input->header->events) {
-		analysis->has_stacks |= options->max_frames && skid_event_has_stacks(*event);
-		if ((*event)->attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
-			skid_notes_add(notes,
-				       skid_error_hint(skid_error_new("this shows samples, not their branch records"),
-						       "'skid script -F brstack' lists the branches"));
-	}
+	enum skid_view view = options->columns.view;
+	SKID_TRY(view ? check_branches(input->header, view) : NULL);
+	SKID_VEC_EACH(event, &input->header->events)
+		analysis->has_stacks |= view == SKID_VIEW_BRANCH_HISTORY || skid_event_has_stacks(*event);
+	analysis->has_stacks &= options->max_frames && !skid_view_has_pairs(view);
 	struct skid_columns_options columns = options->columns;
 	columns.children &= analysis->has_stacks;
-	struct skid_collect_options collect = { .max_frames = options->max_frames, .detail = options->detail };
+	struct skid_collect_options collect = { view, .max_frames = options->max_frames, .detail = options->detail };
 	if (!analysis->has_stacks)
 		collect.detail &= ~SKID_DETAIL_INLINE;
 
@@ -31,6 +54,8 @@ struct skid_error *skid_analysis_run(struct skid_analysis *analysis, struct skid
 	skid_tracepoints_notes(analysis->describer->tracepoints, notes);
 	if (!analysis->damage && !input->counts.by_type[PERF_RECORD_SAMPLE])
 		skid_notes_add(notes, skid_error_new("the recording has no samples"));
+	else if (skid_view_has_pairs(view) && !analysis->profile->locations.count)
+		skid_notes_add(notes, explain_emptiness(view));
 	analysis->names = (struct skid_names){ analysis->profile, options->name_style, .threads = input->threads };
 	return skid_sections_build(&analysis->sections, input, analysis->profile, &options->sections);
 }

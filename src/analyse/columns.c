@@ -39,6 +39,11 @@ static uint64_t guest_user_period(const struct skid_cell *cell)
 	return cell->guest_user;
 }
 
+static uint64_t mean_period(const struct skid_cell *cell)
+{
+	return cell->self.samples ? cell->self.period / cell->self.samples : 0;
+}
+
 static const struct skid_metric metrics[] = {
 	{ "overhead", "Overhead", self_period, true },
 	{ "overhead_children", "Children", total_period, true },
@@ -48,15 +53,14 @@ static const struct skid_metric metrics[] = {
 	{ "overhead_guest_us", "guest usr", guest_user_period, true },
 	{ "sample", "Samples", self_samples, false },
 	{ "period", "Period", self_period, false },
+	{ "avg_period", "Avg Period", mean_period, false },
 };
 
 /* perf's keys that skid lacks. Each list has a comma on both sides of every name. */
 static const struct {
 	const char *names, *advice;
 } missing_keys[] = {
-	{ ",dso_from,dso_to,symbol_from,symbol_to,mispredict,abort,in_tx,cycles,srcline_from,srcline_to,ipc_lbr,"
-	  "addr_from,addr_to,ipc_null,",
-	  "report does not analyse branch records; 'skid script -F brstack' lists them" },
+	{ ",ipc_lbr,ipc_null,", "report does not count instructions; --total-cycles gives each block's cycles" },
 	{ ",locked,tlb,mem,snoop,blocked,simd,",
 	  "report does not decode data sources; 'skid script -F addr,data_src' lists them" },
 	{ ",type,typeoff,typecln,", "report does not resolve data types; sort by symoff or symbol_daddr" },
@@ -108,6 +112,9 @@ static struct skid_error *add_key(struct parser *parser, struct skid_column_list
 				       "record with %s", key->record_flag);
 
 	struct skid_columns *columns = parser->columns;
+	if (key->of_branches && !skid_view_has_pairs(columns->view))
+		return skid_error_hint(skid_error_new("the key '%s' describes branches, not samples", key->name),
+				       "use it with 'skid report -b'");
 	for (size_t i = 0; i < columns->key_count; i++) {
 		if (!strcmp(columns->keys[i]->name, key->name))
 			return add_column(list, (struct skid_column){ .key = columns->keys[i] });
@@ -177,7 +184,7 @@ static struct skid_error *unknown_key(const char *word)
 
 	struct skid_suggestion suggestion = { .word = word };
 	listed.size = 0;
-	const struct skid_key *tables[] = { skid_place_keys, skid_sample_keys };
+	const struct skid_key *tables[] = { skid_place_keys, skid_sample_keys, skid_branch_keys };
 	for (size_t i = 0; i < SKID_COUNT(tables); i++) {
 		for (const struct skid_key *key = tables[i]; key->name; key++) {
 			skid_suggestion_offer(&suggestion, key->name);
@@ -201,7 +208,8 @@ static struct skid_error *add_word(struct parser *parser, struct skid_column_lis
 		    (!strcasecmp(word, "samples") && metrics[i].of == self_samples))
 			return add_column(list, (struct skid_column){ .metric = &metrics[i] });
 	}
-	const struct skid_key *key = skid_key_named(word);
+	bool is_branch_type = skid_view_has_pairs(parser->columns->view) && !strcasecmp(word, "type");
+	const struct skid_key *key = skid_key_named(is_branch_type ? "branch_type" : word);
 	if (key)
 		return add_key(parser, list, key);
 
@@ -235,6 +243,13 @@ static struct skid_error *add_all(struct skid_column_list *list, const struct sk
 
 static const char *default_keys(const struct parser *parser)
 {
+	static const char *const by_view[] = {
+		[SKID_VIEW_BRANCH_HISTORY] = "srcline,symbol,dso",
+		[SKID_VIEW_BRANCHES] = "comm,dso_from,symbol_from,symbol_to,cycles",
+		[SKID_VIEW_BLOCKS] = "addr_from,addr_to,srcline_from,srcline_to,dso",
+	};
+	if (by_view[parser->columns->view])
+		return by_view[parser->columns->view];
 	bool only_tracepoints = false;
 	SKID_VEC_EACH(event, &parser->header->events) {
 		const struct skid_attr *attr = &(*event)->attr;
@@ -273,6 +288,7 @@ static struct skid_error *add_default_metrics(struct parser *parser, const struc
 	}
 	SKID_TRY(add_words(parser, &columns->shown, options->cpu_modes ? "overhead_sys,overhead_us" : ""));
 	SKID_TRY(add_words(parser, &columns->shown, options->samples ? "sample" : ""));
+	SKID_TRY(add_words(parser, &columns->shown, options->view == SKID_VIEW_BLOCKS ? "period,avg_period" : ""));
 	return add_words(parser, &columns->shown, options->period ? "period" : "");
 }
 
@@ -280,6 +296,7 @@ struct skid_error *skid_columns_parse(struct skid_columns *columns, const struct
 				      struct skid_describer *describer)
 {
 	struct parser parser = { columns, describer, describer->input->header };
+	columns->view = options->view;
 	bool only_fields = options->fields && *options->fields != '+';
 	struct skid_column_list asked = { 0 };
 	if (options->sort ? *options->sort == '+' : !only_fields)

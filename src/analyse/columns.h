@@ -34,6 +34,7 @@ struct skid_column_list {
 
 struct skid_columns_options {
 	const char *sort, *fields; /* As typed, or NULL. A leading '+' adds to the default. */
+	enum skid_view view;
 	bool children, samples, period, cpu_modes, parent;
 	bool one_comm, one_binary, one_function; /* The selection leaves one, so its column says nothing. */
 };
@@ -43,6 +44,7 @@ struct skid_columns {
 	struct skid_column_list shown, order;
 	const struct skid_key *keys[SKID_MAX_COLUMNS]; /* Each key of the two lists, once. */
 	size_t key_count;
+	enum skid_view view;
 	struct skid_arena arena;
 };
 

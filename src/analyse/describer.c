@@ -71,6 +71,7 @@ struct skid_error *skid_describer_prepare(struct skid_describer *describer, cons
 	collect->describe = describe;
 	for (size_t i = 0; i < key_count; i++) {
 		collect->detail |= keys[i]->detail;
+		collect->branch_flags |= keys[i]->branch_flags;
 		collect->scope = SKID_MAX(collect->scope, keys[i]->scope);
 		if (keys[i] == skid_key_named("parent"))
 			SKID_TRY(compile_parent_pattern(describer));

@@ -1,4 +1,4 @@
-/* keys.h: the things that a report can sort by. A new key is one row of a table in place_keys.c or sample_keys.c. */
+/* keys.h: the things that a report can sort by. A new key is one row of the table in a *_keys.c file. */
 #pragma once
 
 #include "analyse/names.h"
@@ -49,6 +49,9 @@ struct skid_key {
 	const char *record_flag; /* ...which this flag of `record` gives. */
 	unsigned detail; /* For a place: enum skid_detail. */
 	enum skid_scope scope; /* For a sample. */
+	bool of_branches; /* It applies only to branches and blocks. */
+	bool at_source; /* Its place is the start of one. Other keys of places see the end. */
+	uint64_t branch_flags; /* The bits that it reads of a branch's flags. */
 	unsigned min_width;
 	bool shows_function; /* It prints the location's function, which must be announced to the names. */
 	bool right_aligned;
@@ -56,8 +59,10 @@ struct skid_key {
 	const char *trace_event, *trace_field; /* For a tracepoint's field. The event is NULL for any that has it. */
 };
 
-/* Both end with a zeroed row. */
-extern const struct skid_key skid_place_keys[], skid_sample_keys[];
+#define SKID_BRANCH_KEY .of_branches = true, .needs = PERF_SAMPLE_BRANCH_STACK, .record_flag = "-b"
+
+/* Each ends with a zeroed row. */
+extern const struct skid_key skid_place_keys[], skid_sample_keys[], skid_branch_keys[];
 
 /** As "symbol", but all code of a binary that has neither name nor bounds is one function. It cannot print. */
 extern const struct skid_key skid_coarse_function_key;

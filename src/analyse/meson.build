@@ -1,5 +1,6 @@
 skid_sources += files(
   'analysis.c',
+  'branch_keys.c',
   'calls.c',
   'columns.c',
   'describer.c',

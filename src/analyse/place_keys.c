@@ -125,6 +125,35 @@ static void print_size(struct skid_buf *out, const struct skid_key_output *row)
 		skid_buf_puts(out, "unknown");
 }
 
+static void print_rate(struct skid_buf *out, uint64_t part, uint64_t whole)
+{
+	if (whole)
+		skid_buf_printf(out, "%.1f%%", skid_percent(part, whole));
+	else
+		skid_buf_puts(out, "N/A");
+}
+
+static void print_taken_rate(struct skid_buf *out, const struct skid_key_output *row)
+{
+	const struct skid_branch_site *site = row->location->site ?: &(struct skid_branch_site){ 0 };
+	print_rate(out, site->taken, site->taken + site->fell_through);
+}
+
+static void print_mispredict_rate(struct skid_buf *out, const struct skid_key_output *row)
+{
+	const struct skid_branch_site *site = row->location->site ?: &(struct skid_branch_site){ 0 };
+	print_rate(out, site->mispredicted, site->judged);
+}
+
+/* The two rows for the ends of a branch. */
+#define ENDS(name, alias, from_heading, to_heading, help, ...) \
+	{ name "_from", alias "_from", from_heading, help " of a branch's source", __VA_ARGS__, SKID_BRANCH_KEY, \
+	  .at_source = true }, \
+	{ name "_to", alias "_to", to_heading, help " of its target", __VA_ARGS__, SKID_BRANCH_KEY }
+#define RATE(printer) \
+	offset_of, .print = (printer), .detail = SKID_DETAIL_OFFSET | SKID_DETAIL_SITE, SKID_BRANCH_KEY, \
+		   .at_source = true, .right_aligned = true
+
 const struct skid_key skid_place_keys[] = {
 	{ "dso", NULL, "Shared Object", "binary", binary_of, .print = print_binary },
 	{ "symbol", "sym", "Symbol", "function", function_of, .print = print_function, .shows_function = true },
@@ -137,5 +166,15 @@ const struct skid_key skid_place_keys[] = {
 	  .right_aligned = true },
 	{ "symbol_iaddr", NULL, "Code Symbol", "instruction, under its name in `perf mem`", offset_of,
 	  .print = print_offset, .detail = SKID_DETAIL_OFFSET, .shows_function = true },
+	ENDS("dso", "dso", "Source Shared Object", "Target Shared Object", "binary", binary_of, .print = print_binary),
+	ENDS("symbol", "sym", "Source Symbol", "Target Symbol", "function", function_of, .print = print_function,
+	     .shows_function = true),
+	ENDS("srcline", "srcline", "From Source:Line", "To Source:Line", "source line", line_of, .print = print_line,
+	     .detail = SKID_DETAIL_LINE, .shows_function = true),
+	ENDS("addr", "symoff", "Source Address", "Target Address", "instruction", offset_of, .print = print_offset,
+	     .detail = SKID_DETAIL_OFFSET, .shows_function = true),
+	{ "taken_rate", NULL, "Taken", "how often the branch was taken when reached", RATE(print_taken_rate) },
+	{ "mispredict_rate", NULL, "Mispredicted", "how often it was mispredicted when taken",
+	  RATE(print_mispredict_rate) },
 	{ 0 },
 };

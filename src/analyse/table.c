@@ -7,7 +7,7 @@ struct recent_row {
 
 struct builder {
 	struct skid_ranking *table;
-	struct skid_classes classes;
+	struct skid_classes classes, source_classes;
 	struct skid_intern sample_classes; /* The distinct combinations of the table's sample keys. */
 	struct skid_buf scratch;
 	struct skid_map row_by_key;
@@ -23,6 +23,7 @@ struct builder {
 static void builder_cleanup(struct builder *builder)
 {
 	skid_classes_cleanup(&builder->classes);
+	skid_classes_cleanup(&builder->source_classes);
 	skid_intern_cleanup(&builder->sample_classes);
 	skid_buf_cleanup(&builder->scratch);
 	skid_map_cleanup(&builder->row_by_key);
@@ -77,7 +78,7 @@ static uint32_t new_row(struct builder *builder, uint32_t location)
 	return (uint32_t)table->rows.count - 1;
 }
 
-static uint32_t find_row(struct builder *builder, uint32_t location, uint32_t class)
+static uint32_t find_row(struct builder *builder, uint32_t location, uint64_t class)
 {
 	if (!builder->has_siblings)
 		return new_row(builder, location);
@@ -153,6 +154,37 @@ static bool add_stack(struct builder *builder, uint32_t id, bool link)
 	return true;
 }
 
+static bool add_pair(struct builder *builder, uint32_t id)
+{
+	struct skid_ranking *table = builder->table;
+	const struct skid_node *nodes = table->profile->nodes;
+	const struct skid_location *locations = table->profile->locations.items;
+	uint32_t source = nodes[nodes[id].parent].location, target = nodes[id].location;
+	if (table->options.hide_unresolved && !(locations[source].function && locations[target].function))
+		return true;
+	uint64_t class = (uint64_t)builder->source_classes.of_location[source] << 32 | builder->classes.of_location[target];
+	uint32_t index = find_row(builder, target, class);
+	if (index == SKID_NO_ID)
+		return false;
+	struct skid_row *row = &table->rows.items[index];
+	struct skid_cell *cell = &table->cells.items[row->cells + builder->place.series];
+	row->source = source;
+	add_self(cell, skid_node_self(table->profile, id), locations[target].cpumode);
+	cell->total = cell->self;
+	return true;
+}
+
+static bool add_pairs(struct builder *builder, const struct skid_context *context)
+{
+	const struct skid_node *nodes = builder->table->profile->nodes;
+	builder->has_siblings = true; /* Pairs share rows even within a context. */
+	for (uint32_t id = context->root + 1; id < nodes[context->root].end; id++) {
+		if (nodes[id].parent != context->root && !add_pair(builder, id))
+			return false;
+	}
+	return true;
+}
+
 static bool add_context(struct builder *builder, const struct skid_context *context)
 {
 	const struct skid_ranking *table = builder->table;
@@ -190,7 +222,7 @@ static bool add_contexts(struct builder *builder)
 		builder->values = values[i];
 		builder->place = table->sections->by_event[contexts[i].event];
 		builder->has_siblings = skid_map_find(&users, builder->place.section, values[i])->number > 1;
-		if (!add_context(builder, &contexts[i]))
+		if (!(skid_view_has_pairs(table->columns->view) ? add_pairs : add_context)(builder, &contexts[i]))
 			return false;
 	}
 	return values;
@@ -200,7 +232,7 @@ struct skid_value skid_row_value(const struct skid_ranking *table, const struct 
 				 const struct skid_key *key)
 {
 	if (key->of_place)
-		return key->of_place(skid_row_location(table, row));
+		return key->of_place(skid_row_key_location(table, row, key));
 	size_t index = 0;
 	while (table->columns->keys[index] != key)
 		index++;
@@ -328,11 +360,23 @@ static void keep_and_sort_rows(struct skid_ranking *table)
 		table->section_starts[i + 1] += table->section_starts[i];
 }
 
+static struct skid_error *classify(const struct skid_ranking *table, bool at_source, struct skid_classes *classes)
+{
+	const struct skid_key *keys[SKID_MAX_COLUMNS];
+	size_t count = 0;
+	for (size_t i = 0; i < table->columns->key_count; i++) {
+		if (table->columns->keys[i]->at_source == at_source)
+			keys[count++] = table->columns->keys[i];
+	}
+	return skid_classes_build(classes, table->profile, keys, count);
+}
+
 struct skid_error *skid_ranking_build(struct skid_ranking *table)
 {
 	const struct skid_profile *profile = table->profile;
 	SKID_AUTO(builder) struct builder builder = { .table = table };
-	SKID_TRY(skid_classes_build(&builder.classes, profile, table->columns->keys, table->columns->key_count));
+	SKID_TRY(classify(table, false, &builder.classes));
+	SKID_TRY(skid_view_has_pairs(table->columns->view) ? classify(table, true, &builder.source_classes) : NULL);
 	builder.recent = calloc(builder.classes.example.count + 1, sizeof(*builder.recent));
 	table->section_starts = calloc(table->sections->list.count + 1, sizeof(*table->section_starts));
 	if (table->options.link_nodes) {
@@ -359,11 +403,11 @@ void skid_ranking_cleanup(struct skid_ranking *table)
 
 void skid_ranking_want_names(const struct skid_ranking *table, struct skid_names *names)
 {
-	bool shown = false;
-	for (size_t i = 0; i < table->columns->key_count; i++)
-		shown |= table->columns->keys[i]->shows_function;
-	for (size_t i = 0; shown && i < table->rows.count; i++)
-		skid_names_want(names, skid_row_location(table, &table->rows.items[i]));
+	for (size_t i = 0; i < table->columns->key_count; i++) {
+		const struct skid_key *key = table->columns->keys[i];
+		for (size_t row = 0; key->shows_function && row < table->rows.count; row++)
+			skid_names_want(names, skid_row_key_location(table, &table->rows.items[row], key));
+	}
 }
 
 void skid_row_print_key(struct skid_buf *out, const struct skid_ranking *table, const struct skid_row *row,
@@ -371,7 +415,7 @@ void skid_row_print_key(struct skid_buf *out, const struct skid_ranking *table, 
 {
 	struct skid_key_output output = {
 		.value = skid_row_value(table, row, key),
-		.location = skid_row_location(table, row),
+		.location = skid_row_key_location(table, row, key),
 		.names = names,
 		.describer = table->describer,
 		.samples = skid_row_cell(table, row, 0)->self.samples,

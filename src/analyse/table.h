@@ -13,6 +13,7 @@ struct skid_row {
 	uint32_t section;
 	uint32_t values; /* Its sample keys' values start here, in the table's. */
 	uint32_t location; /* One of those that it sums. */
+	uint32_t source; /* Likewise, for the start of a branch or block. */
 	uint32_t cells; /* Likewise; it has one for each series of its section. */
 	uint32_t depth; /* Of its outermost frame in any stack. */
 	uint32_t counted_until; /* Used while summing. */
@@ -57,6 +58,13 @@ static inline const struct skid_location *skid_row_location(const struct skid_ra
 							    const struct skid_row *row)
 {
 	return &table->profile->locations.items[row->location];
+}
+
+/** The location that @key describes. */
+static inline const struct skid_location *skid_row_key_location(const struct skid_ranking *table,
+								const struct skid_row *row, const struct skid_key *key)
+{
+	return &table->profile->locations.items[key->at_source ? row->source : row->location];
 }
 
 /** What the row's call tree divides: its total with children, else its own samples. */

@@ -8,6 +8,7 @@
 #include "cli/input_options.h"
 #include "cli/messages.h"
 #include "cli/progress.h"
+#include "perfdata/features.h"
 #include "render/header.h"
 #include "render/overview.h"
 #include "render/report.h"
@@ -35,7 +36,7 @@ struct settings {
 	struct skid_selection_options filter;
 	bool wants_table;
 	bool header, header_only, full_header;
-	bool inline_frames, split_hybrid, relative, raw_names, nanoseconds, unused;
+	bool inline_frames, split_hybrid, relative, raw_names, nanoseconds, no_branches;
 	unsigned max_frames, quantum_ms;
 };
 
@@ -161,6 +162,36 @@ static struct skid_error *set_quantum(void *field, const char *value)
 	return NULL;
 }
 
+static struct skid_error *set_branches(void *field, SKID_UNUSED const char *value)
+{
+	struct table_settings *layout = field;
+	layout->columns.view = layout->columns.view ?: SKID_VIEW_BRANCHES;
+	return NULL;
+}
+
+static struct skid_error *set_rates(void *field, SKID_UNUSED const char *value)
+{
+	struct skid_columns_options *columns = &((struct table_settings *)field)->columns;
+	columns->view = SKID_VIEW_BRANCHES;
+	columns->sort = columns->sort ?: "taken_rate,mispredict_rate,dso_from,addr_from,srcline_from";
+	columns->samples = true;
+	return NULL;
+}
+
+static struct skid_error *set_history(void *field, SKID_UNUSED const char *value)
+{
+	struct table_settings *layout = field;
+	layout->columns.view = SKID_VIEW_BRANCH_HISTORY;
+	layout->style.calls.by_line = layout->order_given = true;
+	return NULL;
+}
+
+static struct skid_error *set_blocks(void *field, SKID_UNUSED const char *value)
+{
+	((struct table_settings *)field)->columns.view = SKID_VIEW_BLOCKS;
+	return NULL;
+}
+
 #define FIELD(name) offsetof(struct settings, name)
 
 static const struct cli_option options[] = {
@@ -198,7 +229,11 @@ static const struct cli_option options[] = {
 	{ "no-group", 0, NULL, "one table an event", set_ungrouped, FIELD(layout.grouping) },
 	{ "group-sort-idx", 0, "N", "order a group by this event", cli_set_unsigned, FIELD(layout.table.first_series) },
 	{ "no-hybrid-merge", 0, NULL, "keep the events of each kind of core apart", cli_set_true, FIELD(split_hybrid) },
-	{ "no-branch-stack", 0, NULL, "report samples, not branches (always so)", cli_set_true, FIELD(unused) },
+	{ "branch-stack", 'b', NULL, "report branches (default, if recorded with -b or -j)", set_branches, FIELD(layout) },
+	{ "no-branch-stack", 0, NULL, "report samples, not branches", cli_set_true, FIELD(no_branches) },
+	{ "branch-rates", 0, NULL, "how often each branch was taken, and mispredicted", set_rates, FIELD(layout) },
+	{ "branch-history", 0, NULL, "show the branches that led to each sample", set_history, FIELD(layout) },
+	{ "total-cycles", 0, NULL, "rank blocks of code by the cycles in branch records", set_blocks, FIELD(layout) },
 	{ "inline", 0, NULL, "show inlined functions (default; --no-inline is faster)", cli_set_true,
 	  FIELD(inline_frames) },
 	{ "max-stack", 0, "N", "keep only the innermost N frames", cli_set_unsigned, FIELD(max_frames) },
@@ -229,9 +264,6 @@ static const struct cli_missing_option missing[] = {
 	{ "prefix-strip", 0, "report does not annotate; use --sort symoff or --sort srcline" },
 	{ "tui", 0, "run 'skid report' for an overview, or add --stdio for the table" },
 	{ "gtk", 0, "run 'skid report' for an overview, or add --stdio for the table" },
-	{ "branch-stack", 'b', "'skid script -F brstack' lists the branches" },
-	{ "branch-history", 0, "'skid script -F brstack' lists the branches" },
-	{ "total-cycles", 0, "'skid script -F brstack' lists the branches with their cycles" },
 	{ "stitch-lbr", 0, "record with the default stacks, which are complete" },
 	{ "mem-mode", 0, "sort by symbol_daddr, dso_daddr or local_weight" },
 	{ "hierarchy", 'H', "use --sort with the same keys" },
@@ -278,6 +310,8 @@ static struct skid_analysis_options analysis_options(const struct settings *sett
 			      : whole_names	  ? SKID_NAME_PERF
 						  : SKID_NAME_SHORT,
 	};
+	if (layout->columns.view == SKID_VIEW_BRANCH_HISTORY)
+		result.detail |= SKID_DETAIL_OFFSET | SKID_DETAIL_SITE;
 	result.columns.children = !layout->no_children;
 	result.columns.parent = layout->parent;
 	result.columns.one_comm = names_one(selection->comms);
@@ -337,6 +371,12 @@ static struct skid_error *report(void *context, struct skid_input *input, struct
 	}
 	if (settings->header_only)
 		return NULL;
+	enum skid_view *view = &settings->layout.columns.view;
+	if (!*view && input->header->features[SKID_FEATURE_BRANCH_STACK].data)
+		*view = SKID_VIEW_BRANCHES;
+	if (settings->layout.stats || (settings->no_branches && *view == SKID_VIEW_BRANCHES))
+		*view = SKID_VIEW_SAMPLES;
+	settings->wants_table |= *view != SKID_VIEW_SAMPLES;
 	SKID_AUTO(skid_analysis) struct skid_analysis analysis = { 0 };
 	struct skid_analysis_options chosen = analysis_options(settings);
 	SKID_TRY(skid_analysis_run(&analysis, input, &chosen, notes));

@@ -4,8 +4,10 @@
  */
 #include "profile/collect.h"
 
+#include "abi/branch.h"
 #include "base/workers.h"
 #include "profile/merge.h"
+#include "profile/sites.h"
 #include "profile/spans.h"
 
 enum {
@@ -15,6 +17,7 @@ enum {
 	FIRST_SLOTS = 1 << 10,
 	CACHED_CONTEXTS = 256,
 	CACHED_PAYLOADS = 1024,
+	CACHED_PAIRS = 1 << 14,
 	LARGEST_CACHED_PAYLOAD = 128,
 	EXTRA_FRAMES = 2, /* "[truncated]" and the sample's own ip. */
 };
@@ -31,6 +34,12 @@ struct cached_payload {
 	uint8_t bytes[LARGEST_CACHED_PAYLOAD];
 };
 
+struct cached_pair {
+	uint64_t task_serial, first, second;
+	uint32_t context, flags;
+	uint32_t node; /* Plus one; 0 in an empty entry. */
+};
+
 /* One frame of the previous stack. */
 struct step {
 	uint64_t offset;
@@ -44,6 +53,9 @@ struct worker {
 	struct skid_resolver *resolver;
 	struct skid_buf description;
 	struct skid_map dropped;
+	struct skid_map flagged_contexts; /* By a sample's context and a branch's flags. */
+	struct cached_pair *pairs;
+	struct skid_site_counter sites;
 	uint32_t previous_root;
 	size_t previous_count;
 	struct cached_context contexts[CACHED_CONTEXTS];
@@ -61,6 +73,7 @@ struct collector {
 	struct worker *workers[SKID_MAX_THREADS]; /* Each is made by its first sample. */
 	pthread_mutex_t lock; /* For what follows. */
 	struct skid_merger merger;
+	struct skid_site_counter sites;
 	bool failed;
 };
 
@@ -77,6 +90,9 @@ static void worker_free(struct worker *worker)
 	skid_intern_cleanup(&worker->tree.contexts);
 	free(worker->slots);
 	skid_map_cleanup(&worker->dropped);
+	skid_map_cleanup(&worker->flagged_contexts);
+	free(worker->pairs);
+	skid_site_counter_cleanup(&worker->sites);
 	skid_resolver_free(worker->resolver);
 	skid_buf_cleanup(&worker->description);
 	skid_spans_cleanup(&worker->spans);
@@ -98,7 +114,9 @@ static struct worker *worker_new(const struct collector *collector)
 	worker->tree.nodes = reallocarray(NULL, worker->capacity, sizeof(*worker->tree.nodes));
 	worker->slots = calloc(2 * (size_t)worker->capacity, sizeof(*worker->slots));
 	worker->resolver = skid_resolver_new(collector->header);
-	if (worker->tree.nodes && worker->slots && worker->resolver)
+	bool has_pairs = skid_view_has_pairs(collector->options.view);
+	worker->pairs = has_pairs ? calloc(CACHED_PAIRS, sizeof(*worker->pairs)) : NULL;
+	if (worker->tree.nodes && worker->slots && worker->resolver && (worker->pairs || !has_pairs))
 		return worker;
 	worker_free(worker);
 	return NULL;
@@ -128,6 +146,10 @@ static SKID_COLD struct worker *make_room(struct collector *collector, unsigned 
 	memset(worker->contexts, 0, sizeof(worker->contexts));
 	for (size_t i = 0; i < CACHED_PAYLOADS; i++)
 		worker->payloads[i].context.event = NULL;
+	skid_map_cleanup(&worker->flagged_contexts);
+	worker->flagged_contexts = (struct skid_map){ 0 };
+	if (worker->pairs)
+		memset(worker->pairs, 0, CACHED_PAIRS * sizeof(*worker->pairs));
 	return merged ? worker : NULL;
 }
 
@@ -295,6 +317,97 @@ static bool count_in(struct skid_map *map, uint64_t key, uint64_t subkey, uint64
 	return entry;
 }
 
+static bool count_dropped(struct worker *worker, const struct skid_hit *hit, struct skid_weight weight)
+{
+	return count_in(&worker->dropped, hit->event->index, 0, weight.samples) &&
+	       count_in(&worker->dropped, hit->event->index, 1, weight.period);
+}
+
+/* Sets the node of @pair. False when out of memory; a block that cannot be one gets no node. */
+static bool add_pair(const struct collector *collector, unsigned index, const struct skid_hit *hit,
+		     struct cached_pair *pair)
+{
+	struct worker *worker = collector->workers[index];
+	struct skid_frame first = skid_resolve_branch_end(worker->resolver, hit, pair->first);
+	struct skid_frame second = skid_resolve_branch_end(worker->resolver, hit, pair->second);
+	if (collector->options.view == SKID_VIEW_BLOCKS && !skid_is_block(&first, &second))
+		return true;
+	struct skid_map_entry *context = skid_map_insert(&worker->flagged_contexts, pair->context, pair->flags);
+	if (context && !context->number) {
+		struct skid_hit one = *hit;
+		one.sample.branches = &(struct skid_branch){ .flags = pair->flags };
+		context->number = describe(collector, index, &one);
+	}
+	if (!context || context->number == SKID_NO_ID)
+		return false;
+	uint32_t outer = child_at(worker, (uint32_t)context->number, tag_of(&first), &first);
+	pair->node = child_at(worker, outer, tag_of(&second), &second) + 1;
+	/* What lies at an address of a JIT depends on the time, so such an entry must never match. */
+	if ((first.binary && first.binary->identity.kind == SKID_BINARY_ANONYMOUS) ||
+	    (second.binary && second.binary->identity.kind == SKID_BINARY_ANONYMOUS))
+		pair->context = 0;
+	return true;
+}
+
+static bool add_pairs(const struct collector *collector, unsigned index, const struct skid_hit *hit, bool kept)
+{
+	struct worker *worker = collector->workers[index];
+	const struct skid_branch *branches = hit->sample.branches;
+	bool of_blocks = collector->options.view == SKID_VIEW_BLOCKS;
+	struct skid_hit plain = *hit;
+	plain.sample.branches = &(struct skid_branch){ 0 };
+	plain.sample.branch_count = 1;
+	struct cached_pair key = { hit->task->serial, .context = context_of(collector, worker, index, &plain) };
+	struct skid_weight dropped = { 0 };
+	for (size_t i = 0; i < hit->sample.branch_count && key.context != SKID_NO_ID; i++) {
+		struct skid_weight weight = { 1, of_blocks ? skid_branch_cycles(branches[i].flags) : 1 };
+		if (!weight.period)
+			continue;
+		bool has_start = i + 1 < hit->sample.branch_count && skid_attr_has_blocks(&hit->event->attr);
+		key.first = !of_blocks ? branches[i].from : has_start ? branches[i + 1].to : 0;
+		key.second = of_blocks ? branches[i].from : branches[i].to;
+		key.flags = (uint32_t)(branches[i].flags & collector->options.branch_flags);
+		struct cached_pair *pair =
+			&worker->pairs[skid_hash_pair(key.first + key.task_serial, key.second << 24 ^ key.flags) % CACHED_PAIRS];
+		if (kept && SKID_UNLIKELY(memcmp(pair, &key, offsetof(struct cached_pair, node)))) {
+			*pair = key;
+			if (!add_pair(collector, index, &plain, pair))
+				return false;
+		}
+		skid_weight_add(kept && pair->node ? &worker->tree.nodes[pair->node - 1].weight : &dropped, weight);
+	}
+	return key.context != SKID_NO_ID && (!dropped.samples || count_dropped(worker, hit, dropped));
+}
+
+static bool add_history(const struct collector *collector, unsigned index, const struct skid_hit *hit)
+{
+	struct worker *worker = collector->workers[index];
+	uint32_t root = context_of(collector, worker, index, hit);
+	if (root == SKID_NO_ID)
+		return false;
+	struct skid_stack stack = skid_resolve_branch_history(worker->resolver, hit, collector->options.max_frames ?: 1);
+	skid_weight_add(&worker->tree.nodes[add_stack(worker, root, &stack)].weight,
+			(struct skid_weight){ 1, hit->sample.period });
+	return true;
+}
+
+static struct skid_error *on_sample_with_branches(void *context, unsigned index, const struct skid_hit *hit,
+						  SKID_UNUSED struct skid_buf *out)
+{
+	struct collector *collector = context;
+	const struct skid_collect_options *options = &collector->options;
+	struct worker *worker = collector->workers[index];
+	if (!worker || worker->capacity - worker->tree.count < SKID_MAX_STACK_FRAMES + EXTRA_FRAMES)
+		worker = make_room(collector, index);
+	bool kept = !options->filter || skid_selection_keeps(options->filter, index, hit);
+	if (!worker || (kept && options->detail & SKID_DETAIL_SITE && !skid_sites_count(&worker->sites, worker->resolver, hit)))
+		return skid_error_nomem();
+	bool added = skid_view_has_pairs(options->view) ? add_pairs(collector, index, hit, kept)
+		     : kept ? add_history(collector, index, hit)
+			    : count_dropped(worker, hit, (struct skid_weight){ 1, hit->sample.period });
+	return added ? NULL : skid_error_nomem();
+}
+
 static struct skid_error *on_sample(void *context, unsigned index, const struct skid_hit *hit,
 				    SKID_UNUSED struct skid_buf *out)
 {
@@ -307,11 +420,8 @@ static struct skid_error *on_sample(void *context, unsigned index, const struct 
 			return skid_error_nomem();
 	}
 
-	if (collector->options.filter && !skid_selection_keeps(collector->options.filter, index, hit)) {
-		bool counted = count_in(&worker->dropped, hit->event->index, 0, 1) &&
-			       count_in(&worker->dropped, hit->event->index, 1, hit->sample.period);
-		return counted ? NULL : skid_error_nomem();
-	}
+	if (collector->options.filter && !skid_selection_keeps(collector->options.filter, index, hit))
+		return count_dropped(worker, hit, (struct skid_weight){ 1, hit->sample.period }) ? NULL : skid_error_nomem();
 
 	uint32_t node = context_of(collector, worker, index, hit);
 	if (SKID_UNLIKELY(node == SKID_NO_ID))
@@ -336,6 +446,7 @@ static void collector_cleanup(struct collector *collector)
 {
 	free_workers(collector);
 	skid_merger_cleanup(&collector->merger);
+	skid_site_counter_cleanup(&collector->sites);
 	pthread_mutex_destroy(&collector->lock);
 }
 
@@ -350,10 +461,12 @@ static bool finish(struct collector *collector)
 		struct skid_map *dropped = &collector->merger.places.profile->dropped;
 		SKID_MAP_EACH(entry, &collector->workers[i]->dropped)
 			collector->failed |= !count_in(dropped, entry->key, entry->subkey, entry->number);
+		collector->failed |= !skid_sites_merge(&collector->sites, &collector->workers[i]->sites);
 	}
 	if (collector->failed || !skid_merger_add(&collector->merger, trees, count))
 		return false;
 	free_workers(collector);
+	skid_sites_finish(&collector->sites, collector->merger.places.profile);
 	return skid_merger_finish(&collector->merger);
 }
 
@@ -384,7 +497,7 @@ struct skid_error *skid_profile_collect(struct skid_input *input, const struct s
 	};
 	collector.options.max_frames = SKID_MIN(options->max_frames, (size_t)SKID_MAX_STACK_FRAMES);
 
-	struct skid_consumer consumer = { &collector, .sample = on_sample };
+	struct skid_consumer consumer = { &collector, .sample = options->view ? on_sample_with_branches : on_sample };
 	struct skid_error *err = skid_input_run(input, &consumer);
 	if (!finish(&collector))
 		return err ? err : skid_error_nomem();

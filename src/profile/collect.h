@@ -18,7 +18,22 @@ enum skid_scope {
 	SKID_SCOPE_SAMPLE,
 };
 
+/** What is counted. A branch or a block becomes a stack of two frames, of which its end is the inner. */
+enum skid_view {
+	SKID_VIEW_SAMPLES,
+	SKID_VIEW_BRANCH_HISTORY, /* Samples, whose stacks start with their branches. */
+	SKID_VIEW_BRANCHES, /* Each with a period of 1. */
+	SKID_VIEW_BLOCKS, /* From one branch's target to the next one's source, with its cycles as the period. */
+};
+
+static inline bool skid_view_has_pairs(enum skid_view view)
+{
+	return view == SKID_VIEW_BRANCHES || view == SKID_VIEW_BLOCKS;
+}
+
 struct skid_collect_options {
+	enum skid_view view;
+	uint64_t branch_flags; /* The bits that `describe` reads. With pairs, it gets a hit with that one branch. */
 	size_t max_frames; /* 0 keeps only each sample's own place. */
 	unsigned detail; /* enum skid_detail */
 	struct skid_selection *filter; /* Unlike the input's own, what it drops is counted. May be NULL. */

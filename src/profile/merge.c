@@ -196,6 +196,7 @@ void skid_profile_free(struct skid_profile *profile)
 	skid_intern_cleanup(&profile->strings);
 	skid_map_cleanup(&profile->dropped);
 	free(profile->nodes);
+	free(profile->sites);
 	free(profile->weight_before);
 	free(profile);
 }

@@ -10,6 +10,7 @@ skid_sources += files(
   'ranges.c',
   'sample_filter.c',
   'selection.c',
+  'sites.c',
   'spans.c',
   'stack.c',
   'trie.c',

@@ -37,6 +37,16 @@ enum skid_detail {
 	SKID_DETAIL_LINE = 1 << 1,
 	SKID_DETAIL_OFFSET = 1 << 2,
 	SKID_DETAIL_SAMPLED_OFFSET = 1 << 3, /* The same, but not in callers. */
+	SKID_DETAIL_SITE = 1 << 4, /* Needs SKID_DETAIL_OFFSET. */
+};
+
+/** What all branch records say of one instruction. */
+struct skid_branch_site {
+	uint32_t binary; /* Its id, or 0. */
+	uint64_t offset;
+	uint64_t taken, fell_through; /* Of the times that it is known to have been reached. */
+	uint64_t mispredicted, judged; /* The latter counts the records that have a prediction. */
+	uint64_t cycles, timed; /* Likewise. */
 };
 
 /** One frame. Equal strings have equal addresses; unknown ones are NULL. Two locations may say the same. */
@@ -45,6 +55,7 @@ struct skid_location {
 	const char *binary_name; /* Never NULL. */
 	const char *function; /* Its linkage name. */
 	const char *file;
+	const struct skid_branch_site *site; /* With SKID_DETAIL_SITE, if a branch left or reached this offset. */
 	uint64_t start, size; /* Of the real function. With no known bounds, the offset and 0. */
 	uint64_t offset; /* The start, unless offsets were asked for. */
 	uint32_t function_id; /* Of the name, in the profile's strings, or SKID_NO_ID. */
@@ -76,6 +87,7 @@ struct skid_profile {
 	struct skid_node *nodes; /* One more follows the last, for its stacks_before. */
 	uint32_t node_count;
 	struct skid_map dropped; /* What the filter left out, by event: samples at subkey 0, the period at 1. */
+	struct skid_branch_site *sites;
 	struct skid_weight *weight_before; /* By stacks_before. */
 };
 

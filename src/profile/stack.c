@@ -6,7 +6,8 @@
 
 /* A record cannot hold more addresses, and unwinding adds fewer than this to the kernel's. */
 enum {
-	MAX_FRAMES = 8192
+	MAX_FRAMES = 8192,
+	MAX_LOOP_BRANCHES = 32,
 };
 
 struct skid_resolver {
@@ -71,6 +72,18 @@ struct skid_frame skid_resolve_ip(struct skid_resolver *resolver, const struct s
 	return at_time(
 		locate(resolver, hit->task, hit->sample.misc & PERF_RECORD_MISC_CPUMODE_MASK, hit->sample.ip, false),
 		hit);
+}
+
+struct skid_frame skid_resolve_branch_end(struct skid_resolver *resolver, const struct skid_hit *hit, uint64_t address)
+{
+	bool high = address >> 63; /* Kernels live there, except on 32-bit machines. */
+	struct skid_frame frame =
+		locate(resolver, hit->task, high ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER, address, false);
+	if (SKID_LIKELY(frame.binary))
+		return at_time(frame, hit);
+	frame = locate(resolver, hit->task, high ? PERF_RECORD_MISC_USER : PERF_RECORD_MISC_KERNEL, address, false);
+	frame.cpumode = frame.binary ? frame.cpumode : PERF_RECORD_MISC_CPUMODE_UNKNOWN;
+	return frame;
 }
 
 static unsigned cpumode_of_marker(uint64_t marker)
@@ -148,6 +161,47 @@ struct skid_stack skid_resolve_stack(struct skid_resolver *resolver, const struc
 	return stack;
 }
 
+/* How many of the @count branches at @first are one turn of a loop that the next ones repeat; 0 if none. */
+static size_t repeated_turn(const struct skid_branch *first, size_t count)
+{
+	for (size_t length = 1; 2 * length <= count && length <= MAX_LOOP_BRANCHES; length++) {
+		size_t same = 0;
+		while (same < length && first[same].from == first[length + same].from &&
+		       first[same].to == first[length + same].to)
+			same++;
+		if (same == length)
+			return length;
+	}
+	return 0;
+}
+
+struct skid_stack skid_resolve_branch_history(struct skid_resolver *resolver, const struct skid_hit *hit,
+					      size_t max_frames)
+{
+	const uint64_t longest_call = 8;
+	const struct skid_branch *branches = hit->sample.branches;
+	size_t branch_count = hit->sample.branch_count, count = 0;
+	struct skid_stack stack = skid_resolve_stack(resolver, hit, MAX_FRAMES - 1 - 2 * branch_count);
+	/* The stack moves to the far end, out of the way. Its first frame is the ip. */
+	struct skid_frame *frames = resolver->frames, *end = frames + MAX_FRAMES;
+	struct skid_frame *caller = memmove(end - stack.count, frames, stack.count * sizeof(*frames));
+	caller += caller < end;
+	frames[count++] = skid_resolve_ip(resolver, hit);
+	for (size_t i = 0; i < branch_count; i++) {
+		for (size_t turn; (turn = repeated_turn(&branches[i], branch_count - i));)
+			i += turn;
+		if (!branches[i].from && !branches[i].to)
+			continue; /* A slot that the hardware had not filled. */
+		frames[count++] = skid_resolve_branch_end(resolver, hit, branches[i].to);
+		frames[count++] = skid_resolve_branch_end(resolver, hit, branches[i].from);
+		caller += caller < end && caller->address - branches[i].from - 1 < longest_call;
+	}
+	memmove(frames + count, caller, (end - caller) * sizeof(*frames));
+	stack.frames = frames;
+	stack.count = SKID_MIN(count + (end - caller), max_frames);
+	return stack;
+}
+
 bool skid_resolve_hit_places(struct skid_resolver *resolver, const struct skid_hit *hit, struct skid_hit_places *out)
 {
 	struct skid_frame own = skid_resolve_ip(resolver, hit);
@@ -155,5 +209,10 @@ bool skid_resolve_hit_places(struct skid_resolver *resolver, const struct skid_h
 	bool added = skid_hit_places_add(out, own.binary, own.offset);
 	for (size_t i = 0; i < stack.count; i++)
 		added &= skid_hit_places_add(out, stack.frames[i].binary, stack.frames[i].offset);
+	for (size_t i = 0; i < hit->sample.branch_count; i++) {
+		struct skid_frame from = skid_resolve_branch_end(resolver, hit, hit->sample.branches[i].from);
+		struct skid_frame to = skid_resolve_branch_end(resolver, hit, hit->sample.branches[i].to);
+		added &= skid_hit_places_add(out, from.binary, from.offset) && skid_hit_places_add(out, to.binary, to.offset);
+	}
 	return added;
 }

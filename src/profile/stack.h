@@ -33,6 +33,13 @@ struct skid_frame skid_resolve_address(struct skid_resolver *resolver, const str
 /** The place of the sample's own ip. */
 struct skid_frame skid_resolve_ip(struct skid_resolver *resolver, const struct skid_hit *hit);
 
+/** The place of a branch's source or target. The record does not say whether that is in the kernel. */
+struct skid_frame skid_resolve_branch_end(struct skid_resolver *resolver, const struct skid_hit *hit, uint64_t address);
+
+/** As skid_resolve_stack(), but between the ip and its callers come both ends of each branch, with loops folded. */
+struct skid_stack skid_resolve_branch_history(struct skid_resolver *resolver, const struct skid_hit *hit,
+					      size_t max_frames);
+
 struct skid_hit_places;
 
 /** Adds every place that a report on this sample would name. False when out of memory. */

@@ -17,6 +17,16 @@ struct drawing {
 	struct skid_buf prefix;
 };
 
+/* The figures are those of the instruction in the whole recording, not on this path alone. */
+static void print_site(struct skid_buf *out, const struct skid_branch_site *site)
+{
+	if (site->mispredicted)
+		skid_buf_printf(out, " (predicted:%.1f%%", 100 - skid_percent(site->mispredicted, site->judged));
+	if (site->timed)
+		skid_buf_printf(out, " %scycles:%" PRIu64, site->mispredicted ? "" : "(", site->cycles / site->timed);
+	skid_buf_puts(out, site->mispredicted || site->timed ? ")" : "");
+}
+
 static void print_frame(struct drawing *drawing, const struct skid_call *call)
 {
 	const struct skid_report *report = drawing->report;
@@ -30,6 +40,8 @@ static void print_frame(struct drawing *drawing, const struct skid_call *call)
 		skid_print_source_line(drawing->out, location, report->style->full_paths);
 	}
 	skid_buf_puts(drawing->out, location->inlined ? " (inlined)" : "");
+	if (location->site)
+		print_site(drawing->out, location->site);
 }
 
 static void print_value(struct drawing *drawing, struct skid_weight weight, uint64_t whole)

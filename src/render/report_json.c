@@ -31,8 +31,8 @@ static json_t *figures(const struct skid_cell *cell, const struct skid_series *s
 static json_t *key_value(const struct skid_report *report, const struct skid_row *row, const struct skid_key *key)
 {
 	SKID_AUTO(skid_buf) struct skid_buf text = { 0 };
-	if (key == skid_key_named("symbol"))
-		skid_names_label(report->names, skid_row_location(report->table, row), &text);
+	if (key->print == skid_key_named("symbol")->print)
+		skid_names_label(report->names, skid_row_key_location(report->table, row, key), &text);
 	else
 		skid_row_print_key(&text, report->table, row, key, report->names, true);
 	const char *value = skid_buf_string(&text);

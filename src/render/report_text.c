@@ -23,6 +23,14 @@ static void printer_cleanup(struct printer *printer)
 
 static const char *heading_of(const struct skid_ranking *table, const struct skid_column *column)
 {
+	static const char *const for_blocks[][2] = {
+		{ "overhead", "Sampled Cycles%" }, { "period", "Sampled Cycles" }, { "avg_period", "Avg Cycles" },
+		{ "addr_from", "Block Start" },	   { "addr_to", "Block End" },
+	};
+	for (size_t i = 0; table->columns->view == SKID_VIEW_BLOCKS && i < SKID_COUNT(for_blocks); i++) {
+		if (!strcmp(for_blocks[i][0], column->key ? column->key->name : column->metric->name))
+			return for_blocks[i][1];
+	}
 	if (column->key)
 		return column->key->heading;
 	return table->options.children && !strcmp(column->metric->name, "overhead") ? "Self" : column->metric->heading;

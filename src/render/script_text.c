@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "abi/branch.h"
 #include "decode/memory.h"
 #include "render/script_worker.h"
 
@@ -267,21 +268,14 @@ static void add_branch_end(struct skid_script_worker *worker, struct skid_buf *o
 
 static void add_branch_flags(struct skid_buf *out, uint64_t bits)
 {
-	static const char *const types[] = { "",	 "COND", "UNCOND",  "IND",    "CALL",
-					     "IND_CALL", "RET",	 "SYSCALL", "SYSRET", "COND_CALL",
-					     "COND_RET", "ERET", "IRQ",	    "SERROR", "NO_TX" };
-	static const char *const newer_types[16] = { "FAULT_ALGN", "FAULT_DATA", "FAULT_INST", "ARCH_1",
-						     "ARCH_2",	   "ARCH_3",	 "ARCH_4",     "ARCH_5" };
 	static const char *const speculations[] = { "-", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH",
 						    "SPEC_CORRECT_PATH" };
 	skid_buf_puts(out, bits & 1 ? "/M" : bits & 2 ? "/P" : "/-");
 	skid_buf_puts(out, bits & 4 ? "/X" : "/-");
 	skid_buf_puts(out, bits & 8 ? "/A/" : "/-/");
-	skid_buf_decimal(out, bits >> 4 & 0xffff, 0, ' ');
+	skid_buf_decimal(out, skid_branch_cycles(bits), 0, ' ');
 	skid_buf_putc(out, '/');
-	size_t type = bits >> 20 & 0xf;
-	const char *name = type < SKID_COUNT(types) ? types[type] : newer_types[bits >> 26 & 0xf];
-	skid_buf_puts(out, name ? name : "");
+	skid_buf_puts(out, skid_branch_type_name(bits));
 	skid_buf_putc(out, '/');
 	skid_buf_puts(out, speculations[bits >> 24 & 0x3]);
 	skid_buf_putc(out, ' ');
