@@ -116,7 +116,7 @@ struct skid_error *skid_group_topdown(struct skid_event_list *list, size_t start
 		if (!is_topdown(event) || is_slots(event->leader) || strchr(event->modifiers, 'X'))
 			continue;
 		bool alone = event->leader == event && skid_event_list_group_size(list, i) == 1;
-		size_t host = start;
+		size_t host = 0;
 		for (; host < i; host++) {
 			const struct skid_event *other = list->events.items[host];
 			if (alone ? is_slots(other) && other->leader == other && other->pmu == event->pmu
