@@ -92,7 +92,8 @@ class Recording:
             (READ, self.words(len(counters), *sum(counters, ()))), (CALLCHAIN, self.words(len(chain), *chain)),
             (RAW, self.pack("I", 4) + b"raw!"),
             (BRANCH_STACK, self.words(len(branches), *sum((pair + (mispredicted,) for pair in branches), ()))),
-            (REGS_USER, regs), (STACK_USER, self.words(8) + b"a stack!" + self.words(8)), (WEIGHT, one), (DATA_SRC, one),
+            (REGS_USER, regs), (STACK_USER, self.words(8) + b"a stack!" + self.words(8)), (WEIGHT, one),
+            (DATA_SRC, one),
             (TRANSACTION, one), (REGS_INTR, regs), (PHYS_ADDR, one), (CGROUP, one), (DATA_PAGE_SIZE, one),
             (CODE_PAGE_SIZE, one), (AUX, self.words(8) + b"a trace!"))
         self.add(9, b"".join(data for bit, data in fields if bit & event.sample_type), misc)
