@@ -34,7 +34,8 @@ def frame_pointers() -> Path:
 
 
 def python_copies() -> Path:
-    return perf_recording("python-dwarf.data", clock(4000, "--call-graph", "dwarf"), for_seconds(10, workloads.python()))
+    return perf_recording("python-dwarf.data", clock(4000, "--call-graph", "dwarf"),
+                          for_seconds(10, workloads.python()))
 
 
 def clang_copies() -> Path:

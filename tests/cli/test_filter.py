@@ -234,7 +234,8 @@ def test_other_users_of_the_event_see_everything(tmp_path, program):
 
 @needs_root
 def test_a_tracepoint_takes_the_kernels_field_filter(tmp_path):
-    record(tmp_path, "-e", "syscalls:sys_enter_write", "--filter", "count == 3", "sh", "-c", "echo a; echo ab; echo abc")
+    record(tmp_path, "-e", "syscalls:sys_enter_write", "--filter", "count == 3",
+           "sh", "-c", "echo a; echo ab; echo abc")
     assert re.findall(r"count: (\w+)", skid("script", cwd=tmp_path).stdout) == ["0x00000003"]
 
 

@@ -152,7 +152,8 @@ def test_samply_imports_every_sample(recorded):
     if "-z" in options:
         pytest.skip("samply reads no compressed recording")
     run(peer("samply"), "import", "--save-only", "-o", "profile.json", "perf.data", cwd=folder)
-    imported = sum(thread["samples"]["length"] for thread in json.loads((folder / "profile.json").read_text())["threads"])
+    threads = json.loads((folder / "profile.json").read_text())["threads"]
+    imported = sum(thread["samples"]["length"] for thread in threads)
     assert imported == sum(not event.startswith("page-faults") for event, in fields(folder, "event"))
 
 

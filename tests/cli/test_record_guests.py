@@ -34,7 +34,8 @@ def test_system_wide_modes(tmp_path, kernel):
         one_cpu=f"{record} -C 1 -- taskset 2 late 1 && {COMMS}",
         cgroup="mkdir /cg; mount -t cgroup2 none /cg; echo +cpu >/cg/cgroup.subtree_control; mkdir /cg/web; "
                f"{record} -G web -- sh -c 'other 0.3; echo $$ >/cg/web/cgroup.procs; exec late 1' && {COMMS}",
-        user=f"su nobody -c 'exec other 1000' >/dev/null 2>&1 & sleep 1; {record} -u nobody -- sleep 2; kill $!; {COMMS}",
+        user=f"su nobody -c 'exec other 1000' >/dev/null 2>&1 & sleep 1; "
+             f"{record} -u nobody -- sleep 2; kill $!; {COMMS}",
         stop="kill $(cat early.pid); rm -f perf.data*; sysctl -qw kernel.perf_event_paranoid=2",
         unprivileged=without_root(f"{record} late 1 && {STACKS}"),
         refused=without_root(f"{record} -a true"))

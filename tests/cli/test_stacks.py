@@ -118,7 +118,8 @@ def test_s5_vdso_signals_and_loaded_libraries(tmp_path, program, linker):
     assert "[vdso]" in skid("script", "-F", "ip,dso", cwd=tmp_path).stdout
 
 
-@pytest.mark.parametrize("flags", [("-fuse-ld=bfd",), ("-Wl,-z,ibtplt",), ("-fuse-ld=lld",), ("-fuse-ld=mold",)], ids=str)
+@pytest.mark.parametrize("flags", [("-fuse-ld=bfd",), ("-Wl,-z,ibtplt",), ("-fuse-ld=lld",), ("-fuse-ld=mold",)],
+                         ids=str)
 def test_s5_a_plt_stub_has_its_caller(tmp_path, program, flags):
     """A timer hardly ever lands on a stub, so a breakpoint does."""
     binary = program("awkward_frames.c", "-no-pie", *flags)
