@@ -24,8 +24,8 @@ def flat() -> Path:
 
 
 def flat_tenth() -> Path:
-    """The work of flat(), sampled a tenth as often."""
-    return perf_recording("flat-tenth.data", clock(4000), for_seconds(64, workloads.python(), workloads.clang()))
+    """The work of flat(), for a tenth of the time."""
+    return perf_recording("flat-tenth.data", clock(40000), for_seconds(6.4, workloads.python(), workloads.clang()))
 
 
 def frame_pointers() -> Path:
