@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "event/catalog.h"
+#include "event/probe_definition.h"
 #include "event/traits.h"
 
 static bool raise_descriptor_limit(struct skid_opener *opener)
@@ -21,9 +22,14 @@ static bool raise_descriptor_limit(struct skid_opener *opener)
 int skid_open_exactly(struct skid_opener *opener, struct skid_event *event, const struct skid_site *site)
 {
 	struct skid_host *host = opener->list->host;
+	if (event->probe && !event->tracepoint && event->attr.flags & SKID_ATTR_INHERIT) {
+		int errnum = skid_probe_define(opener->list, event, opener->probes_defined++);
+		if (errnum)
+			return -errnum;
+	}
 	event->attr.size = skid_attr_smallest_size(&event->attr);
 	struct skid_attr attr = event->attr;
-	if (event->probe)
+	if (event->probe && !event->tracepoint)
 		attr.config1 = (uintptr_t)event->probe;
 	int fd = host->kernel->open(host, &attr, site->pid, site->cpu, site->group_fd, site->flags);
 	if (fd == -EMFILE && raise_descriptor_limit(opener))
@@ -196,7 +202,7 @@ int skid_open_with_fallbacks(struct skid_opener *opener, struct skid_event *even
 			break;
 	}
 	/* A task that has just ended says nothing about the event: the next one starts afresh. */
-	if (fd == -ESRCH)
+	if (fd == -ESRCH && !event->probe)
 		*event = asked;
 	if (fd >= 0 && settle(&attempt, &asked)) {
 		opener->list->host->kernel->close(opener->list->host, fd);

@@ -15,6 +15,7 @@ struct skid_opener {
 	bool sampling;
 	struct skid_features features;
 	uint32_t kernel_attr_size; /* From the latest E2BIG. */
+	size_t probes_defined;
 	bool descriptors_raised;
 };
 

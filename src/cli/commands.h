@@ -12,6 +12,10 @@
 	X(evlist) \
 	X(buildid_list) \
 	X(convert) \
+	X(stat) \
+	X(list) \
+	X(explain) \
+	X(doctor) \
 	/* end of the list */
 // clang-format on
 

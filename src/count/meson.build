@@ -1,2 +1,6 @@
 skid_sources += files(
+  'counts.c',
+  'derived.c',
+  'expression.c',
+  'metrics.c',
 )

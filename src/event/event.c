@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "event/field.h"
+#include "event/probe_definition.h"
 #include "event/resolve.h"
 #include "event/traits.h"
 
@@ -23,8 +24,11 @@ void skid_event_list_free(struct skid_event_list *list)
 {
 	if (!list)
 		return;
-	SKID_VEC_EACH(event, &list->events)
+	SKID_VEC_EACH(event, &list->events) {
 		skid_error_free((*event)->refusal);
+		if ((*event)->probe && (*event)->tracepoint)
+			skid_probe_remove(list->host, *event);
+	}
 	SKID_VEC_FREE(&list->events);
 	skid_notes_cleanup(&list->notes);
 	skid_catalog_free(list->catalog);
@@ -169,7 +173,7 @@ void skid_event_add_defaults(struct skid_event_list *list, struct skid_event *ev
 
 bool skid_event_needs_kernel(const struct skid_event *event)
 {
-	if (event->attr.type == PERF_TYPE_TRACEPOINT)
+	if (event->attr.type == PERF_TYPE_TRACEPOINT && !event->probe)
 		return !event->tracepoint || !skid_starts_with(event->tracepoint, "syscalls/");
 	return (event->pmu && !strcmp(event->pmu->name, "kprobe")) ||
 	       skid_event_is(event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES) ||

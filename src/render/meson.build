@@ -1,5 +1,9 @@
 skid_sources += files(
+  'attr.c',
+  'counts.c',
+  'event.c',
   'folded.c',
+  'header.c',
   'overview.c',
   'report_calls.c',
   'report_json.c',
@@ -11,6 +15,4 @@ skid_sources += files(
   'script_records.c',
   'script_source.c',
   'script_text.c',
-  'attr.c',
-  'header.c',
 )
