@@ -5,5 +5,6 @@ skid_sources += files(
   'rules.c',
   'step.c',
   'unwinder.c',
+  'v8.c',
   'x86_64.c',
 )

@@ -6,6 +6,7 @@
  * shows that it is ours.
  */
 #include "unwind/step.h"
+#include "unwind/v8.h"
 
 enum {
 	AX = 0,
@@ -117,6 +118,32 @@ static bool frame_record_is_ours(const struct skid_step *step, uint64_t return_a
 	return true;
 }
 
+/*
+ * An interrupted builtin may have no frame, and then a return address is on top of the stack. One that is left there by
+ * an earlier call is told apart by the code that comes before this place.
+ */
+static enum skid_stack_end step_from_v8_builtin(const struct skid_step *step, const struct skid_code *code)
+{
+	static const char prologue[] = "\x55\x48\x89\xe5", epilogue[] = "\x48\x89\xec\x5d";
+	uint64_t top;
+	if (!step->state->interrupted || !skid_stack_read(step->memory, step->state->regs[SP], &top))
+		return skid_step_by_frame_pointer(step);
+	struct skid_code caller = skid_step_code_at(step, top);
+	if (!caller.binary || (caller.elf && !call_before(step, top).found))
+		return skid_step_by_frame_pointer(step);
+
+	struct skid_bytes before = skid_v8_builtin_before(code);
+	if (!before.data)
+		return SKID_STACK_NO_RULES;
+	if (!memmem(before.data, before.size, prologue, sizeof(prologue) - 1))
+		return step_frameless(step, 0);
+	/* A builtin is called by JIT code or by a builtin, so any other return address is an old one. */
+	if (!memmem(before.data, before.size, epilogue, sizeof(epilogue) - 1) ||
+	    (caller.elf && !skid_code_is_v8_builtin(&caller)))
+		return skid_step_by_frame_pointer(step);
+	return SKID_STACK_NO_RULES;
+}
+
 static enum skid_stack_end step_in_file(const struct skid_step *step, const struct skid_code *code)
 {
 	const struct skid_frame_state *state = step->state;
@@ -126,6 +153,8 @@ static enum skid_stack_end step_in_file(const struct skid_step *step, const stru
 		return state->regs[AX] ? step_frameless(step, 0) : SKID_STEP_AT_ROOT;
 	if (state->interrupted && words_pushed_at(code) >= 0)
 		return step_frameless(step, words_pushed_at(code));
+	if (skid_code_is_v8_builtin(code))
+		return step_from_v8_builtin(step, code);
 
 	uint64_t word;
 	if (skid_state_knows(state, FP) && state->regs[FP] - state->regs[SP] < LONGEST_SCAN) {
