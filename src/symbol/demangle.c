@@ -131,6 +131,10 @@ static void add_unless_version(struct skid_buf *out, const char *name, enum skid
 void skid_demangle(struct skid_buf *out, const char *linkage_name, enum skid_name_style style)
 {
 	struct sink sink = { .out = out, .start = out->size };
+	/* Of the aliases of glibc's free(), this obsolete one is the longest, and so is chosen. */
+	if (style == SKID_NAME_SHORT &&
+	    (!strcmp(linkage_name, "cfree") || skid_starts_with(linkage_name, "cfree@GLIBC")))
+		linkage_name = "free";
 	bool mangled = linkage_name[0] == '_' && (linkage_name[1] == 'Z' || linkage_name[1] == 'R');
 	size_t length = mangled ? strcspn(linkage_name, "@") : 0;
 	if (style != SKID_NAME_RAW && mangled && length < LONGEST_MANGLED) {

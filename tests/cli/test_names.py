@@ -312,23 +312,53 @@ FIBONACCI = {
     "node": ("a.js", "function fib(n) { return n < 2 ? n : fib(n - 1) + fib(n - 2) }\nfib(37)"),
     "java": ("A.java", "class A { static int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }"
                        " public static void main(String[] a) { System.out.println(fib(40)); } }"),
-    "python": ("a.py", "def fib(n):\n    return n if n < 2 else fib(n - 1) + fib(n - 2)\nfib(29)"),
+    "python": ("a.py", "def fib(n):\n    return n if n < 2 else fib(n - 1) + fib(n - 2)\nfib(31)"),
 }
+
+
+def record_runtime(folder, *arguments):
+    """Removes the runtime's files afterwards, so that names can come only from the recording."""
+    record(folder, *arguments)
+    for pid in set(skid("script", "-G", "-F", "pid", cwd=folder).stdout.split()):
+        for left in (f"/tmp/perf-{pid}.map", f"/tmp/jit-{pid}.dump", folder / f"jit-{pid}.dump"):
+            Path(left).unlink(missing_ok=True)
 
 
 @pytest.mark.parametrize("command", ["--jit node", "node --perf-prof", "--jit java", "--jit python3.12",
                                      "python3.13 -Xperf_jit"])
 def test_runtimes(tmp_path, command):
     runtime = re.search("node|java|python", command)[0]
-    need(command.replace("--jit ", "").split()[0])
+    find = peer if runtime == "python" else need
+    words = [find(word) if word.startswith(runtime) else word for word in command.split()]
     name, source = FIBONACCI[runtime]
     (tmp_path / name).write_text(source)
-    record(tmp_path, *command.split(), name)
-    for pid in set(skid("script", "-G", "-F", "pid", cwd=tmp_path).stdout.split()):
-        for left in (f"/tmp/perf-{pid}.map", f"/tmp/jit-{pid}.dump", tmp_path / f"jit-{pid}.dump"):
-            Path(left).unlink(missing_ok=True)
+    record_runtime(tmp_path, *words, name)
     stacks = Counter({stack: count for stack, count in stacks_of(tmp_path).items() if "fib" in " ".join(stack)})
     assert total(stacks) > 30 and total(containing(stacks, "[truncated]")) < total(stacks) / 10
+
+
+@on_x86
+def test_stacks_pass_through_v8s_builtins(tmp_path):
+    """Sorting runs in builtins that have a frame, and comparing strings in one that has none."""
+    record_runtime(tmp_path, "--jit", need("node"), "-e", """
+        const words = Array.from({length: 5000}, (_, i) => "word" + i * 7919 % 1000);
+        function order(a, b) { return a < b ? -1 : 1 }
+        function outer() { for (let i = 0; i < 300; i++) words.slice().sort(order) }
+        outer()""")
+    stacks = containing(stacks_of(tmp_path), "Builtins_ArrayTimSort")
+    if not stacks:
+        pytest.skip("this Node has no symbols for its builtins")
+    assert total(containing(stacks, "[truncated]")) < total(stacks) / 20
+    comparing = Counter({stack: count for stack, count in stacks.items() if stack[-1] == "Builtins_StringLessThan"})
+    called_by_order = sum(count for stack, count in comparing.items() if "order" in stack[-2])
+    assert called_by_order > 0.8 * total(comparing) > 10
+
+
+def test_people_see_free_under_its_usual_name(tmp_path):
+    (tmp_path / "a.c").write_text("#include <stdlib.h>\nint main() { for (int i = 2e7; i--;) free(malloc(9)); }\n")
+    run("gcc", "-fno-builtin", "a.c", cwd=tmp_path)
+    record(tmp_path, "./a.out")
+    assert functions(tmp_path)["free"] > 3 and functions(tmp_path, "-S", "free")["free"] > 3
 
 
 def test_a_runtime_without_its_flag_gets_a_hint(tmp_path):

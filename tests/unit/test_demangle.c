@@ -27,6 +27,8 @@ TEST(short_names_keep_what_only_looks_like_noise)
 	check("JS:*<anonymous> a.js:1", SKID_NAME_SHORT, "JS:*<anonymous> a.js:1");
 	check("memcpy@@GLIBC_2.14", SKID_NAME_SHORT, "memcpy");
 	check("memcpy@@GLIBC_2.14", SKID_NAME_PERF, "memcpy@@GLIBC_2.14");
+	check("cfree@GLIBC_2.2.5", SKID_NAME_SHORT, "free");
+	check("cfree@GLIBC_2.2.5", SKID_NAME_PERF, "cfree@GLIBC_2.2.5");
 	check("_Znonsense", SKID_NAME_SHORT, "_Znonsense");
 }
 
