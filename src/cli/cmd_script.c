@@ -35,6 +35,8 @@ static const struct cli_option options[] = {
 	  FIELD(fields) },
 	{ "json", 0, NULL, "print one JSON object a line", FLAG(json) },
 	{ "hide-call-graph", 'G', NULL, "print no stacks", FLAG(hide_stacks) },
+	{ "stitch-lbr", 0, NULL, "guess the callers that fell off LBR call stacks", cli_set_true,
+	  offsetof(struct settings, input.options.stitch_lbr) },
 	{ "max-stack", 0, "N", "print at most N frames of a stack", cli_set_u64, FIELD(max_stack) },
 	{ "stop-bt", 0, "NAME,...", "end stacks at these functions", cli_set_string, FIELD(stop_functions) },
 	{ "inline", 0, NULL, "show inlined functions in perf's frame-pointer stacks too", set_inline, FIELD(inlines) },
@@ -99,7 +101,6 @@ static const struct cli_missing_option missing[] = {
 	{ "demangle-kernel", 0, "leave it out: kernel names are demangled as all others are" },
 	{ "show-kernel-path", 0, "'skid buildid-list' shows which kernel ran" },
 	{ "per-event-dump", 0, "use --json and split on \"event\"" },
-	{ "stitch-lbr", 0, "record with 'skid record', whose stacks have no such limit" },
 	{ 0 },
 };
 

@@ -206,7 +206,8 @@ bool skid_feature_read(struct skid_header *header, unsigned feature)
 static bool has_branch_stacks(const struct skid_header *header)
 {
 	SKID_VEC_EACH(event, &header->events)
-		if ((*event)->attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
+		if ((*event)->attr.sample_type & PERF_SAMPLE_BRANCH_STACK &&
+		    !((*event)->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
 			return true;
 	return false;
 }

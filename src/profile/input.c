@@ -5,6 +5,7 @@
 #include "base/workers.h"
 #include "perfdata/account.h"
 #include "profile/selection.h"
+#include "profile/stitcher.h"
 
 struct opened_input {
 	struct skid_input public;
@@ -13,6 +14,7 @@ struct opened_input {
 	const struct skid_consumer *consumer;
 	struct skid_consumer selecting;
 	size_t build_ids_seen;
+	bool stitch_lbr;
 	void (*progress)(uint64_t done, uint64_t total);
 };
 
@@ -50,6 +52,7 @@ struct skid_error *skid_input_open(const struct skid_input_options *options, str
 		return skid_error_nomem();
 	input->threads = options->threads ? SKID_MIN(options->threads, SKID_MAX_THREADS) : skid_cpus_available();
 	opened(input)->progress = options->progress;
+	opened(input)->stitch_lbr = options->stitch_lbr;
 
 	SKID_TRY(skid_reader_open(options->path, &input->reader));
 	input->header = skid_reader_header(input->reader);
@@ -147,6 +150,7 @@ struct skid_error *skid_input_run(struct skid_input *public, const struct skid_c
 				   &input->pipeline));
 	if (!consumer->verbatim)
 		skid_pipeline_interpret(input->pipeline);
+	SKID_TRY(input->stitch_lbr ? skid_pipeline_stitch(input->pipeline) : NULL);
 	SKID_AUTO(skid_error) struct skid_error *read_error = feed_all(input);
 	struct skid_error *earlier_error = skid_pipeline_finish(input->pipeline);
 	public->counts = *skid_pipeline_counts(input->pipeline);
@@ -159,9 +163,21 @@ struct skid_error *skid_input_run(struct skid_input *public, const struct skid_c
 	return earlier_error ? earlier_error : SKID_TAKE(read_error);
 }
 
+static bool can_stitch(const struct skid_header *header)
+{
+	SKID_VEC_EACH(event, &header->events) {
+		if (skid_stitch_depth(header, *event))
+			return true;
+	}
+	return false;
+}
+
 void skid_input_notes(struct skid_input *input, struct skid_notes *notes)
 {
 	skid_reader_notes(input->reader, notes);
+	if (opened(input)->stitch_lbr && !can_stitch(input->header))
+		skid_notes_add(notes, skid_error_cause(skid_error_new("--stitch-lbr changed nothing"),
+						       "it needs LBR call stacks with hw_index, and the ring's depth in the header"));
 	const struct skid_record_counts *counts = &input->counts;
 	struct skid_account account;
 	/* perf may report one loss both in the ring and at the end. */

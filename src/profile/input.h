@@ -15,6 +15,7 @@ struct skid_input_options {
 	const char *path; /* "-" for standard input. */
 	unsigned threads; /* 0 for one a CPU. */
 	const char *symfs;
+	bool stitch_lbr;
 	struct skid_symbolizer_options symbols;
 	struct skid_selection_options selection;
 	/* Called now and then while reading, on the calling thread. May be NULL. */

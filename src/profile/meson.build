@@ -13,5 +13,6 @@ skid_sources += files(
   'sites.c',
   'spans.c',
   'stack.c',
+  'stitcher.c',
   'trie.c',
 )

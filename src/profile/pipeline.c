@@ -9,6 +9,7 @@
 #include "process/machine.h"
 #include "profile/chains.h"
 #include "profile/order.h"
+#include "profile/stitcher.h"
 
 enum {
 	BATCH_BYTES = 128 << 10,
@@ -51,7 +52,8 @@ struct skid_pipeline {
 	struct skid_jobs *jobs;
 	struct batch *filling, *spare;
 	struct skid_record_counts counts;
-	bool interprets, forgets_exited;
+	struct skid_stitcher stitcher;
+	bool interprets, stitches, forgets_exited;
 	struct skid_map counter_values; /* By id, and by thread if the counter is inherited. */
 	SKID_VEC(struct waiting_sample) waiting;
 	struct skid_map waiting_threads; /* The tids that have samples there. */
@@ -245,6 +247,36 @@ static struct skid_error *add_decoded(struct skid_pipeline *pipeline, struct spa
 	return add_span(pipeline, span);
 }
 
+/* Sends on @sample in a record of its own, or the span's own record if it would be too large. */
+static struct skid_error *add_changed(struct skid_pipeline *pipeline, struct span span,
+				      const struct skid_sample *sample)
+{
+	SKID_AUTO(skid_buf) struct skid_buf record = { 0 };
+	if (!skid_sample_encode(&record, &span.event->attr, sample))
+		return add_decoded(pipeline, span, sample);
+
+	uint8_t *room;
+	struct skid_block *block = record.failed ? NULL : skid_block_new(record.size, &room);
+	if (!block)
+		return skid_error_nomem();
+	block->file_offset = offset_of(span.block, span.first);
+	span.block = block;
+	span.first = memcpy(room, record.data, record.size);
+	span.end = skid_record_next(span.first);
+	struct skid_error *err = add_decoded(pipeline, span, sample);
+	skid_block_unref(block);
+	return err;
+}
+
+static struct skid_error *add_stitched(struct skid_pipeline *pipeline, struct span span, struct skid_sample sample)
+{
+	unsigned depth = skid_stitch_depth(pipeline->header, span.event);
+	size_t recorded = sample.branch_count;
+	if (depth && !sample.branch_counters && !skid_stitch(&pipeline->stitcher, depth, &sample))
+		return skid_error_nomem();
+	return (sample.branch_count > recorded ? add_changed : add_decoded)(pipeline, span, &sample);
+}
+
 /* Sends on a sample that waited, with @count user @frames if they came. */
 static struct skid_error *add_joined(struct skid_pipeline *pipeline, struct span span, const void *frames, size_t count)
 {
@@ -253,24 +285,10 @@ static struct skid_error *add_joined(struct skid_pipeline *pipeline, struct span
 	skid_sample_init(&sample, attr);
 	skid_sample_decode(attr, span.first, &sample);
 	SKID_AUTO(skid_buf) struct skid_buf chain = { 0 };
-	SKID_AUTO(skid_buf) struct skid_buf record = { 0 };
 	skid_chain_join_deferred(&sample, frames, count, &chain);
 	sample.callchain = (const void *)chain.data;
 	sample.callchain_count = chain.size / sizeof(uint64_t);
-	if (!skid_sample_encode(&record, attr, &sample))
-		return add_decoded(pipeline, span, &sample);
-
-	uint8_t *room;
-	struct skid_block *block = chain.failed || record.failed ? NULL : skid_block_new(record.size, &room);
-	if (!block)
-		return skid_error_nomem();
-	block->file_offset = offset_of(span.block, span.first);
-	span.block = block;
-	span.first = memcpy(room, record.data, record.size);
-	span.end = skid_record_next(span.first);
-	struct skid_error *err = add_decoded(pipeline, span, &sample);
-	skid_block_unref(block);
-	return err;
+	return chain.failed ? skid_error_nomem() : add_changed(pipeline, span, &sample);
 }
 
 /* Ends the wait of @task's samples, or of all if it is NULL. Those with @cookie get the @frames. */
@@ -326,7 +344,8 @@ static struct skid_error *stamp_unusual(struct skid_pipeline *pipeline, struct s
 				       span.block, span.first);
 		struct waiting_sample waiting = { .span = span };
 		if (!skid_chain_is_deferred(&sample, &waiting.cookie)) {
-			SKID_TRY(add_decoded(pipeline, span, &sample));
+			SKID_TRY(pipeline->stitches ? add_stitched(pipeline, span, sample)
+						    : add_decoded(pipeline, span, &sample));
 			continue;
 		}
 		if (pipeline->waiting.count == MAX_WAITING)
@@ -470,6 +489,14 @@ struct skid_error *skid_pipeline_finish(struct skid_pipeline *pipeline)
 	return earlier;
 }
 
+struct skid_error *skid_pipeline_stitch(struct skid_pipeline *pipeline)
+{
+	skid_order_free(pipeline->order);
+	pipeline->order = skid_order_new(pipeline->header, true);
+	pipeline->stitches = true;
+	return pipeline->order ? NULL : skid_error_nomem();
+}
+
 void skid_pipeline_interpret(struct skid_pipeline *pipeline)
 {
 	pipeline->interprets = true;
@@ -510,6 +537,7 @@ void skid_pipeline_free(struct skid_pipeline *pipeline)
 	SKID_VEC_FREE(&pipeline->waiting);
 	skid_map_cleanup(&pipeline->waiting_threads);
 	skid_map_cleanup(&pipeline->counter_values);
+	skid_stitcher_cleanup(&pipeline->stitcher);
 	if (pipeline->jobs)
 		discard_batches(pipeline);
 	skid_jobs_free(pipeline->jobs);

@@ -61,6 +61,9 @@ SKID_DEFINE_AUTO(skid_pipeline);
  */
 void skid_pipeline_interpret(struct skid_pipeline *pipeline);
 
+/** Likewise, to have those stacks of calls stitched as well. */
+SKID_MUST_USE struct skid_error *skid_pipeline_stitch(struct skid_pipeline *pipeline);
+
 /** Takes the caller's reference to @block. Records are released as FINISHED_ROUND records allow. */
 SKID_MUST_USE struct skid_error *skid_pipeline_feed(struct skid_pipeline *pipeline, struct skid_block *block);
 /** Waits until every released record has been consumed and emitted. */

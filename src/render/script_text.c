@@ -244,6 +244,16 @@ COLUMN(user_registers)
 	add_registers(worker, out, &hit->sample.user_regs);
 }
 
+static uint64_t offset_in_binary(const struct skid_hit *hit, const struct skid_frame *frame)
+{
+	if (!frame->binary || frame->binary->identity.pid)
+		return frame->address;
+	/* The kernel's places are addresses, but perf counts from the start of its mapping. */
+	if (frame->cpumode == PERF_RECORD_MISC_KERNEL && frame->offset == frame->address)
+		return frame->address - skid_maps_find(hit->task->kernel_maps, frame->address)->start;
+	return frame->offset;
+}
+
 static void add_branch_end(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_hit *hit,
 			   uint64_t address)
 {
@@ -254,8 +264,7 @@ static void add_branch_end(struct skid_script_worker *worker, struct skid_buf *o
 		frame = skid_script_locate(worker, hit, address);
 	if (!named) {
 		skid_buf_puts(out, "0x");
-		skid_buf_hex(out, plain || (frame.binary && frame.binary->identity.pid) ? address : frame.offset, 0,
-			     ' ');
+		skid_buf_hex(out, plain ? address : offset_in_binary(hit, &frame), 0, ' ');
 	}
 	uint64_t how = (fields & (SKID_F(DSO) | SKID_F(DSOFF))) | (named ? SKID_F(SYM) | SKID_F(SYMOFF) : 0);
 	size_t start = out->size;
@@ -270,10 +279,15 @@ static void add_branch_flags(struct skid_buf *out, uint64_t bits)
 {
 	static const char *const speculations[] = { "-", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH",
 						    "SPEC_CORRECT_PATH" };
-	skid_buf_puts(out, bits & 1 ? "/M" : bits & 2 ? "/P" : "/-");
-	skid_buf_puts(out, bits & 4 ? "/X" : "/-");
-	skid_buf_puts(out, bits & 8 ? "/A/" : "/-/");
+	const char marks[] = { '/', "-MPM"[bits & (SKID_BRANCH_MISPREDICTED | SKID_BRANCH_PREDICTED)],
+			       '/', bits & SKID_BRANCH_IN_TRANSACTION ? 'X' : '-',
+			       '/', bits & SKID_BRANCH_ABORT ? 'A' : '-', '/' };
+	skid_buf_add(out, marks, sizeof(marks));
 	skid_buf_decimal(out, skid_branch_cycles(bits), 0, ' ');
+	if (SKID_LIKELY(!(bits & (SKID_BRANCH_TYPE | SKID_BRANCH_SPECULATION)))) {
+		skid_buf_puts(out, "//- ");
+		return;
+	}
 	skid_buf_putc(out, '/');
 	skid_buf_puts(out, skid_branch_type_name(bits));
 	skid_buf_putc(out, '/');
@@ -281,8 +295,23 @@ static void add_branch_flags(struct skid_buf *out, uint64_t bits)
 	skid_buf_putc(out, ' ');
 }
 
+/* The usual case, in few steps: every sample has dozens of these. */
+static void add_plain_branch(struct skid_buf *out, const struct skid_branch *branch)
+{
+	skid_buf_puts(out, " 0x");
+	skid_buf_hex(out, branch->from, 0, ' ');
+	skid_buf_puts(out, "/0x");
+	skid_buf_hex(out, branch->to, 0, ' ');
+	add_branch_flags(out, branch->flags);
+}
+
 COLUMN(branches)
 {
+	if ((worker->plan->fields & (SKID_F(BRSTACK) | SKID_F(DSO) | SKID_F(DSOFF))) == SKID_F(BRSTACK)) {
+		for (size_t i = 0; i < hit->sample.branch_count; i++)
+			add_plain_branch(out, &hit->sample.branches[i]);
+		return;
+	}
 	bool named = (worker->plan->fields & (SKID_F(BRSTACK) | SKID_F(BRSTACKSYM))) == SKID_F(BRSTACKSYM);
 	for (size_t i = 0; i < hit->sample.branch_count; i++) {
 		skid_buf_puts(out, !named || (!i && (worker->plan->fields & SKID_F(IP))) ? " " : "");

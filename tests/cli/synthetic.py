@@ -80,8 +80,9 @@ class Recording:
         self.add(68)
 
     def sample(self, event=None, ip=0x1000, pid=1, time=1, period=1, cpu=0, misc=USER, counters=(), chain=(),
-               branches=(), word=0):
-        """`counters` are (value, id) pairs. `word` fills every field that has no argument of its own."""
+               branches=(), word=0, hw_index=None):
+        """`counters` are (value, id) pairs; `branches` are (from, to), or (from, to, flags) if little-endian.
+        `word` fills every field that has no argument of its own."""
         event = event or self.events[0]
         one, regs = self.words(word), self.words(2, *[word] * bin(event.regs).count("1"))
         mispredicted = 1 if self.order == "<" else 1 << 63
@@ -91,7 +92,8 @@ class Recording:
             (CPU, self.pack("II", cpu, 0)), (PERIOD, self.words(period)),
             (READ, self.words(len(counters), *sum(counters, ()))), (CALLCHAIN, self.words(len(chain), *chain)),
             (RAW, self.pack("I", 4) + b"raw!"),
-            (BRANCH_STACK, self.words(len(branches), *sum((pair + (mispredicted,) for pair in branches), ()))),
+            (BRANCH_STACK, self.words(len(branches), *([] if hw_index is None else [hw_index]),
+                                      *sum(((entry + (mispredicted,))[:3] for entry in branches), ()))),
             (REGS_USER, regs), (STACK_USER, self.words(8) + b"a stack!" + self.words(8)), (WEIGHT, one),
             (DATA_SRC, one),
             (TRANSACTION, one), (REGS_INTR, regs), (PHYS_ADDR, one), (CGROUP, one), (DATA_PAGE_SIZE, one),
