@@ -78,7 +78,7 @@ def test_folded_weights_are_periods_and_names_stay_text(shapes, tmp_path):
     assert all(line.startswith(r"a:b\x0a\x1b[1m;") for line in lines)
 
 
-@pytest.mark.parametrize("key, advice", [("symbl", "'symbol'"), ("mispredict", "brstack"), ("weight", "-W")])
+@pytest.mark.parametrize("key, advice", [("symbl", "'symbol'"), ("mispredict", "record with -b"), ("weight", "-W")])
 def test_unusable_keys_are_refused_with_advice(recording, key, advice):
     assert advice in skid("report", "-i", recording, "-s", key, status=1).stderr
 
