@@ -155,6 +155,25 @@ static bool load_kept_by_perf(const struct skid_binary *binary, struct skid_kern
 	return base && place_index(binary, part, base);
 }
 
+/* perf often records no build id for a module. Then only --symfs can vouch for the file. */
+static struct skid_elf *find_module_by_path(const struct skid_binary *binary, const char *root)
+{
+	static const char *const folders[] = { "/usr/lib/debug", "" };
+	const struct skid_binary_identity *identity = &binary->identity;
+	const char *suffix = strstr(skid_basename(identity->path), ".ko");
+	struct skid_elf *elf = NULL;
+	for (size_t i = 0; i < SKID_COUNT(folders) && !elf && suffix; i++) {
+		/* The debug file of "ext4.ko.xz" is "ext4.ko". */
+		SKID_AUTO(skid_buf) struct skid_buf path = { 0 };
+		skid_buf_printf(&path, "%s%s%.*s.ko", root, folders[i], (int)(suffix - identity->path), identity->path);
+		if (identity->build_id.size)
+			elf = skid_elf_open_build(&identity->build_id, "%s", skid_buf_string(&path));
+		else if (*root)
+			skid_error_free(skid_elf_open(skid_buf_string(&path), &elf));
+	}
+	return elf;
+}
+
 static struct skid_elf *find_elf(const struct skid_kernel_source *source, struct skid_binary *binary, const char *root)
 {
 	static const struct {
@@ -173,11 +192,11 @@ static struct skid_elf *find_elf(const struct skid_kernel_source *source, struct
 		skid_error_free(skid_elf_open(source->options->vmlinux, &elf));
 		return elf;
 	}
-	if (!id->size || (elf = skid_debug_file_by_build_id(id, root)) || (elf = skid_elf_from_perf_cache(id, "elf")))
+	if (id->size && ((elf = skid_debug_file_by_build_id(id, root)) || (elf = skid_elf_from_perf_cache(id, "elf"))))
 		return elf;
 	if (is_module(binary))
-		return skid_elf_open_build(id, "%s%s", root, binary->identity.path);
-	for (size_t i = 0; i < SKID_COUNT(places) && !elf && source->header->os_release; i++)
+		return find_module_by_path(binary, root);
+	for (size_t i = 0; i < SKID_COUNT(places) && !elf && id->size && source->header->os_release; i++)
 		elf = skid_elf_open_build(id, "%s%s%s%s", root, places[i].before, source->header->os_release,
 					  places[i].after);
 	return elf;

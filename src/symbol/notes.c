@@ -26,7 +26,8 @@ static const struct {
 					"ran",
 					"if it is, use --symfs /" },
 	[SKID_UNNAMED_OTHER_KERNEL] = { "this machine runs another build than the one that was recorded",
-					"use --kallsyms with a copy of that machine's /proc/kallsyms, or --vmlinux" },
+					"use --kallsyms with a copy of that machine's /proc/kallsyms; or --vmlinux, "
+					"and --symfs for modules" },
 	[SKID_UNNAMED_HIDDEN_KERNEL] = { "/proc/kallsyms hides its addresses from this user",
 					 "run as root, set kernel.kptr_restrict to 0 and kernel.perf_event_paranoid to "
 					 "1, or use "

@@ -273,6 +273,17 @@ def test_another_machines_addresses_are_named_from_what_the_user_gives(tmp_path)
     assert "[snd_toy]" in skid("report", "--stdio", "--sort", "dso", cwd=tmp_path).stdout
 
 
+@pytest.mark.parametrize("module", ["lib/modules/1/snd-toy.ko", "usr/lib/debug/lib/modules/1/snd-toy.ko"])
+def test_a_moved_kernel_and_a_module_are_named_from_their_files(tmp_path, module):
+    foreign_recording(tmp_path)
+    (tmp_path / "k.s").write_text(".globl _text; _text: .skip 0x1000; core: .skip 64\n")
+    (tmp_path / "m.s").write_text('stop: .skip 0x100; play: .skip 64; .section .init.text,"ax"; .skip 0x108; decoy: nop\n')
+    (tmp_path / "root" / module).parent.mkdir(parents=True)
+    run("gcc", "-nostdlib", "-static", "-Wl,-e,_text", "k.s", "-o", "vmlinux", cwd=tmp_path)
+    run("gcc", "-c", "m.s", "-o", f"root/{module}", cwd=tmp_path)
+    assert {"core", "play"} < set(functions(tmp_path, "--vmlinux", "vmlinux", "--symfs", "root"))
+
+
 @needs_root
 def test_a_damaged_cache_is_made_again(tmp_path, program):
     perf_record(tmp_path, program("kernel_heavy.c"))
