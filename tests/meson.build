@@ -1,3 +1,4 @@
 test_includes = include_directories('.')
 subdir('unit')
 subdir('fuzz')
+subdir('models')

@@ -2,6 +2,7 @@
 foreach name : [
   'filter',
   'elf',
+  'events',
   'names',
   'recording',
   'unwind',
