@@ -135,7 +135,7 @@ const struct cli_command cli_script_command = {
 		"\nfields:\n"
 		"  comm pid tid cpu misc tod time period event flags trace addr data_src weight ins_lat retire_lat\n"
 		"  cgroup ip sym symoff dso dsoff srcline iregs uregs brstack brstacksym brstackoff bpf-output\n"
-		"  insnlen insn disasm phys_addr data_page_size code_page_size srccode\n",
+		"  insnlen insn insn_fate disasm phys_addr data_page_size code_page_size srccode\n",
 	.groups = (const struct cli_group[]){ { cli_input_options, offsetof(struct settings, input) },
 					      { options, 0 },
 					      { cli_selection_options, offsetof(struct settings, input) },

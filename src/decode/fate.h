@@ -91,10 +91,9 @@ struct skid_fate {
 struct skid_fate_decoder {
 	enum skid_fate_source source;
 	uint64_t sample_type;
-	bool swapped;
 	bool early_zen3; /* Family 0x19, models 0 to 0xf, which have errata. */
-	bool has_retire_latency; /* The third weight is one. */
-	bool precise;
+	bool only_retired; /* With no payload to say so, every sample is of a retired instruction. */
+	uint8_t weights[3]; /* The skid_measure in each part of the weight, or SKID_MEASURE_COUNT. */
 };
 
 /** Depends on the recording alone, never on this host. The source is SKID_FATE_NONE for an ordinary event. */
@@ -104,6 +103,9 @@ struct skid_fate_decoder skid_fate_decoder_of(const struct skid_header *header,
 /** False, with nothing known in @fate, if the sample has no valid payload. */
 bool skid_fate_decode(const struct skid_fate_decoder *decoder, const struct skid_sample *sample,
 		      struct skid_fate *fate);
+
+/** The level that served the access, such as "l2" or "ram"; NULL if unknown. */
+const char *skid_fate_served_by(const struct skid_fate *fate);
 
 /** Appends such as "retired load dcache_miss tag_to_retire=310". */
 void skid_fate_print(struct skid_buf *out, const struct skid_fate *fate);

@@ -83,6 +83,9 @@ static SKID_COLD bool make_plan(struct script *script, struct skid_script_worker
 	plan->stacks = !worker->options->hide_stacks &&
 		       (event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER));
 	plan->fields = skid_field_choice_for(&worker->options->fields, &event->attr, plan->stacks);
+	plan->fates = skid_fate_decoder_of(worker->input->header, event);
+	if (!plan->fates.source)
+		plan->fields &= ~SKID_F(INSN_FATE);
 	plan->stacks &= (plan->fields & SKID_F(IP)) != 0;
 	if (plan->fields & SKID_F(TRACE))
 		plan->format = skid_tracepoints_format(script->tracepoints, event);

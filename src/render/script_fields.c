@@ -1,6 +1,7 @@
 #include "render/script_fields.h"
 
 #include "base/text.h"
+#include "decode/fate.h"
 
 #define PLACE (PERF_SAMPLE_IP | PERF_SAMPLE_ADDR)
 
@@ -25,6 +26,7 @@ static const struct field {
 	[SKID_F_WEIGHT] = { "weight", PERF_SAMPLE_WEIGHT_TYPE, "-W" },
 	[SKID_F_INS_LAT] = { "ins_lat", PERF_SAMPLE_WEIGHT_STRUCT, "-W" },
 	[SKID_F_RETIRE_LAT] = { "retire_lat", PERF_SAMPLE_WEIGHT_STRUCT, "-W" },
+	[SKID_F_INSN_FATE] = { "insn_fate", 0, "--insn" },
 	[SKID_F_CGROUP] = { "cgroup", PERF_SAMPLE_CGROUP, "--all-cgroups" },
 	[SKID_F_IP] = { "ip", PERF_SAMPLE_IP, NULL },
 	[SKID_F_SYM] = { "sym", PLACE, NULL },
@@ -188,6 +190,8 @@ struct skid_error *skid_field_choice_check(const struct skid_field_choice *choic
 			continue;
 		uint64_t asked = choice->by_class[class_of(attr)].added;
 		uint64_t carried = carried_by(attr) & ~(header->clock.wall_ns ? 0 : SKID_F(TOD));
+		if (!skid_fate_decoder_of(header, *event).source)
+			carried &= ~SKID_F(INSN_FATE);
 		shown |= asked & carried;
 		lacking |= asked & ~carried;
 	}

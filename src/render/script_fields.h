@@ -21,6 +21,7 @@ enum skid_script_field {
 	SKID_F_WEIGHT,
 	SKID_F_INS_LAT,
 	SKID_F_RETIRE_LAT,
+	SKID_F_INSN_FATE,
 	SKID_F_CGROUP,
 	SKID_F_IP,
 	SKID_F_SYM,

@@ -145,6 +145,36 @@ MEMBER(branches)
 	enclose(out, start, "[]");
 }
 
+/* What is unknown is left out. */
+MEMBER(instruction_fate)
+{
+	struct skid_fate fate;
+	skid_fate_decode(&worker->plan->fates, &hit->sample, &fate);
+	size_t start = out->size;
+	for (uint32_t rest = fate.known; rest; rest &= rest - 1) {
+		add_key(out, skid_facts[__builtin_ctz(rest)].name);
+		skid_buf_puts(out, fate.facts & rest & -rest ? "true" : "false");
+	}
+	for (uint32_t rest = fate.measured; rest; rest &= rest - 1) {
+		add_key(out, skid_measures[__builtin_ctz(rest)].name);
+		skid_buf_decimal(out, fate.measures[__builtin_ctz(rest)], 0, ' ');
+	}
+	if (fate.facts >> SKID_FACT_TRAPPED & 1) {
+		add_key(out, "trap");
+		add_name(out, skid_trap_names[fate.trap]);
+	}
+	if (fate.has_data_address || fate.has_pal_pc) {
+		add_key(out, fate.has_pal_pc ? "palcode" : "address");
+		add_address(out, fate.has_pal_pc ? fate.pal_pc : fate.data_address);
+	}
+	if (skid_fate_served_by(&fate)) {
+		add_key(out, "source");
+		add_name(out, skid_fate_served_by(&fate));
+	}
+	skid_buf_puts(out, fate.misplaced ? ",\"ip_invalid\":true" : "");
+	enclose(out, start, "{}");
+}
+
 /* The text column without its padding and label. */
 static void add_column(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_hit *hit,
 		       enum skid_script_field field, bool quoted)
@@ -206,6 +236,9 @@ static void add_value(struct skid_script_worker *worker, struct skid_buf *out, c
 		skid_script_quote(out, start);
 		break;
 	}
+	case SKID_F_INSN_FATE:
+		instruction_fate(worker, out, hit);
+		break;
 	case SKID_F_BRSTACK:
 		branches(worker, out, hit);
 		break;

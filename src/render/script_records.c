@@ -212,6 +212,12 @@ static void dump_sample(struct skid_script_worker *worker, struct skid_buf *out,
 		skid_buf_printf(out, " .. phys_addr: 0x%" PRIx64 "\n", sample->physical_address);
 	if (type & PERF_SAMPLE_TRANSACTION)
 		skid_buf_printf(out, "... transaction: %" PRIx64 "\n", sample->transaction);
+	struct skid_fate fate;
+	if (skid_fate_decode(&worker->plan->fates, sample, &fate)) {
+		skid_buf_puts(out, "... fate: ");
+		skid_fate_print(out, &fate);
+		skid_buf_putc(out, '\n');
+	}
 	skid_buf_puts(out, " ... thread: ");
 	skid_buf_name(out, hit->task->comm);
 	skid_buf_printf(out, ":%d\n ...... dso: ", (int)hit->task->tid);
@@ -231,6 +237,8 @@ void skid_script_dump(struct skid_script_worker *worker, struct skid_buf *out, c
 		skid_buf_putc(out, '\n');
 	}
 	skid_buf_putc(out, '\n');
+	if (record->type == PERF_RECORD_SAMPLE && hit->event)
+		skid_fate_print_payload(out, &worker->plan->fates, &hit->sample);
 	if (hit->event && (hit->event->attr.sample_type & PERF_SAMPLE_CPU))
 		skid_buf_printf(out, "%d ", (int)hit->sample.cpu);
 	skid_buf_printf(out, "%" PRIu64 " %#" PRIx64 " [%#x]: ", hit->event ? hit->sample.time : 0, hit->file_offset,

@@ -194,6 +194,15 @@ COLUMN(retire_latency)
 	skid_buf_decimal(out, hit->sample.weight >> 48, NUMBER_WIDTH, ' ');
 }
 
+COLUMN(instruction_fate)
+{
+	struct skid_fate fate;
+	skid_fate_decode(&worker->plan->fates, &hit->sample, &fate);
+	skid_buf_puts(out, " [");
+	skid_fate_print(out, &fate);
+	skid_buf_putc(out, ']');
+}
+
 COLUMN(cgroup)
 {
 	skid_buf_putc(out, ' ');
@@ -396,6 +405,7 @@ static void (*const columns[SKID_F_COUNT])(struct skid_script_worker *, struct s
 	[SKID_F_WEIGHT] = weight,
 	[SKID_F_INS_LAT] = instruction_latency,
 	[SKID_F_RETIRE_LAT] = retire_latency,
+	[SKID_F_INSN_FATE] = instruction_fate,
 	[SKID_F_CGROUP] = cgroup,
 	[SKID_F_IP] = code,
 	[SKID_F_IREGS] = interrupt_registers,

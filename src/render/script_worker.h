@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arch/arch.h"
+#include "decode/fate.h"
 #include "decode/instruction.h"
 #include "decode/tracepoints.h"
 #include "profile/spans.h"
@@ -13,6 +14,7 @@ struct skid_script_plan {
 	uint64_t fields;
 	bool stacks;
 	const struct skid_trace_format *format;
+	struct skid_fate_decoder fates;
 	struct skid_buf label; /* The event's column. Empty until the plan is made. */
 };
 

@@ -80,7 +80,7 @@ class Recording:
         self.add(68)
 
     def sample(self, event=None, ip=0x1000, pid=1, time=1, period=1, cpu=0, misc=USER, counters=(), chain=(),
-               branches=(), word=0, hw_index=None):
+               branches=(), word=0, hw_index=None, raw=b"raw!"):
         """`counters` are (value, id) pairs; `branches` are (from, to), or (from, to, flags) if little-endian.
         `word` fills every field that has no argument of its own."""
         event = event or self.events[0]
@@ -91,7 +91,7 @@ class Recording:
             (TIME, self.words(time)), (ADDR, one), (ID, self.words(event.id)), (STREAM_ID, one),
             (CPU, self.pack("II", cpu, 0)), (PERIOD, self.words(period)),
             (READ, self.words(len(counters), *sum(counters, ()))), (CALLCHAIN, self.words(len(chain), *chain)),
-            (RAW, self.pack("I", 4) + b"raw!"),
+            (RAW, self.pack("I", len(raw)) + raw),
             (BRANCH_STACK, self.words(len(branches), *([] if hw_index is None else [hw_index]),
                                       *sum(((entry + (mispredicted,))[:3] for entry in branches), ()))),
             (REGS_USER, regs), (STACK_USER, self.words(8) + b"a stack!" + self.words(8)), (WEIGHT, one),
