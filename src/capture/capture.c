@@ -146,8 +146,8 @@ static struct skid_error *finish_descriptor(struct session *session, struct skid
 		return skid_error_hint(skid_error_new("'%s' cannot be filtered when counting", event->name),
 				       "only a tracepoint can; `skid record` filters the samples of any event");
 	int result = filters_fields ? host->kernel->ioctl(host, descriptor->fd, PERF_EVENT_IOC_SET_FILTER,
-							 (uintptr_t)event->filter)
-				   : 0;
+							  (uintptr_t)event->filter)
+				    : 0;
 	if (result < 0)
 		return skid_refusal_explain_filter(host, event, -result);
 	if (session->options->sampling)

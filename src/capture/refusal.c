@@ -227,6 +227,12 @@ struct skid_error *skid_refusal_explain(struct skid_event_list *list, const stru
 	if (explain_limit(list->host, refusal, err) ||
 	    (errnum == EINVAL && explain_unknown_bits(list->host, event, err)))
 		return err;
+	if (errnum == ENOENT && event->cgroup && *event->cgroup && !skid_try_attr(list->host, event->attr)) {
+		/* The event exists, so this must not pass for one that the machine lacks. */
+		err->errnum = EBADF;
+		return say(err, "the cgroup has no perf_event controller",
+			   "in version 2, enabling any controller in the parent's cgroup.subtree_control brings it");
+	}
 	if (event->probe && !strcmp(event->pmu->name, "kprobe"))
 		return explain_kprobe(list->host, event, err);
 	return explain_by_pmu(list, refusal, err);

@@ -95,6 +95,23 @@ static struct skid_error *bind_literal(const struct binder *binder, struct skid_
 	return isnan(node->number) ? skid_error_new("the value of %s is not known on this machine", node->name) : NULL;
 }
 
+/* Two names for one event, such as slots and TOPDOWN.SLOTS, must not compete for its counter. */
+static const struct skid_event *drop_if_duplicate(struct skid_event_list *list)
+{
+	const struct skid_event *last = list->events.items[list->events.count - 1];
+	if (list->events.count - list->last_parse_start > 1 || last->leader != last || last->tool || last->probe)
+		return last;
+	for (size_t i = 0; i < list->last_parse_start; i++) {
+		const struct skid_event *other = list->events.items[i];
+		if (!other->tool && !other->pmu_stem && !other->filter && !other->cpus && other->scale == last->scale &&
+		    !memcmp(other->attr.words, last->attr.words, sizeof(last->attr.words))) {
+			list->events.count--;
+			return other;
+		}
+	}
+	return last;
+}
+
 static struct skid_error *parse_once(struct binder *binder, const char *text, size_t *logical)
 {
 	uint64_t key = skid_hash_bytes(text, strlen(text));
@@ -105,9 +122,11 @@ static struct skid_error *parse_once(struct binder *binder, const char *text, si
 	SKID_TRY(skid_event_list_parse(binder->list, text));
 	if (!(entry = skid_map_insert(&binder->metrics->logical_of_text, key, 0)))
 		return skid_error_nomem();
-	/* A tracepoint takes the number after the one that its word was given. */
+	/* A tracepoint has a later number than its word; a top-down event may have moved up into a group. */
 	const struct skid_event *last = binder->list->events.items[binder->list->events.count - 1];
-	entry->number = *logical = last->tracepoint ? last->logical : *logical;
+	if (last->logical == *logical || (last->tracepoint && last->logical > *logical))
+		*logical = drop_if_duplicate(binder->list)->logical;
+	entry->number = *logical;
 	return NULL;
 }
 

@@ -11,11 +11,11 @@ struct encoding {
 	int index, cpu, flags, padding;
 };
 
+// clang-format off
 #define FUNCTIONS(X) \
-	X(pfm_initialize) \
-	X(pfm_terminate) \
-	X(pfm_get_os_event_encoding) X(pfm_get_pmu_info) X(pfm_get_event_info) X(pfm_get_event_next) \
-		X(pfm_get_event_attr_info)
+	X(pfm_initialize) X(pfm_terminate) X(pfm_get_os_event_encoding) X(pfm_get_pmu_info) X(pfm_get_event_info) \
+	X(pfm_get_event_next) X(pfm_get_event_attr_info)
+// clang-format on
 
 struct skid_pfm {
 #define DECLARE(name) __typeof__(name) *(name);

@@ -46,6 +46,10 @@ def test_attributes_equal_perfs(tmp_path, program, name):
     env, differing = machine(tmp_path, name), {}
     shim = program("accept_any_event.c", "-shared", "-fPIC")
     for text in EVERYWHERE + TEXTS[name].split():
+        if name == "hybrid" and re.match(r"r\d", text):
+            # perf opens a raw code on the big cores alone, and so misses the time spent on the small ones.
+            assert [event["pmu"] for event in explain(text, env)] == ["cpu_core", "cpu_atom"]
+            continue
         fields = COMPARED + ["exclude_guest"] * bool(re.search(r":p*[GH]+$", text))
         ours = sorted([event["attr"][field] for field in fields] for event in explain(text, env))
         theirs = perf_attrs(text, dict(env, LD_PRELOAD=str(shim)), fields)

@@ -112,12 +112,15 @@ def test_metrics(tmp_path):
              MetricExpr="(absent if #smt_on else max(X.Y, 1) - cpu@event\\=3@) / 1e6 / -ipc + 2 * 3"),
         dict(MetricName="intel", MetricGroup="H", Formula="100 * a / b", UnitOfMeasure="percent",
              Events=[dict(Name="X.Y:u0x1", Alias="a"), dict(Name="X.Y", Alias="b")]),
+        dict(MetricName="same", MetricExpr="X.Y / r7"),
         dict(MetricName="loop", MetricExpr="pool"), dict(MetricName="pool", MetricExpr="pool2"),
         dict(MetricName="pool2", MetricExpr="pool")])})
     options = ["stat", "-j", "--metric-only", "--events-dir", tmp_path / "json", "-M"]
     lines = map(json.loads, modelled(*options, "h", "true", env=env).stderr.splitlines())
     assert {line["metric-unit"]: float(line["metric-value"]) for line in lines} == {
         "ipc": 2, "%  mix": 400, "%  intel": 3300}
+    stderr = modelled("stat", "-x;", "--events-dir", tmp_path / "json", "-M", "same", "true", env=env).stderr
+    assert list(counts(stderr)) == ["X.Y", ""] and "1.000;same" in stderr
     assert "refers to itself" in modelled(*options, "loop", "true", env=env, status=2).stderr
 
 
@@ -127,7 +130,8 @@ def test_a_real_pmu_driver(tmp_path):
     guest.add_program("counted_loop.c")
     group = "skid stat -x';' -e '{instructions,cycles}:u' counted_loop "
     many = ",".join(f"instructions/name=i{n}/u" for n in range(12))
-    results = guest.run(short=group + "1000000", long=group + "3000000",
+    results = guest.run(fixed_layout="sysctl kernel.randomize_va_space=0",
+                        short=group + "1000000", long=group + "3000000",
                         shared=f"skid stat -x';' -e {many} counted_loop 200000000",
                         crowded=f"skid stat -e '{{{many}}}' true", idle="skid explain --try -e cycles:I",
                         sampled="skid record -e cycles:u counted_loop 200000000 && skid export -f folded")
@@ -152,7 +156,8 @@ def test_whole_cpus_cgroups_and_kprobes(tmp_path):
         typo="skid stat -e kprobe:vfs_raed true",
         per_cpu=f"{stat} -a -A taskset 2 counted_calls 5", other_cpu=f"{stat} -C0 taskset 2 counted_calls 5",
         socket=f"{stat} -a --per-socket counted_calls 5", core=f"{stat} -a --per-core taskset 1 counted_calls 5",
-        cgroup="mount -t cgroup2 none /sys/fs/cgroup; mkdir /sys/fs/cgroup/a; "
+        bare_cgroup=f"mount -t cgroup2 none /sys/fs/cgroup; mkdir /sys/fs/cgroup/a; {stat} -G a true",
+        cgroup="echo +pids >/sys/fs/cgroup/cgroup.subtree_control; "
                f"{stat} -G a sh -c 'counted_calls 9; echo $$ >/sys/fs/cgroup/a/cgroup.procs; exec counted_calls 5'",
         forbidden="sysctl kernel.perf_event_paranoid=3; " + without_root("skid stat true"),
         denied="sysctl kernel.perf_event_paranoid=2; " + without_root("skid stat -a true"),
@@ -165,6 +170,7 @@ def test_whole_cpus_cgroups_and_kprobes(tmp_path):
     assert columns("per_cpu", 2) == [["CPU0", "0"], ["CPU1", "15"]] and columns("other_cpu", 1) == [["0"]]
     assert columns("socket", 3) == [["S0", "2", "15"]]
     assert columns("core", 3) == [["S0-D0-C0", "1", "15"], ["S0-D0-C1", "1", "0"]]
+    assert results["bare_cgroup"].status == 1 and "subtree_control" in results["bare_cgroup"].stderr
     assert columns("cgroup", 4) == [["15", "", "syscalls:sys_enter_getppid", "a"]]
     assert "paranoid is 3" in results["forbidden"].stderr and "whole CPUs" in results["denied"].stderr
     assert "hard limit on open files is 12" in results["descriptors"].stderr
