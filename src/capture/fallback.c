@@ -186,7 +186,7 @@ int skid_open_with_fallbacks(struct skid_opener *opener, struct skid_event *even
 	int fd;
 	while ((fd = skid_open_exactly(opener, event, site)) < 0) {
 		attempt.errnum = -fd;
-		if (drop_missing_features(&attempt) || exclude_kernel(&attempt) || lower_precision(&attempt))
+		if (drop_missing_features(&attempt) || exclude_kernel(&attempt))
 			continue;
 		if (may_flip_guest(&attempt)) {
 			attempt.guest_flipped = true;
@@ -198,7 +198,9 @@ int skid_open_with_fallbacks(struct skid_opener *opener, struct skid_event *even
 			}
 			flip_guest(&attempt, NULL);
 		}
-		if (!use_timer(&attempt))
+		if (lower_precision(&attempt))
+			attempt.guest_flipped = false;
+		else if (!use_timer(&attempt))
 			break;
 	}
 	/* A task that has just ended says nothing about the event: the next one starts afresh. */

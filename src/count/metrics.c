@@ -88,7 +88,7 @@ static struct skid_error *bind_literal(const struct binder *binder, struct skid_
 	else if (!strcasecmp(name, "has_pmem"))
 		node->number = skid_host_has(host, SKID_SYSFS, "firmware/acpi/tables/NFIT");
 	else if (!strcasecmp(name, "system_tsc_freq"))
-		node->number = nominal_frequency(host) * (double)skid_cpus_count(&online);
+		node->number = nominal_frequency(host);
 	else if (!strcasecmp(name, "slots") && skid_catalog_find_cores(catalog))
 		node->number = (double)skid_pmu_cap(catalog->cores.items[0], "slots", 0) ?: NAN;
 	node->operation = SKID_OP_NUMBER;

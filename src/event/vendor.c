@@ -167,6 +167,16 @@ static void add_event(struct loader *loader, const json_t *entry, const char *na
 	loader->failed |= !SKID_VEC_PUSH(&loader->vendor->events, event);
 }
 
+/* Intel gives a node of the top-down tree a level, where the kernel's files have the group TopdownLN. */
+static const char *groups_with_level(struct loader *loader, const json_t *entry, const char *name, const char *groups)
+{
+	if (!string_of(entry, "ParentCategory") && (!strstr(groups, "TmaL1") || skid_starts_with(name, "Info_")))
+		return groups;
+	loader->text.size = 0;
+	skid_buf_printf(&loader->text, "TopdownL%" PRIu64 ";%s", number_of(entry, "Level"), groups);
+	return keep(loader, skid_buf_string(&loader->text));
+}
+
 static void add_metric(struct loader *loader, const json_t *entry, const char *name)
 {
 	struct skid_metric metric = { .name = keep(loader, name), .description = description_of(loader, entry) };
@@ -179,6 +189,7 @@ static void add_metric(struct loader *loader, const json_t *entry, const char *n
 		loader->text.size = 0;
 		skid_perfmon_metric_translate(entry, &loader->text);
 		metric.expression = keep(loader, skid_buf_string(&loader->text));
+		metric.groups = groups_with_level(loader, entry, name, metric.groups);
 		const char *unit = string_of(entry, "UnitOfMeasure") ?: "";
 		metric.unit = strcmp(unit, "percent") ? keep(loader, unit) : "%";
 	}

@@ -137,7 +137,8 @@ def test_the_modifier_table(tmp_path, name):
 
 @pytest.mark.parametrize("name, text, level", [("intel", "cycles:P", 3), ("strict_intel", "cycles:P", 2),
                                                ("amd", "cycles:P", 2), ("amd", "instructions:P", 0),
-                                               ("amd", "cycles:Pu", 0), ("alpha", "cycles:P", 2)])
+                                               ("amd", "cycles:Pu", 0), ("alpha", "cycles:P", 2),
+                                               ("unknown", "cycles:P", 3)])
 def test_highest_precision(tmp_path, name, text, level):
     result = modelled("explain", "--try", "--json", "-e", text, env=machine(tmp_path, name))
     assert json.loads(result.stdout)[0]["attr"]["precise_ip"] == level

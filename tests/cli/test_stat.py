@@ -82,7 +82,8 @@ def test_attaching_ends_with_the_target_or_a_signal():
 @pytest.mark.parametrize("share", [100, 40])
 def test_counts_are_scaled_once(tmp_path, name, share):
     env = dict(machine(tmp_path, name), PMU_MODEL_SHARE=str(share))
-    found = counts(modelled("stat", "-x;", "-e", "{cycles,instructions},branches,branch-misses", "true", env=env).stderr)
+    events = "{cycles,instructions},branches,branch-misses"
+    found = counts(modelled("stat", "-x;", "-e", events, "true", env=env).stderr)
     assert (found["cycles"][0], float(found["cycles"][4])) == ("1000000", share)
     assert found["instructions"][5:] == ["2.00", "insn per cycle"] and found["branch-misses"][5] == "120.00"
 
@@ -110,13 +111,13 @@ def test_metrics(tmp_path):
         dict(MetricName="ipc", MetricExpr="instructions / cycles", MetricGroup="G;H"),
         dict(MetricName="mix", MetricGroup="H", ScaleUnit="100%",
              MetricExpr="(absent if #smt_on else max(X.Y, 1) - cpu@event\\=3@) / 1e6 / -ipc + 2 * 3"),
-        dict(MetricName="intel", MetricGroup="H", Formula="100 * a / b", UnitOfMeasure="percent",
+        dict(MetricName="intel", ParentCategory="p", Level=2, Formula="100 * a / b", UnitOfMeasure="percent",
              Events=[dict(Name="X.Y:u0x1", Alias="a"), dict(Name="X.Y", Alias="b")]),
         dict(MetricName="same", MetricExpr="X.Y / r7"),
         dict(MetricName="loop", MetricExpr="pool"), dict(MetricName="pool", MetricExpr="pool2"),
         dict(MetricName="pool2", MetricExpr="pool")])})
     options = ["stat", "-j", "--metric-only", "--events-dir", tmp_path / "json", "-M"]
-    lines = map(json.loads, modelled(*options, "h", "true", env=env).stderr.splitlines())
+    lines = map(json.loads, modelled(*options, "h,TopdownL2", "true", env=env).stderr.splitlines())
     assert {line["metric-unit"]: float(line["metric-value"]) for line in lines} == {
         "ipc": 2, "%  mix": 400, "%  intel": 3300}
     stderr = modelled("stat", "-x;", "--events-dir", tmp_path / "json", "-M", "same", "true", env=env).stderr
