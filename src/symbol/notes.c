@@ -112,11 +112,13 @@ static void advise_packages(struct skid_error *note, const struct group *group)
 	SKID_AUTO(skid_buf) struct skid_buf list = { 0 };
 	for (size_t i = 0; i < SKID_MIN(group->binaries.count, MAX_LISTED); i++) {
 		SKID_AUTO(skid_buf) struct skid_buf package = { 0 };
-		if (skid_debug_package_of(group->binaries.items[i], &package) &&
-		    !strstr(skid_buf_string(&list), skid_buf_string(&package))) {
-			skid_buf_putc(&list, ' ');
-			skid_buf_name(&list, skid_buf_string(&package));
-		}
+		if (!skid_debug_package_of(group->binaries.items[i], &package))
+			continue;
+		SKID_AUTO(skid_buf) struct skid_buf word = { 0 };
+		skid_buf_putc(&word, ' ');
+		skid_buf_name(&word, skid_buf_string(&package));
+		if (!strstr(skid_buf_string(&list), skid_buf_string(&word)))
+			skid_buf_puts(&list, skid_buf_string(&word));
 	}
 	if (list.size)
 		skid_error_hint(note, "install%s, or set DEBUGINFOD_URLS", skid_buf_string(&list));

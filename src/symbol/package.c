@@ -17,7 +17,16 @@ static bool list_holds(DIR *folder, const char *list, const char *line, struct s
 {
 	SKID_AUTO(skid_fd) int fd = openat(dirfd(folder), list, O_RDONLY | O_CLOEXEC);
 	text->size = 0;
-	return !skid_read_all(fd, MAX_LIST_SIZE, text) && strstr(skid_buf_string(text), line);
+	if (skid_read_all(fd, MAX_LIST_SIZE, text))
+		return false;
+	const char *start = skid_buf_string(text);
+	for (const char *at = start; (at = strstr(at, line)); at++) {
+		const char *before = memrchr(start, '\n', at - start);
+		if (before &&
+		    (before + 1 == at || (before + strlen("\n/usr") == at && skid_starts_with(before, "\n/usr"))))
+			return true;
+	}
+	return false;
 }
 
 static void search_lists(const char *path, struct skid_buf *out)

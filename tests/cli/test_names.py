@@ -137,6 +137,14 @@ def test_wholly_stripped_code_is_one_row_a_function(tmp_path):
     assert "stripped" in result.stderr and "DEBUGINFOD_URLS" in result.stderr
 
 
+def test_a_hint_lists_the_package_of_each_stripped_binary(tmp_path):
+    record(tmp_path, "/usr/bin/python3", "-c", "import json\nfor _ in range(200): json.loads(json.dumps([*range(9999)]))")
+    notes = report(tmp_path).stderr
+    if not re.search(r"no names in _json\S+, python3\S+\n", notes) or not shutil.which("dpkg"):
+        pytest.skip("Python and its json module are not both stripped Debian packages here")
+    assert re.search(r"install libpython3\.\d+-dbg python3\.\d+-dbg,", notes)
+
+
 def test_debuginfod_names_a_stripped_binary(tmp_path):
     served = tmp_path / "served"
     served.mkdir()
