@@ -12,6 +12,8 @@ enum {
 	DUMP_COUNTS_CYCLES = 1,
 	DUMP_CODE_LOAD = 0,
 	DUMP_CODE_MOVE = 1,
+	DUMP_TYPE_LIMIT = 256, /* Far above those that are defined. */
+	DUMP_MAX_PADDING = 16,
 };
 
 void skid_jit_add(struct skid_jit_table *table, struct skid_jit_code code, struct skid_bytes name)
@@ -40,6 +42,36 @@ void skid_jit_read_map(struct skid_jit_table *table, struct skid_bytes text, con
 	}
 }
 
+/* Whether the name and the code, if that is included, fill a load record. */
+static bool is_whole_load(struct skid_cursor record)
+{
+	skid_cursor_take(&record, 32); /* The time, the thread and two addresses. */
+	uint64_t code_size = skid_cursor_u64(&record);
+	skid_cursor_u64(&record);
+	skid_cursor_string(&record);
+	size_t left = skid_cursor_left(&record);
+	return !record.failed && (!left || (code_size <= left && left - code_size < DUMP_MAX_PADDING));
+}
+
+/*
+ * A forked CPython flushes its parent's buffer, which puts part of a record into the parent's dump. Past such damage,
+ * reading goes on at the next whole load record.
+ */
+static bool next_record(struct skid_cursor *in, uint32_t *type, struct skid_cursor *record)
+{
+	for (bool is_lost = false; skid_cursor_left(in); is_lost = true, skid_cursor_take(in, 1)) {
+		struct skid_cursor rest = *in;
+		*type = skid_cursor_u32(&rest);
+		*record = skid_cursor_split(&rest, skid_cursor_u32(&rest) - (uint64_t)8);
+		if (!rest.failed &&
+		    (*type == DUMP_CODE_LOAD ? is_whole_load(*record) : !is_lost && *type < DUMP_TYPE_LIMIT)) {
+			*in = rest;
+			return true;
+		}
+	}
+	return false;
+}
+
 /* The format is in the kernel's tools/perf/Documentation/jitdump-specification.txt. */
 void skid_jit_read_dump(struct skid_jit_table *table, struct skid_bytes dump, bool is_monotonic)
 {
@@ -54,9 +86,8 @@ void skid_jit_read_dump(struct skid_jit_table *table, struct skid_bytes dump, bo
 	bool is_dated = is_monotonic && !(skid_cursor_u64(&header) & DUMP_COUNTS_CYCLES);
 
 	SKID_AUTO(skid_map) struct skid_map name_by_index = { 0 };
-	while (skid_cursor_left(&in)) {
-		uint32_t type = skid_cursor_u32(&in);
-		struct skid_cursor record = skid_cursor_split(&in, skid_cursor_u32(&in) - (uint64_t)8);
+	uint32_t type;
+	for (struct skid_cursor record; next_record(&in, &type, &record);) {
 		uint64_t time = skid_cursor_u64(&record);
 		if (type != DUMP_CODE_LOAD && type != DUMP_CODE_MOVE)
 			continue;

@@ -138,7 +138,8 @@ def test_wholly_stripped_code_is_one_row_a_function(tmp_path):
 
 
 def test_a_hint_lists_the_package_of_each_stripped_binary(tmp_path):
-    record(tmp_path, "/usr/bin/python3", "-c", "import json\nfor _ in range(200): json.loads(json.dumps([*range(9999)]))")
+    record(tmp_path, "/usr/bin/python3", "-c",
+           "import json\nfor _ in range(200): json.loads(json.dumps([*range(9999)]))")
     notes = report(tmp_path).stderr
     if not re.search(r"no names in _json\S+, python3\S+\n", notes) or not shutil.which("dpkg"):
         pytest.skip("Python and its json module are not both stripped Debian packages here")
@@ -285,7 +286,8 @@ def test_another_machines_addresses_are_named_from_what_the_user_gives(tmp_path)
 def test_a_moved_kernel_and_a_module_are_named_from_their_files(tmp_path, module):
     foreign_recording(tmp_path)
     (tmp_path / "k.s").write_text(".globl _text; _text: .skip 0x1000; core: .skip 64\n")
-    (tmp_path / "m.s").write_text('stop: .skip 0x100; play: .skip 64; .section .init.text,"ax"; .skip 0x108; decoy: nop\n')
+    (tmp_path / "m.s").write_text('stop: .skip 0x100; play: .skip 64\n'
+                                  '.section .init.text,"ax"; .skip 0x108; decoy: nop\n')
     (tmp_path / "root" / module).parent.mkdir(parents=True)
     run("gcc", "-nostdlib", "-static", "-Wl,-e,_text", "k.s", "-o", "vmlinux", cwd=tmp_path)
     run("gcc", "-c", "m.s", "-o", f"root/{module}", cwd=tmp_path)
@@ -354,6 +356,15 @@ def test_runtimes(tmp_path, command):
     record_runtime(tmp_path, *words, name)
     stacks = Counter({stack: count for stack, count in stacks_of(tmp_path).items() if "fib" in " ".join(stack)})
     assert total(stacks) > 30 and total(containing(stacks, "[truncated]")) < total(stacks) / 10
+
+
+@pytest.mark.parametrize("flag", ["-Xperf", "-Xperf_jit"])
+def test_both_sides_of_a_fork_in_python(tmp_path, flag):
+    source = "".join(f"def {name}():\n    for _ in range(9 ** 7): pass\n" for name in ("before", "parent", "child"))
+    record_runtime(tmp_path, peer("python3.13"), flag, "-c",
+                   f"import os\n{source}before()\nif os.fork(): parent(); os.wait()\nelse: child()")
+    stacks = stacks_of(tmp_path)
+    assert all(total(containing(stacks, f"py::{name}:<string>")) > 10 for name in ("before", "parent", "child"))
 
 
 @on_x86
