@@ -8,12 +8,15 @@ compile_bpf = [
   '-I' + meson.project_source_root() / 'src', '-idirafter', '/usr/include/' + multiarch,
   '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
 ]
-filter_object = custom_target(input: 'filter.bpf.c', output: 'filter.bpf.o', depfile: 'filter.bpf.d',
-  command: compile_bpf)
+foreach name : ['filter', 'snapshot']
+  object = custom_target(input: name + '.bpf.c', output: name + '.bpf.o', depfile: name + '.bpf.d',
+    command: compile_bpf)
+  skid_sources += custom_target(input: object, output: name + '_object.h', feed: true, capture: true,
+    command: [find_program('xxd', native: true), '-i'])
+endforeach
 
-skid_sources += custom_target(input: filter_object, output: 'filter_object.h', feed: true, capture: true,
-  command: [find_program('xxd', native: true), '-i'])
 skid_sources += files(
   'kernel_filter.c',
+  'snapshots.c',
 )
 skid_deps += libbpf

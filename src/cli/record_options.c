@@ -33,7 +33,7 @@ static struct skid_error *set_call_graph(void *field, const char *value)
 static struct skid_error *turn_stacks_on(void *field, SKID_UNUSED const char *value)
 {
 	struct skid_stack_choice *choice = field;
-	if (choice->method != SKID_CALL_GRAPH_FRAME_POINTERS)
+	if (choice->method != SKID_CALL_GRAPH_FRAME_POINTERS && choice->method != SKID_CALL_GRAPH_LBR)
 		choice->method = SKID_CALL_GRAPH_CFI;
 	return NULL;
 }
@@ -116,7 +116,7 @@ static const struct cli_option sampling_options[] = {
 	{ "freq", 'F', "HZ", "samples a second, or 'max' (default 999)", set_frequency, OPTION(frequency) },
 	{ "count", 'c', "N", "one sample for every N events", set_positive, OPTION(period) },
 	{ NULL, 'g', NULL, "take stacks; the default when sampling by frequency", turn_stacks_on, OPTION(stacks) },
-	{ "call-graph", 0, "HOW", "dwarf[,BYTES] (as -g), fp[,FRAMES] or none", set_call_graph, OPTION(stacks) },
+	{ "call-graph", 0, "HOW", "dwarf[,BYTES] (as -g), fp[,FRAMES], lbr or none", set_call_graph, OPTION(stacks) },
 	{ "no-call-graph", 0, NULL, NULL, turn_stacks_off, OPTION(stacks) },
 	{ "keep-stacks", 0, NULL, "store stack memory, to be unwound when read", cli_set_true, OPTION(keep_stacks) },
 	{ "jit", 0, NULL, "have Node, Java, .NET and Python name the code that they make", cli_set_true,

@@ -58,6 +58,7 @@ struct skid_event {
 	bool highest_precision; /* :P */
 	bool sample_read; /* :S. In a group only the leader samples, and the others take no period. */
 	bool weak_group; /* :W */
+	uint64_t snapshot_branches; /* Set by a recorder that takes branch records with BPF: their types. */
 	bool implicit; /* Chosen by skid, and not by the user. */
 	/* Set by a recorder on the event that tracks tasks: it runs on every CPU, in every cgroup, with no delay. */
 	bool side_band;

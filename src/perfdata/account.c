@@ -31,6 +31,8 @@ static const struct field {
 	FIELD("user_time_ns", user_time_ns),
 	FIELD("kernel_time_ns", kernel_time_ns),
 	FIELD("kernel_forbidden", kernel_forbidden),
+	FIELD("missed_snapshots", missed_snapshots),
+	FIELD("stopped_groups", stopped_groups),
 #undef FIELD
 };
 
@@ -188,11 +190,25 @@ static struct skid_error *note_throttles(const struct skid_account *account)
 	return skid_error_hint(note, "sample less often (-F, -c), or raise kernel.perf_event_max_sample_rate");
 }
 
+static struct skid_error *note_snapshots(const struct skid_account *account)
+{
+	if (account->stopped_groups) {
+		struct skid_error *note = skid_error_new("an event with branch records stopped early, so hits are missing");
+		skid_error_cause(note, "the hardware event that keeps its records found no free counter, or LBR in use");
+		return skid_error_hint(note, "stop the PMU's other users, or use -g");
+	}
+	if (!account->missed_snapshots)
+		return NULL;
+	return skid_error_cause(skid_error_new("%" PRIu64 " samples have no branch records", account->missed_snapshots),
+				"hits came faster than the recorder could take their snapshots");
+}
+
 void skid_account_notes(const struct skid_account *account, struct skid_notes *notes)
 {
 	skid_notes_add(notes, note_kernel_time(account));
 	skid_notes_add(notes, note_lost_samples(account));
 	skid_notes_add(notes, note_lost_side_band(account));
+	skid_notes_add(notes, note_snapshots(account));
 	skid_notes_add(notes, note_throttles(account));
 	skid_notes_add(notes, note_cut_stacks(account));
 }

@@ -28,6 +28,8 @@ struct skid_account {
 	uint64_t kernel_only_stacks; /* Complete ones of a thread that had no user stack at the time. */
 	uint64_t user_time_ns, kernel_time_ns; /* CPU time of the profiled processes. */
 	uint64_t kernel_forbidden; /* 1 if kernel time went unsampled for lack of privilege. */
+	uint64_t missed_snapshots; /* Samples of tracepoints and software events whose branch records were lost. */
+	uint64_t stopped_groups; /* Descriptors of such events whose companion found no counter. */
 };
 
 /** Puts @account in the header's account part. */

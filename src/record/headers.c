@@ -23,6 +23,8 @@ static struct skid_attr attr_for_file(const struct skid_event *event, bool is_al
 		attr.flags &= ~SKID_ATTR_EXCLUDE_CALLCHAIN_USER;
 		attr.sample_regs_user = attr.sample_stack_user = 0;
 	}
+	attr.sample_type |= event->snapshot_branches ? PERF_SAMPLE_BRANCH_STACK : 0;
+	attr.branch_sample_type |= event->snapshot_branches;
 	if (event->probe)
 		attr.config1 = 0; /* It was an address in this process. */
 	attr.size = skid_attr_smallest_size(&attr);

@@ -1,4 +1,5 @@
 skid_sources += files(
+  'branches.c',
   'cpu_time.c',
   'drain.c',
   'drops.c',

@@ -13,6 +13,7 @@ struct skid_error *skid_stack_choice_parse(const char *text, struct skid_stack_c
 	} methods[] = {
 		{ "dwarf", SKID_CALL_GRAPH_CFI },
 		{ "fp", SKID_CALL_GRAPH_FRAME_POINTERS },
+		{ "lbr", SKID_CALL_GRAPH_LBR },
 		{ "none", SKID_CALL_GRAPH_NONE },
 		{ "no", SKID_CALL_GRAPH_NONE },
 	};
@@ -33,7 +34,7 @@ struct skid_error *skid_stack_choice_parse(const char *text, struct skid_stack_c
 		return NULL;
 	}
 	return skid_error_hint(skid_error_new("skid cannot take stacks by '%s'", name),
-			       "use dwarf (the default, which needs no frame pointers), fp or none");
+			       "use dwarf (the default, which needs no frame pointers), fp, lbr or none");
 }
 
 struct skid_error *skid_windows_parse(const char *text, struct skid_windows *out)

@@ -9,6 +9,7 @@ enum skid_call_graph {
 	SKID_CALL_GRAPH_NONE,
 	SKID_CALL_GRAPH_CFI,
 	SKID_CALL_GRAPH_FRAME_POINTERS,
+	SKID_CALL_GRAPH_LBR,
 };
 
 struct skid_stack_choice {
@@ -44,7 +45,7 @@ struct skid_record_options {
 	char *const *command_line; /* For the header. Ends with NULL; may be NULL. */
 };
 
-/** Parses perf's forms: "dwarf[,BYTES]", "fp[,FRAMES]" and "none". */
+/** Parses perf's forms: "dwarf[,BYTES]", "fp[,FRAMES]", "lbr" and "none". */
 SKID_MUST_USE struct skid_error *skid_stack_choice_parse(const char *text, struct skid_stack_choice *out);
 
 /** Parses "MS" or "FROM-TO,FROM-TO...". */

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "arch/arch.h"
+#include "record/branches.h"
 
 enum {
 	USUAL_SAMPLE_BYTES = 256, /* Without a stack copy. */
@@ -71,12 +72,13 @@ static void choose_fields(struct skid_event_list *list, struct skid_event *event
 	skid_event_add_defaults(list, event, &fields, "`record` needs it");
 }
 
-static struct skid_error *stack_choice_of(const struct skid_event *event, const struct skid_record_options *options,
-					  struct skid_stack_choice *out)
+static struct skid_error *stack_choice_of(struct skid_event_list *list, struct skid_event *event,
+					  const struct skid_record_options *options, struct skid_stack_choice *out)
 {
 	*out = options->stacks;
 	if (event->call_graph)
 		SKID_TRY(skid_stack_choice_parse(event->call_graph, out));
+	skid_branches_plan(list, event, options, &out->method);
 	if (event->stack_size && out->method != SKID_CALL_GRAPH_FRAME_POINTERS)
 		out->size = SKID_MIN(SKID_ALIGN_UP(event->stack_size, 8), SKID_LARGEST_STACK_COPY);
 
@@ -96,7 +98,7 @@ static struct skid_error *choose_stacks(struct skid_event_list *list, struct ski
 					const struct skid_record_options *options)
 {
 	struct skid_stack_choice choice;
-	SKID_TRY(stack_choice_of(event, options, &choice));
+	SKID_TRY(stack_choice_of(list, event, options, &choice));
 	if (choice.method == SKID_CALL_GRAPH_NONE)
 		return NULL;
 	struct skid_attr stacks = { .sample_type = PERF_SAMPLE_CALLCHAIN };
@@ -105,20 +107,11 @@ static struct skid_error *choose_stacks(struct skid_event_list *list, struct ski
 		stacks.flags = SKID_ATTR_EXCLUDE_CALLCHAIN_USER;
 		stacks.sample_regs_user = skid_arch_unwind_regs(skid_arch_of_host());
 		stacks.sample_stack_user = choice.size; /* If that is 0, size_rings() picks it. */
-	} else {
+	} else if (choice.method == SKID_CALL_GRAPH_FRAME_POINTERS) {
 		stacks.sample_max_stack = (uint16_t)choice.size;
 	}
 	skid_event_add_defaults(list, event, &stacks, "for stacks");
 	return NULL;
-}
-
-static void choose_branches(struct skid_event_list *list, struct skid_event *event,
-			    const struct skid_record_options *options)
-{
-	const struct skid_attr branches = { .sample_type = PERF_SAMPLE_BRANCH_STACK,
-					    .branch_sample_type = options->branch_types };
-	if (options->branch_types && !event->side_band && event->attr.sample_period)
-		skid_event_add_defaults(list, event, &branches, "for branch records");
 }
 
 /* What one CPU's ring must take in a second. */
@@ -211,7 +204,6 @@ struct skid_error *skid_record_plan(struct skid_event_list *list, const struct s
 		if (!(*event)->side_band)
 			choose_rate(list, *event, options, frequency);
 		choose_fields(list, *event, options, out->clock);
-		choose_branches(list, *event, options);
 		SKID_TRY(choose_stacks(list, *event, options));
 	}
 	size_rings(list, options, out);

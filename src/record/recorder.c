@@ -25,6 +25,7 @@ struct skid_recorder {
 	struct skid_workload *workload;
 	struct skid_capture *capture;
 	struct skid_record_filters *filters;
+	struct skid_companions *companions;
 	struct skid_rings rings;
 	struct skid_record_headers headers;
 	struct skid_binaries *binaries;
@@ -72,6 +73,7 @@ static struct skid_error *open_events(struct skid_recorder *recorder)
 	SKID_TRY(skid_capture_open(recorder->list, &capture, &recorder->capture));
 	if (recorder->filters)
 		skid_record_filters_attach(recorder->filters, recorder->capture);
+	SKID_TRY(skid_companions_open(recorder->list, recorder->capture, &recorder->companions));
 	return skid_rings_map(&recorder->rings, recorder->capture, &plan.rings, plan.smallest_ring);
 }
 
@@ -101,7 +103,7 @@ static struct skid_error *prepare_output(struct skid_recorder *recorder)
 
 	unsigned threads = worker_count();
 	recorder->rewriter =
-		skid_rewriter_new(headers, recorder->symbolizer, recorder->filters, recorder->writer, threads);
+		skid_rewriter_new(headers, recorder->symbolizer, recorder->filters, recorder->companions, recorder->writer, threads);
 	if (!recorder->rewriter ||
 	    !skid_cpu_meter_init(&recorder->meter, recorder->capture, &recorder->options->target))
 		return skid_error_nomem();
@@ -132,6 +134,7 @@ void skid_recorder_free(struct skid_recorder *recorder)
 	skid_pipeline_free(recorder->pipeline);
 	skid_drain_free(recorder->drain);
 	skid_rings_cleanup(&recorder->rings);
+	skid_companions_free(recorder->companions);
 	skid_capture_free(recorder->capture);
 	skid_rewriter_free(recorder->rewriter);
 	skid_record_filters_free(recorder->filters);
@@ -189,6 +192,8 @@ static struct skid_error *process_rings(struct skid_recorder *recorder)
 	SKID_TRY(skid_drain_collect(recorder->drain, feed_block, recorder->pipeline));
 	SKID_TRY(skid_drain_collect(recorder->drain, feed_block, recorder->pipeline));
 	SKID_TRY(skid_pipeline_sync(recorder->pipeline));
+	if (recorder->companions)
+		skid_companions_end_round(recorder->companions);
 	skid_names_poll(recorder->symbolizer, skid_clock_ns((clockid_t)recorder->headers.file.clock.clockid));
 	return skid_rewriter_end_round(recorder->rewriter);
 }
@@ -291,6 +296,8 @@ static struct skid_error *finish(struct skid_recorder *recorder)
 	recorder->account.kernel_time_ns = recorder->meter.total.kernel_ns;
 	recorder->account.kernel_forbidden = recorder->capture->kernel_excluded && !samples_kernel(recorder->list);
 	SKID_TRY(skid_record_drops(recorder->capture, recorder->filters, header, recorder->writer, &recorder->account));
+	if (recorder->companions)
+		skid_companions_account(recorder->companions, &recorder->account);
 	SKID_TRY(skid_account_store(&recorder->account, header));
 	SKID_TRY(store_names(recorder));
 	return skid_writer_finish(recorder->writer);

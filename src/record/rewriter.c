@@ -12,6 +12,7 @@ struct worker {
 	struct skid_resolver *resolver;
 	struct skid_walk walk;
 	struct skid_buf chain;
+	struct skid_branch branches[SKID_SNAPSHOT_DEPTH];
 	struct skid_hit_places hits;
 	struct skid_rewrite_totals totals;
 	uint64_t last_deep_time;
@@ -22,6 +23,7 @@ struct skid_rewriter {
 	const struct skid_record_headers *headers;
 	struct skid_symbolizer *symbolizer;
 	struct skid_record_filters *filters;
+	struct skid_companions *companions;
 	struct skid_writer *writer;
 	uint64_t round;
 	bool round_has_records;
@@ -62,6 +64,8 @@ static struct skid_error *rewrite_sample(void *context, unsigned index, const st
 	struct skid_hit hit = *live;
 	hit.event = rewriter->headers->file.events.items[live->event->index];
 	const struct skid_attr *attr = &hit.event->attr;
+	if (rewriter->companions)
+		skid_companions_fill(rewriter->companions, &hit, worker->branches);
 
 	if (skid_attr_copies_stack(&live->event->attr)) {
 		/* A kept copy is unwound again by whoever reads it, as in perf's files, and nothing can be joined then.
@@ -147,8 +151,8 @@ static struct skid_error *write_records(void *context, struct skid_buf *out)
 }
 
 struct skid_rewriter *skid_rewriter_new(const struct skid_record_headers *headers, struct skid_symbolizer *symbolizer,
-					struct skid_record_filters *filters, struct skid_writer *writer,
-					unsigned threads)
+					struct skid_record_filters *filters, struct skid_companions *companions,
+					struct skid_writer *writer, unsigned threads)
 {
 	struct skid_rewriter *rewriter = calloc(1, sizeof(*rewriter) + threads * sizeof(*rewriter->workers));
 	if (!rewriter)
@@ -162,6 +166,7 @@ struct skid_rewriter *skid_rewriter_new(const struct skid_record_headers *header
 		.headers = headers,
 		.symbolizer = symbolizer,
 		.filters = filters,
+		.companions = companions,
 		.writer = writer,
 		.worker_count = threads,
 	};

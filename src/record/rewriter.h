@@ -3,16 +3,17 @@
 
 #include "perfdata/account.h"
 #include "profile/pipeline.h"
+#include "record/branches.h"
 #include "record/filters.h"
 #include "record/headers.h"
 #include "symbol/names.h"
 
 struct skid_rewriter;
 
-/** The arguments must outlive it; @filters may be NULL. NULL when out of memory. */
+/** The arguments must outlive it; @filters and @companions may be NULL. NULL when out of memory. */
 struct skid_rewriter *skid_rewriter_new(const struct skid_record_headers *headers, struct skid_symbolizer *symbolizer,
-					struct skid_record_filters *filters, struct skid_writer *writer,
-					unsigned threads);
+					struct skid_record_filters *filters, struct skid_companions *companions,
+					struct skid_writer *writer, unsigned threads);
 void skid_rewriter_free(struct skid_rewriter *rewriter);
 
 /** For a pipeline over the live header. */

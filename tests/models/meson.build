@@ -1,6 +1,6 @@
 # The whole command line, with models of hardware PMUs behind the seam to the kernel.
-executable('skid-model', 'pmu_model.c',
+executable('skid-model', 'pmu_model.c', 'snapshot_model.c',
   objects: skid.extract_all_objects(recursive: false),
   dependencies: skid_dep,
-  link_args: '-Wl,--wrap=skid_host_init',
+  link_args: '-Wl,--wrap=skid_host_init,--wrap=ring_buffer__new',
 )

@@ -26,8 +26,21 @@ static unsigned precision(const struct skid_attr *attr)
 	return (attr->flags & SKID_ATTR_PRECISE) >> SKID_ATTR_PRECISE_SHIFT;
 }
 
+static uint64_t branches(const struct skid_attr *attr)
+{
+	return attr->sample_type & PERF_SAMPLE_BRANCH_STACK ? attr->branch_sample_type : 0;
+}
+
+#define BRANCH(name) PERF_SAMPLE_BRANCH_##name
+#define TRANSACTIONS (BRANCH(ABORT_TX) | BRANCH(IN_TX) | BRANCH(NO_TX))
+#define KINDS \
+	(BRANCH(ANY) | BRANCH(ANY_CALL) | BRANCH(ANY_RETURN) | BRANCH(IND_CALL) | BRANCH(COND) | BRANCH(IND_JUMP) | \
+	 BRANCH(CALL))
+
 static int intel(const struct skid_attr *attr)
 {
+	if (branches(attr) & BRANCH(CALL_STACK) && branches(attr) & KINDS)
+		return EINVAL;
 	return precision(attr) && !attr->sample_period ? EINVAL : 0;
 }
 
@@ -53,6 +66,24 @@ static int amd(const struct skid_attr *attr)
 	return attr->flags & (MODES | GUESTS | SKID_ATTR_EXCLUDE_IDLE) || bad_period ? EINVAL : 0;
 }
 
+static int nehalem(const struct skid_attr *attr)
+{
+	return branches(attr) & BRANCH(CALL_STACK) ? EOPNOTSUPP : intel(attr);
+}
+
+static int amd_brs(const struct skid_attr *attr)
+{
+	bool fits = attr->type == PERF_TYPE_RAW && attr->config == 0xc4 && !(attr->flags & SKID_ATTR_FREQ) &&
+		    attr->sample_period > 16 && (branches(attr) & ~BRANCH(PLM_ALL)) == BRANCH(ANY);
+	return branches(attr) && !fits ? EINVAL : amd(attr);
+}
+
+static int amd_lbr(const struct skid_attr *attr)
+{
+	uint64_t lacking = BRANCH(CALL_STACK) | TRANSACTIONS | BRANCH(NO_FLAGS) | BRANCH(NO_CYCLES);
+	return branches(attr) & lacking ? EOPNOTSUPP : amd(attr);
+}
+
 static int apple(const struct skid_attr *attr)
 {
 	return attr->flags & SKID_ATTR_EXCLUDE_GUEST ? 0 : EOPNOTSUPP;
@@ -61,6 +92,11 @@ static int apple(const struct skid_attr *attr)
 static int arm(const struct skid_attr *attr)
 {
 	return attr->flags & SKID_ATTR_EXCLUDE_IDLE ? EOPNOTSUPP : 0;
+}
+
+static int arm_brbe(const struct skid_attr *attr)
+{
+	return branches(attr) & (BRANCH(CALL_STACK) | TRANSACTIONS | SKID_SAMPLE_BRANCH_COUNTERS) ? EOPNOTSUPP : arm(attr);
 }
 
 static int alpha(const struct skid_attr *attr)
@@ -83,6 +119,10 @@ static const struct model {
 	{ "strict_intel", .refuse = strict_intel },
 	{ "old_intel", intel, SKID_ATTR_BUILD_ID, PERF_FORMAT_LOST },
 	{ "amd", .refuse = amd },
+	{ "nehalem_intel", .refuse = nehalem },
+	{ "brs_amd", .refuse = amd_brs },
+	{ "lbrv2_amd", .refuse = amd_lbr },
+	{ "brbe_arm", .refuse = arm_brbe },
 	{ "apple", .refuse = apple },
 	{ "unknown", .refuse = apple },
 	{ "arm", .refuse = arm },
