@@ -4,6 +4,7 @@ skid_sources += files(
   'calls.c',
   'columns.c',
   'describer.c',
+  'fates.c',
   'flame.c',
   'keys.c',
   'names.c',

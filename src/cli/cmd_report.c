@@ -9,6 +9,7 @@
 #include "cli/messages.h"
 #include "cli/progress.h"
 #include "perfdata/features.h"
+#include "render/fates.h"
 #include "render/header.h"
 #include "render/overview.h"
 #include "render/report.h"
@@ -34,7 +35,7 @@ struct settings {
 	struct cli_input input;
 	struct table_settings layout;
 	struct skid_selection_options filter;
-	bool wants_table;
+	bool wants_table, fates;
 	bool header, header_only, full_header;
 	bool inline_frames, split_hybrid, relative, raw_names, nanoseconds, no_branches;
 	unsigned max_frames, quantum_ms;
@@ -198,6 +199,8 @@ static const struct cli_option options[] = {
 	{ "stdio", 0, NULL, "print perf's table instead of the overview", cli_set_true, FIELD(layout.stdio) },
 	{ "json", 0, NULL, "print the table as JSON", cli_set_true, FIELD(layout.json) },
 	{ "stats", 0, NULL, "count the records of each type", cli_set_true, FIELD(layout.stats) },
+	{ "insn", 0, NULL, "what happened to each instruction, from IBS, ProfileMe or PEBS", cli_set_true,
+	  FIELD(fates) },
 	{ "sort", 's', "KEY,...", "one row for each: comm, pid, tid, dso, sym, cpu, srcline, ...", cli_set_string,
 	  FIELD(layout.columns.sort) },
 	{ "fields", 'F', "KEY,...", "the columns: keys, overhead, overhead_children, sample, period", cli_set_string,
@@ -347,6 +350,32 @@ static struct skid_error *print_table(struct table_settings *layout, struct skid
 	return layout->json ? skid_report_json(&report, STDOUT_FILENO) : skid_report_text(&report, STDOUT_FILENO);
 }
 
+static struct skid_error *print_fates(const struct settings *settings, struct skid_input *input, struct skid_notes *notes)
+{
+	const struct table_settings *layout = &settings->layout;
+	struct skid_fate_table_options chosen = { layout->columns.sort, layout->table.min_percent,
+						  analysis_options(settings).name_style };
+	struct skid_fate_style style = { layout->json, layout->style.quiet, layout->style.full_paths };
+	SKID_AUTO(skid_fate_table) struct skid_fate_table table = { 0 };
+	SKID_TRY(skid_fate_table_build(&table, input, &chosen, notes));
+	cli_progress_clear();
+	SKID_TRY(skid_fate_table_print(&table, &style, STDOUT_FILENO));
+	return SKID_TAKE(table.damage);
+}
+
+/* Whether the user set only what --insn honours, or what its table is like anyway. */
+static bool suits_fates(const struct table_settings *layout, const struct table_settings *defaults)
+{
+	struct table_settings rest;
+	memcpy(&rest, layout, sizeof(rest));
+	rest.columns.sort = NULL;
+	rest.table.min_percent = 0;
+	rest.style.graph = rest.style.graph ?: defaults->style.graph;
+	rest.stdio = rest.json = rest.verbose = rest.no_children = rest.columns.samples = false;
+	rest.style.quiet = rest.style.full_paths = false;
+	return !memcmp((char *)&rest, (const char *)defaults, sizeof(rest));
+}
+
 static struct skid_overview_style terminal_style(void)
 {
 	struct winsize window = { 0 };
@@ -372,6 +401,8 @@ static struct skid_error *report(void *context, struct skid_input *input, struct
 	}
 	if (settings->header_only)
 		return NULL;
+	if (settings->fates)
+		return print_fates(settings, input, notes);
 	enum skid_view *view = &settings->layout.columns.view;
 	if (!*view && input->header->features[SKID_FEATURE_BRANCH_STACK].data)
 		*view = SKID_VIEW_BRANCHES;
@@ -407,6 +438,12 @@ static int run(int argc, char **argv)
 	cli_parse(&cli_report_command, argc, argv, &settings);
 	settings.wants_table =
 		memcmp((char *)&settings.layout, (const char *)&defaults.layout, sizeof(defaults.layout));
+	settings.input.quiet = settings.layout.style.quiet;
+	if (settings.fates && !suits_fates(&settings.layout, &defaults.layout))
+		return cli_usage_error(skid_error_hint(skid_error_new("--insn has its own columns, and no call trees"),
+						       "shape it with --sort, --percent-limit and --json"));
+	if (settings.fates)
+		return cli_with_input(&settings.input, report, &settings);
 	/* As in perf, samples that these options drop still count toward 100%. */
 	struct skid_selection_options *selection = &settings.input.options.selection;
 	settings.filter = (struct skid_selection_options){
@@ -416,7 +453,6 @@ static int run(int argc, char **argv)
 		.dsos = SKID_TAKE(selection->dsos),
 		.symbols = SKID_TAKE(selection->symbols),
 	};
-	settings.input.quiet = settings.layout.style.quiet;
 	if (settings.layout.style.separator && !strcmp(settings.layout.style.separator, "."))
 		return cli_usage_error(skid_error_new("-t: '.' is what replaces a separator inside a name"));
 	return cli_with_input(&settings.input, report, &settings);

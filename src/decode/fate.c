@@ -55,6 +55,7 @@ struct skid_fate_decoder skid_fate_decoder_of(const struct skid_header *header, 
 		.sample_type = event->attr.sample_type,
 		.early_zen3 = is_early_zen3(header->cpu_id ?: ""),
 		.only_retired = hardware != SKID_FATE_PROFILEME,
+		.tells_first_tlb = hardware != SKID_FATE_PEBS,
 	};
 	if (!hardware || (hardware != SKID_FATE_PEBS && decoder.sample_type & PERF_SAMPLE_RAW))
 		return decoder;
@@ -71,6 +72,35 @@ struct skid_fate_decoder skid_fate_decoder_of(const struct skid_header *header, 
 			decoder.weights[2] = SKID_MEASURE_RETIRE_LATENCY;
 	}
 	return decoder;
+}
+
+const char *skid_fate_filter_of(const struct skid_header *header, const struct skid_recorded_event *event)
+{
+	enum {
+		PROFILEME_BIT = 8,
+		OP_L3_MISS_ONLY = 16,
+		FETCH_L3_MISS_ONLY = 59
+	};
+	const struct skid_attr *attr = &event->attr;
+	bool own_pmu = attr->type >= PERF_TYPE_MAX;
+	switch (hardware_of(header, event)) {
+	case SKID_FATE_PROFILEME:
+		if (attr->config1)
+			return "instructions that pass its retired, mispredict and trapped terms";
+		return SKID_BIT(attr->config, PROFILEME_BIT) ? NULL : "retired instructions, as it lacks the term profileme";
+	case SKID_FATE_IBS_OP:
+		if (own_pmu && attr->config1)
+			return "ops that pass its ldlat or strmst term";
+		return own_pmu && SKID_BIT(attr->config, OP_L3_MISS_ONLY) ? "ops that missed L3" : NULL;
+	case SKID_FATE_IBS_FETCH:
+		if (attr->config1)
+			return "fetches that pass its fetchlat term";
+		return SKID_BIT(attr->config, FETCH_L3_MISS_ONLY) ? "fetches that missed L3" : NULL;
+	case SKID_FATE_PEBS:
+		return attr->config1 ? "instructions that pass its threshold, such as ldlat" : NULL;
+	default:
+		return NULL;
+	}
 }
 
 bool skid_fate_decode(const struct skid_fate_decoder *decoder, const struct skid_sample *sample, struct skid_fate *fate)

@@ -93,12 +93,16 @@ struct skid_fate_decoder {
 	uint64_t sample_type;
 	bool early_zen3; /* Family 0x19, models 0 to 0xf, which have errata. */
 	bool only_retired; /* With no payload to say so, every sample is of a retired instruction. */
+	bool tells_first_tlb; /* Intel says "L1 or L2 hit", so only its misses would be known, and seem to be all. */
 	uint8_t weights[3]; /* The skid_measure in each part of the weight, or SKID_MEASURE_COUNT. */
 };
 
 /** Depends on the recording alone, never on this host. The source is SKID_FATE_NONE for an ordinary event. */
 struct skid_fate_decoder skid_fate_decoder_of(const struct skid_header *header,
 					      const struct skid_recorded_event *event);
+
+/** If the hardware was told to keep only some instructions, which: such as "retired instructions". Else NULL. */
+const char *skid_fate_filter_of(const struct skid_header *header, const struct skid_recorded_event *event);
 
 /** False, with nothing known in @fate, if the sample has no valid payload. */
 bool skid_fate_decode(const struct skid_fate_decoder *decoder, const struct skid_sample *sample,

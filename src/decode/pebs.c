@@ -35,7 +35,7 @@ static void tell_caches(uint64_t word, struct skid_fate *fate)
 		skid_fate_tell_if(fate, cache < missed || !more_unknown, SKID_FACT_DCACHE_MISS + cache, cache < missed);
 }
 
-static void tell_access(uint64_t word, struct skid_fate *fate)
+static void tell_access(uint64_t word, bool tells_first_tlb, struct skid_fate *fate)
 {
 	struct skid_data_source source = skid_data_source_of(word);
 	bool knows_op = source.op & ~PERF_MEM_OP_NA;
@@ -45,11 +45,10 @@ static void tell_access(uint64_t word, struct skid_fate *fate)
 			  source.lock & PERF_MEM_LOCK_LOCKED);
 	tell_caches(word, fate);
 
-	/* Intel says "L1 or L2 hit", which leaves the first level unknown. */
 	bool hit = source.tlb & PERF_MEM_TLB_HIT, missed = source.tlb & PERF_MEM_TLB_MISS;
 	bool first = source.tlb & PERF_MEM_TLB_L1, second = source.tlb & PERF_MEM_TLB_L2;
 	bool walked = (missed && second) || source.tlb & (PERF_MEM_TLB_WK | PERF_MEM_TLB_OS);
-	skid_fate_tell_if(fate, walked || missed || (hit && first != second), SKID_FACT_DTLB_MISS,
+	skid_fate_tell_if(fate, tells_first_tlb && (walked || missed || (hit && first != second)), SKID_FACT_DTLB_MISS,
 			  walked || missed || second);
 	skid_fate_tell_if(fate, walked || hit, SKID_FACT_L2_DTLB_MISS, walked);
 	fate->data_source = word;
@@ -59,7 +58,7 @@ bool skid_pebs_decode(const struct skid_fate_decoder *decoder, const struct skid
 {
 	skid_fate_tell_if(fate, decoder->only_retired, SKID_FACT_RETIRED, true);
 	if (decoder->sample_type & PERF_SAMPLE_DATA_SRC)
-		tell_access(sample->data_source, fate);
+		tell_access(sample->data_source, decoder->tells_first_tlb, fate);
 	fate->has_data_address = sample->addr;
 	fate->data_address = sample->addr;
 

@@ -48,6 +48,7 @@ bool skid_profileme_decode(const struct skid_fate_decoder *decoder, const struct
 	skid_fate_tell_if(fate, retired && !trapped, SKID_FACT_TAKEN, SKID_BIT(control, 0));
 	skid_fate_tell(fate, SKID_FACT_STALLED, SKID_BIT(control, 27));
 	skid_fate_tell(fate, SKID_FACT_ICACHE_MISS, SKID_BIT(status, 33));
+	skid_fate_tell(fate, SKID_FACT_ITLB_MISS, SKID_BITS(pc, 0, 15) == ENTRY_ITB_MISS);
 	skid_fate_tell_if(fate, retired || aborted, SKID_FACT_DTLB_MISS, trap & DTB_MISSES);
 	skid_fate_tell_if(fate, retired || aborted, SKID_FACT_MISALIGNED, trap & UNALIGNED);
 	skid_fate_measure_if(fate, true, SKID_MEASURE_WINDOW_CYCLES + SKID_BITS(control, 2, 2), SKID_BITS(control, 6, 20));
@@ -56,7 +57,6 @@ bool skid_profileme_decode(const struct skid_fate_decoder *decoder, const struct
 	if (SKID_BIT(pc, 0)) {
 		fate->misplaced = fate->has_pal_pc = true;
 		fate->pal_pc = pc & ~3ULL;
-		skid_fate_tell_if(fate, SKID_BITS(pc, 0, 15) == ENTRY_ITB_MISS, SKID_FACT_ITLB_MISS, true);
 	} else if (decoder->sample_type & PERF_SAMPLE_DATA_SRC) {
 		bool known = sample->data_source & (PERF_MEM_OP_LOAD | PERF_MEM_OP_STORE | PERF_MEM_OP_PFETCH);
 		skid_fate_tell_if(fate, known, SKID_FACT_LOAD, sample->data_source & PERF_MEM_OP_LOAD);

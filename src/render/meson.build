@@ -2,6 +2,7 @@ skid_sources += files(
   'attr.c',
   'counts.c',
   'event.c',
+  'fates.c',
   'folded.c',
   'header.c',
   'overview.c',
