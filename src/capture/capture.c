@@ -360,7 +360,8 @@ struct skid_error *skid_capture_open(struct skid_event_list *list, const struct 
 	capture->host = list->host;
 	capture->system_wide = skid_target_system_wide(target);
 	capture->starts_on_exec = !capture->system_wide && !skid_target_attaches(target);
-	SKID_AUTO(session) struct session session = { .opener = { list, options->sampling }, options, capture };
+	SKID_AUTO(session)
+	struct session session = { .opener = { .list = list, .sampling = options->sampling }, options, capture };
 	SKID_TRY(skid_cpus_online(list->host, &session.online));
 	SKID_TRY(skid_target_cpus(list->host, target, &capture->cpus));
 	SKID_VEC_EACH(event, &list->events)

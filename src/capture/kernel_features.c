@@ -6,7 +6,7 @@
 
 static const struct feature {
 	const char *name;
-	unsigned word;
+	size_t word;
 	uint64_t bits;
 	uint64_t sample_type; /* If set, the feature is the bits together with PERF_SAMPLE_READ. */
 	bool quiet; /* Nothing that the user asked for is lost without it. */

@@ -130,8 +130,9 @@ static bool explain_limit(struct skid_host *host, const struct skid_refusal *ref
 	return true;
 }
 
-/* Typed bits that any event would be refused for, found on a software event. */
-static bool explain_unknown_bits(struct skid_host *host, const struct skid_event *event, struct skid_error *err)
+/* Typed bits that any event would be refused for, found on a software event. Gives @err, or NULL if there are none. */
+static struct skid_error *explain_unknown_bits(struct skid_host *host, const struct skid_event *event,
+					       struct skid_error *err)
 {
 	const char *feature = skid_features_find_missing(&(struct skid_features){ 0 }, host, event);
 	if (feature)
@@ -148,7 +149,7 @@ static bool explain_unknown_bits(struct skid_host *host, const struct skid_event
 					"clear it, or use the kernel that it is meant for");
 		}
 	}
-	return false;
+	return NULL;
 }
 
 static struct skid_error *explain_guest_choice(const struct skid_event *event, bool refuses_either,

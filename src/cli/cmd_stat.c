@@ -265,7 +265,8 @@ static struct skid_error *open_events(struct session *session)
 					    .workload = session->workload ? session->workload->pid : 0,
 					    .delayed = settings->delay,
 					    .keep_going = true };
-	SKID_AUTO(skid_capture) struct skid_capture *previous = SKID_TAKE(session->capture);
+	/* Closing the last event first would make the kernel take its hooks down, and slowly put them back. */
+	SKID_AUTO(skid_capture) SKID_UNUSED struct skid_capture *previous = SKID_TAKE(session->capture);
 	SKID_TRY(skid_capture_open(session->list, &how, &session->capture));
 	if (session->counts)
 		return skid_counts_reopened(session->counts, session->capture);
@@ -303,7 +304,7 @@ static struct skid_error *take_reading(struct session *session, uint64_t now)
 {
 	struct skid_count_times times = { (double)(now - session->last_reading) / 1e9, NAN, NAN, NAN };
 	session->last_reading = now;
-	if (usage_applies(session) && session->workload->reaped) {
+	if (session->workload && session->workload->reaped && usage_applies(session)) {
 		const struct rusage *usage = &session->workload->usage;
 		times.user = seconds_of(usage->ru_utime);
 		times.system = seconds_of(usage->ru_stime);

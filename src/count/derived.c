@@ -41,7 +41,7 @@ struct skid_figure skid_derived_figure(const struct skid_counts *counts, size_t 
 	const struct skid_event *event = counts->rows.items[row].event;
 	const struct skid_spread *count = &skid_counts_cell(counts, row, unit)->value;
 	double value = count->mean;
-	if (!count->count || event->tool || !(counts->elapsed.mean > 0))
+	if (count->count == 0 || event->tool || !(counts->elapsed.mean > 0))
 		return (struct skid_figure){ 0 };
 	if (skid_event_is_clock(event))
 		return (struct skid_figure){ value / 1000 / counts->elapsed.mean, "CPUs utilized", 3, false };
@@ -53,8 +53,9 @@ struct skid_figure skid_derived_figure(const struct skid_counts *counts, size_t 
 		return (struct skid_figure){ base > 0 ? value / base * (percent ? 100 : 1) : 0,
 					     base > 0 ? ratio->unit : NULL, 2, percent };
 	}
-	double milliseconds = base_count(counts, row, unit, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK)
-				      ?: base_count(counts, row, unit, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+	double milliseconds = base_count(counts, row, unit, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
+	if (milliseconds == 0)
+		milliseconds = base_count(counts, row, unit, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
 	if (!(milliseconds > 0) || *event->unit)
 		return (struct skid_figure){ 0 };
 	double rate = value / milliseconds * 1000;

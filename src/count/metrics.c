@@ -71,6 +71,7 @@ static struct skid_error *bind_literal(const struct binder *binder, struct skid_
 	struct skid_cpus online;
 	SKID_TRY(skid_cpus_online(host, &online));
 	bool smt = skid_host_number(host, SKID_SYSFS, 0, "devices/system/cpu/smt/active");
+	int64_t slots = skid_catalog_find_cores(catalog) ? skid_pmu_cap(catalog->cores.items[0], "slots", 0) : 0;
 	const char *name = node->name + 1;
 	node->number = NAN;
 	if (!strcasecmp(name, "smt_on"))
@@ -89,8 +90,8 @@ static struct skid_error *bind_literal(const struct binder *binder, struct skid_
 		node->number = skid_host_has(host, SKID_SYSFS, "firmware/acpi/tables/NFIT");
 	else if (!strcasecmp(name, "system_tsc_freq"))
 		node->number = nominal_frequency(host);
-	else if (!strcasecmp(name, "slots") && skid_catalog_find_cores(catalog))
-		node->number = (double)skid_pmu_cap(catalog->cores.items[0], "slots", 0) ?: NAN;
+	else if (!strcasecmp(name, "slots") && slots > 0)
+		node->number = (double)slots;
 	node->operation = SKID_OP_NUMBER;
 	return isnan(node->number) ? skid_error_new("the value of %s is not known on this machine", node->name) : NULL;
 }
@@ -288,7 +289,7 @@ static double count_of(const void *context, size_t logical)
 		const struct skid_cell *cell = skid_counts_cell(column->counts, row, event->tool ? 0 : column->unit);
 		if (event->logical != logical || !cell->present)
 			continue;
-		if (!cell->value.count)
+		if (cell->value.count == 0)
 			return NAN;
 		sum = (isnan(sum) ? 0 : sum) + cell->value.mean * (event->tool			? 1e-9
 								   : skid_event_is_clock(event) ? 1e6

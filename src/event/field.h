@@ -22,7 +22,7 @@ enum {
 
 struct skid_field {
 	const char *name;
-	unsigned word;
+	size_t word;
 	uint64_t bits;
 	bool hex;
 	const char *other_names[3]; /* In the same union. */
@@ -37,7 +37,7 @@ static inline uint64_t skid_field_value(const struct skid_field *field, const st
 }
 
 /** Whether a word holds independent bits, and not numbers. */
-static inline bool skid_word_is_bit_set(unsigned word)
+static inline bool skid_word_is_bit_set(size_t word)
 {
 	return word >= SKID_WORD_SAMPLE_TYPE && word <= SKID_WORD_FLAGS;
 }

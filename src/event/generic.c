@@ -83,7 +83,7 @@ static int take_part(const char **at, const char *const table[][SPELLINGS], size
 	return -1;
 }
 
-static bool find_cache(const char *at, uint64_t *config)
+static bool find_cache(const char *at, uint32_t *config)
 {
 	int cache = take_part(&at, caches, SKID_COUNT(caches)), operation = -1, result = -1;
 	while (cache >= 0 && *at++) {

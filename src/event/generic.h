@@ -5,8 +5,7 @@
 
 struct skid_generic {
 	const char *name, *other_name;
-	uint32_t type;
-	uint64_t config;
+	uint32_t type, config;
 	const char *description;
 	enum skid_tool_event tool;
 };

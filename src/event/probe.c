@@ -60,7 +60,7 @@ static struct skid_error *add_probe(struct skid_resolver *resolver, const char *
 
 struct skid_error *skid_resolve_kprobe(struct skid_resolver *resolver)
 {
-	struct place place;
+	struct place place = { 0 };
 	SKID_TRY(parse_place(resolver, 1, &place));
 	return add_probe(resolver, "kprobe", &place, place.function, place.offset);
 }
@@ -201,7 +201,7 @@ static struct skid_error *find_function(struct search *search, const struct skid
 struct skid_error *skid_resolve_uprobe(struct skid_resolver *resolver)
 {
 	const struct skid_word *words = resolver->spec->words;
-	struct place place;
+	struct place place = { 0 };
 	SKID_TRY(parse_place(resolver, 2, &place));
 	SKID_AUTO(skid_heap) char *path = find_binary(words[1].text);
 	if (!path)

@@ -29,8 +29,8 @@ SKID_MUST_USE struct skid_error *skid_resolver_use_words(struct skid_resolver *r
 const char *skid_event_list_printf(struct skid_event_list *list, const char *format, ...) SKID_PRINTF(2);
 
 /** Points @err at @word of the text. */
-static inline struct skid_error *skid_resolver_blame(const struct skid_resolver *resolver, struct skid_word word,
-						     struct skid_error *err)
+__attribute__((returns_nonnull)) static inline struct skid_error *
+skid_resolver_blame(const struct skid_resolver *resolver, struct skid_word word, struct skid_error *err)
 {
 	return skid_error_at(err, resolver->text, word);
 }

@@ -21,7 +21,7 @@ static bool accept(struct scanner *scanner, char character)
 	return peek(scanner) == character && scanner->at++;
 }
 
-static struct skid_error *expected(struct scanner *scanner, const char *what)
+__attribute__((returns_nonnull)) static struct skid_error *expected(struct scanner *scanner, const char *what)
 {
 	struct skid_error *err = peek(scanner) ? skid_error_new("expected %s here", what)
 					       : skid_error_new("the text ends where %s should be", what);

@@ -44,7 +44,8 @@ SKID_MUST_USE struct skid_error *skid_syntax_parse(const char *text, struct skid
 /** A bare list of terms, as in a sysfs alias. */
 SKID_MUST_USE struct skid_error *skid_syntax_terms(const char *text, struct skid_arena *arena, struct skid_term **out);
 
-static inline struct skid_error *skid_error_at(struct skid_error *err, const char *text, struct skid_word word)
+__attribute__((returns_nonnull)) static inline struct skid_error *skid_error_at(struct skid_error *err,
+										const char *text, struct skid_word word)
 {
 	return skid_error_point(err, text, word.offset, word.length);
 }

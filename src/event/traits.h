@@ -19,7 +19,7 @@ enum skid_rule_kind {
 
 /** One request that a kind of PMU refuses. Rules explain a refusal; they never prevent an attempt. */
 struct skid_rule {
-	int errnum;
+	long errnum;
 	bool (*broken_by)(const struct skid_event *event);
 	const char *cause, *hint;
 	enum skid_rule_kind kind;

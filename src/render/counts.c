@@ -112,7 +112,7 @@ static void add_separated_line(struct skid_buf *out, const struct line *line)
 		skid_buf_printf(out, "%u%s", line->unit->cpus, separator);
 	add_count(out, line, false, 0);
 	const char *fields[] = { line->count_unit, line->name, line->cgroup };
-	for (size_t i = 0; i < SKID_COUNT(fields) && fields[i]; i++) {
+	for (size_t i = 0; i < SKID_COUNT(fields) - !line->cgroup; i++) {
 		skid_buf_puts(out, separator);
 		add_field(out, fields[i], separator);
 	}
@@ -189,7 +189,7 @@ static void add_event_line(struct skid_buf *out, struct line line, size_t row, s
 	line.cgroup = event->cgroup;
 	line.value = cell->value.mean;
 	line.decimals = event->scale != floor(event->scale) ? 2 : 0;
-	if (!cell->value.count)
+	if (cell->value.count == 0)
 		line.missing = event->refusal && event->refusal->errnum != EACCES ? "<not supported>" : "<not counted>";
 	line.error_percent = line.value > 0 ? 100 * skid_spread_error(&cell->value) / line.value : 0;
 	line.running = cell->running / counts->elapsed.count;

@@ -132,9 +132,9 @@ static const struct model {
 static const struct model *model;
 
 static struct modelled {
-	bool hardware;
 	struct skid_attr attr;
 	int next_member;
+	bool hardware;
 } events[MAX_FDS];
 
 static int open_event(struct skid_host *host, struct skid_attr *attr, pid_t pid, int cpu, int group_fd,
@@ -165,7 +165,7 @@ static int open_event(struct skid_host *host, struct skid_attr *attr, pid_t pid,
 	if (fd >= MAX_FDS)
 		abort();
 	if (fd >= 0)
-		events[fd] = (struct modelled){ hardware, *attr, 0 };
+		events[fd] = (struct modelled){ *attr, 0, hardware };
 	if (fd >= 0 && last >= 0)
 		events[last].next_member = fd;
 	return fd;
