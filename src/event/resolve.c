@@ -43,8 +43,6 @@ struct skid_error *skid_resolver_add(struct skid_resolver *resolver, struct skid
 				     uint64_t config, struct skid_event **out)
 {
 	struct skid_event_list *list = resolver->list;
-	if (list->events.count >= SKID_MAX_EVENTS)
-		return skid_error_new("more than %d events", SKID_MAX_EVENTS);
 	struct skid_event *event = skid_arena_alloc(&list->arena, sizeof(*event));
 	const char *stem = stem_of(resolver);
 	if (!event || !stem || !SKID_VEC_PUSH(&list->events, event))
@@ -57,7 +55,7 @@ struct skid_error *skid_resolver_add(struct skid_resolver *resolver, struct skid
 				      .unit = "",
 				      .scale = 1 };
 	*out = event;
-	return NULL;
+	return list->events.count > SKID_MAX_EVENTS ? skid_error_new("more than %d events", SKID_MAX_EVENTS) : NULL;
 }
 
 /* When one word gave the events from @first on, each gets a name with its PMU. */

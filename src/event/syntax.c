@@ -111,11 +111,8 @@ static struct skid_error *parse_next_word(struct scanner *scanner, struct skid_s
 	return NULL;
 }
 
-static struct skid_error *parse_spec(struct scanner *scanner, struct skid_spec **out)
+static struct skid_error *parse_spec(struct scanner *scanner, struct skid_spec *spec)
 {
-	struct skid_spec *spec = *out = skid_arena_alloc(scanner->arena, sizeof(*spec));
-	if (!spec)
-		return skid_error_nomem();
 	if (peek(scanner) == '{')
 		return skid_error_point(skid_error_new("groups cannot nest"), scanner->text,
 					scanner->at - scanner->text, 1);
@@ -139,17 +136,20 @@ static struct skid_error *parse_item(struct scanner *scanner, struct skid_item *
 	peek(scanner);
 	size_t name_length = strcspn(scanner->at, WORD_ENDS);
 	item->braced = scanner->at[name_length] == '{';
-	if (!item->braced)
-		return parse_spec(scanner, &item->members);
-
-	if (name_length)
+	if (item->braced && name_length)
 		SKID_TRY(take(scanner, name_length, &item->name));
-	scanner->at++;
+	scanner->at += item->braced;
 	struct skid_spec **link = &item->members;
 	do {
-		SKID_TRY(parse_spec(scanner, link));
-		link = &(*link)->next;
-	} while (accept(scanner, ','));
+		struct skid_spec *spec = skid_arena_alloc(scanner->arena, sizeof(*spec));
+		if (!spec)
+			return skid_error_nomem();
+		SKID_TRY(parse_spec(scanner, spec));
+		*link = spec;
+		link = &spec->next;
+	} while (item->braced && accept(scanner, ','));
+	if (!item->braced)
+		return NULL;
 	if (!accept(scanner, '}'))
 		return expected(scanner, "',' or '}'");
 	return accept(scanner, ':') ? take_until(scanner, WORD_ENDS, &item->modifiers) : NULL;
