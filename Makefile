@@ -29,6 +29,7 @@ demo:
 
 test:
 	tools/install-packages build test
+	tools/peers || echo 'The tests that compare with these peers will be skipped.'
 	$(MAKE) all asan tsan
 	meson test -C build/asan --print-errorlogs
 	meson test -C build/tsan --print-errorlogs --suite threads

@@ -5,7 +5,7 @@ import shutil
 import statistics
 import tempfile
 from pathlib import Path
-from typing import Optional
+from typing import Callable, Optional
 
 import workloads
 from harness import PERF, ROOT, SKID, SOURCES, WORK, Command, Table, Timing, Unavailable, best, case, made, need, run
@@ -42,8 +42,10 @@ def fresh() -> None:
 
 @case
 def complete_stacks(table: Table) -> None:
-    for name, workload, target in (("clang++", workloads.clang, 99), ("CPython", workloads.python, 99),
-                                   ("parallel make", workloads.make, 99), ("rustc", workloads.rustc, 95)):
+    programs: list[tuple[str, Callable[[], Command], int]] = [
+        ("clang++", workloads.clang, 99), ("CPython", workloads.python, 99), ("parallel make", workloads.make, 99),
+        ("rustc", workloads.rustc, 95)]
+    for name, workload, target in programs:
         try:
             share = number(r"([\d.]+)% complete", run([*skid_record(), *workload()]))
         except Unavailable as reason:
@@ -105,8 +107,9 @@ def bytes_a_sample(command: Command, path: Path) -> float:
 @case
 def file_size(table: Table) -> None:
     theirs = bytes_a_sample(perf_record("-F", 999, "--call-graph", "dwarf"), THEIRS)
-    for what, options, target in (("bytes a sample, CPython", [], 25), ("the same with -z", ["-z"], 200)):
-        table.ratio(what, bytes_a_sample(skid_record(*options), OURS), "perf dwarf", theirs, target,
+    for what, ours, target in (("bytes a sample, CPython", skid_record(), 25),
+                               ("the same with -z", skid_record("-z"), 200)):
+        table.ratio(what, bytes_a_sample(ours, OURS), "perf dwarf", theirs, target,
                     lambda size: f"{size:.0f} B")
     fresh()
 
@@ -131,6 +134,6 @@ def filters(table: Table) -> None:
     faults = 2_000_000
     work: Command = [program, 1000, faults // 1000]
     rounds = [[run([*profiler, *work]).cpu for profiler in ([], ours, theirs)] for _ in range(7)]
-    plain, with_ours, with_theirs = map(min, zip(*rounds))
+    plain, with_ours, with_theirs = (min(times[i] for times in rounds) for i in range(3))
     table.ratio("CPU for a dropped sample", (with_ours - start[0].cpu - plain) / faults, "perf",
                 (with_theirs - start[1].cpu - plain) / faults, 1, lambda value: f"{value * 1e9:.0f} ns")

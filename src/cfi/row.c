@@ -41,7 +41,7 @@ static struct skid_cfi_rule read_expression(struct interpreter *in, enum skid_cf
 {
 	uint64_t length = skid_cursor_uleb(&in->code);
 	const uint8_t *expression = skid_cursor_take(&in->code, length);
-	return (struct skid_cfi_rule){ .how = how, .expression = expression, .offset = narrow(in, length) };
+	return (struct skid_cfi_rule){ .how = (uint8_t)how, .expression = expression, .offset = narrow(in, length) };
 }
 
 /* Instructions whose first operand, @reg, has been read. */

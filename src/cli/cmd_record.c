@@ -3,17 +3,22 @@
 #include <poll.h>
 #include <stdio.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/record_options.h"
+#include "cli/watchdog.h"
 #include "record/recorder.h"
 #include "symbol/names.h"
 
 static bool writes_to_pipe(const struct skid_record_options *options)
 {
-	return !strcmp(options->output.path, "-");
+	struct stat named, out;
+	return !strcmp(options->output.path, "-") ||
+	       (!stat(options->output.path, &named) && !fstat(STDOUT_FILENO, &out) && S_ISFIFO(out.st_mode) &&
+		named.st_dev == out.st_dev && named.st_ino == out.st_ino);
 }
 
 static struct skid_error *check_usage(const struct skid_record_options *options, char *const *program)
@@ -176,6 +181,8 @@ static struct skid_error *record(struct session *session, struct cli_record_sett
 				       &session->workload));
 	session->signal_fd = catch_signals(&session->inheritance);
 
+	SKID_AUTO(cli_watchdog) struct cli_watchdog *watchdog = NULL;
+	SKID_TRY(cli_watchdog_new(options->output.path, session->signal_fd, &watchdog));
 	SKID_AUTO(skid_recorder) struct skid_recorder *recorder = NULL;
 	SKID_TRY(skid_recorder_new(list, options, session->workload, &recorder));
 	if (!settings->quiet)

@@ -395,6 +395,8 @@ static struct skid_error *report(void *context, struct skid_input *input, struct
 {
 	struct settings *settings = context;
 	SKID_AUTO(skid_buf) struct skid_buf out = { 0 };
+	if (settings->layout.json && (settings->layout.stats || settings->header || settings->header_only))
+		return skid_error_hint(skid_error_new("--stats and --header have no JSON form"), "leave out --json");
 	if (settings->header || settings->header_only) {
 		skid_header_print(&out, input->header, settings->full_header);
 		SKID_TRY(skid_buf_flush(&out, STDOUT_FILENO, "standard output"));

@@ -19,6 +19,13 @@ static struct skid_error *set_threads(void *field, const char *value)
 	return NULL;
 }
 
+static struct skid_error *set_filter(void *field, const char *value)
+{
+	if (*(const char **)field)
+		return skid_error_hint(skid_error_new("a second filter was given"), "join the two with a comma");
+	return cli_set_string(field, value);
+}
+
 const struct cli_option cli_input_options[] = {
 	{ "input", 'i', "FILE", "the recording (default: a piped standard input, else perf.data)", cli_set_string,
 	  FIELD(options.path) },
@@ -48,7 +55,7 @@ const struct cli_option cli_selection_options[] = {
 	  FIELD(options.selection.cpus) },
 	{ "time", 0, "START,STOP", "keep samples in this span of seconds, or a slice: 10%/2, 0%-25%", cli_set_string,
 	  FIELD(options.selection.time) },
-	{ "filter", 0, "FILTER", "keep samples that match, as in 'mem_lvl == ram, sym == copy*'", cli_set_string,
+	{ "filter", 0, "FILTER", "keep samples that match, as in 'mem_lvl == ram, sym == copy*'", set_filter,
 	  FIELD(options.selection.filter) },
 	{ 0 },
 };

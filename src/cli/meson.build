@@ -18,4 +18,5 @@ cli_sources = files(
   'options.c',
   'progress.c',
   'record_options.c',
+  'watchdog.c',
 )

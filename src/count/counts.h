@@ -84,8 +84,3 @@ static inline struct skid_cell *skid_counts_cell(const struct skid_counts *count
 	return &counts->cells[row * counts->units.count + unit];
 }
 
-static inline bool skid_event_is_clock(const struct skid_event *event)
-{
-	return skid_event_is(event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK) ||
-	       skid_event_is(event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
-}

@@ -122,5 +122,11 @@ static inline bool skid_event_is(const struct skid_event *event, uint32_t type, 
 	return !event->tool && event->attr.type == type && (uint32_t)event->attr.config == config;
 }
 
+static inline bool skid_event_is_clock(const struct skid_event *event)
+{
+	return skid_event_is(event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK) ||
+	       skid_event_is(event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
+}
+
 /** Whether it fires only in the kernel, so that excluding the kernel leaves nothing. */
 bool skid_event_needs_kernel(const struct skid_event *event);

@@ -88,7 +88,7 @@ struct skid_error *skid_filter_diagnose(const struct skid_filter *filter, const 
 		const struct skid_filter_source *source = &filter->sources[i];
 		const struct skid_filter_values *values = &tally->comparisons[i];
 		bool by_name = filter->code.comparisons[i].field == SKID_INPUT_NAMES;
-		if (!values->seen || (source->term == previous && !by_name))
+		if (!values->seen || (previous && source->term == previous && !by_name))
 			continue;
 		previous = source->term;
 		skid_buf_puts(&cause, "; ");

@@ -189,7 +189,7 @@ static struct skid_error *parse_comparison(struct parser *parser, struct exits *
 		comparison->shift = (uint8_t)index;
 		comparison->width_mask = comparison->tested_bits = comparison->operand = 1;
 	} else {
-		comparison->field = term->field;
+		comparison->field = (uint8_t)term->field;
 		struct skid_error *err = compare_number(term, word, comparison);
 		if (err)
 			return skid_filter_point(filter, source->operand, err);

@@ -25,10 +25,10 @@ struct skid_filter_term {
 	enum skid_term_kind kind;
 	enum skid_filter_field field;
 	uint8_t shift, width; /* In bits; a width of 0 is the whole field. */
+	bool optional; /* A PMU may leave it unfilled, with the value `unfilled`. */
 	uint64_t needs; /* The PERF_SAMPLE_* bit that it turns on. */
 	const char *option; /* The option of `record` that stores it. */
 	const struct skid_term_constant *constants; /* Ends with a zeroed row; may be NULL. */
-	bool optional; /* A PMU may leave it unfilled, with the value `unfilled`. */
 	uint64_t unfilled;
 };
 

@@ -30,6 +30,9 @@ static const struct field {
 	FIELD("stacks_kernel_only", kernel_only_stacks),
 	FIELD("user_time_ns", user_time_ns),
 	FIELD("kernel_time_ns", kernel_time_ns),
+	FIELD("sampleable_ns", sampleable_ns),
+	FIELD("sampled_ns", sampled_ns),
+	FIELD("left_running", left_running),
 	FIELD("kernel_forbidden", kernel_forbidden),
 	FIELD("missed_snapshots", missed_snapshots),
 	FIELD("stopped_groups", stopped_groups),
@@ -40,15 +43,16 @@ static const struct {
 	const char *reason, *remedy;
 } stack_ends[SKID_STACK_END_COUNT] = {
 	[SKID_STACK_TOO_DEEP] = { "deeper than the stack copy",
-				  "their inner frames are right; `skid record` copies the most that the kernel allows, "
-				  "and reads the rest from the process when it can" },
-	[SKID_STACK_UNREADABLE] = { "on a stack page that was not resident",
-				    "this happens while a stack grows, and under swapping" },
+				  "their inner frames are right; `skid record` copies up to 64 KB (less with a small -m or "
+				  "`ulimit -l`), and reads the rest from the process when that is safe" },
+	[SKID_STACK_UNREADABLE] = { "on stack that the kernel could not copy",
+				    "this happens while a stack grows, under swapping, and in a signal handler that "
+				    "has a stack of its own" },
 	[SKID_STACK_NO_BINARY] = { "in code whose binary could not be read",
 				   "the binary must be readable, and the same build, when stacks are unwound" },
 	[SKID_STACK_NO_RULES] = { "in code with neither CFI nor frame pointers",
 				  "build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer; for a JIT, "
-				  "record with --jit" },
+				  "record with --jit; a coroutine's stack always ends so" },
 	[SKID_STACK_BAD_FRAME] = { "where the CFI led to no caller", "the usual causes are assembly with wrong CFI, "
 								     "and coroutines on stacks of their own" },
 	[SKID_STACK_TOO_LONG] = { "with more frames than a record holds", "their innermost 7,000 frames are kept" },
@@ -159,14 +163,38 @@ static struct skid_error *note_kernel_time(const struct skid_account *account)
 	return skid_error_hint(note, "record as root or with CAP_PERFMON, or set kernel.perf_event_paranoid to 1");
 }
 
+static struct skid_error *note_unsampled_time(const struct skid_account *account)
+{
+	/* CPU time is counted in ticks, and a virtual machine's timer is often late. */
+	const uint64_t shortest_ns = 100000000;
+	const double usual_percent = 70;
+	double share = percent(account->sampled_ns, account->sampleable_ns);
+	if (account->sampleable_ns < shortest_ns || share >= usual_percent)
+		return NULL;
+	struct skid_error *note = skid_error_new("the samples cover only %.0f%% of %.2f s of CPU time", share,
+						 (double)account->sampleable_ns / 1e9);
+	skid_error_cause(note, "a thread that ends within one period is never sampled, nor is a set-id program");
+	return skid_error_hint(note, "raise -F for short threads; put sudo before skid, not after it; or use -a");
+}
+
+static struct skid_error *note_left_running(const struct skid_account *account)
+{
+	if (!account->left_running)
+		return NULL;
+	struct skid_error *note =
+		skid_error_new("the recording ended with the command, while %" PRIu64 " thread%s that it started ran on",
+			       account->left_running, account->left_running == 1 ? "" : "s");
+	return skid_error_hint(note, "keep the program in the foreground, or attach to it with -p");
+}
+
 static struct skid_error *note_lost_samples(const struct skid_account *account)
 {
 	if (!account->lost_samples)
 		return NULL;
 	struct skid_error *note = skid_error_new(
 		"%" PRIu64 " samples (%.1f%%) were lost, so busy moments are undercounted", account->lost_samples,
-		percent(account->lost_samples, account->samples + account->lost_samples));
-	skid_error_cause(note, "they came faster than the recorder could take them");
+		percent(account->lost_samples, account->samples + account->filtered + account->lost_samples));
+	skid_error_cause(note, "they came faster than the kernel or the recorder could take them");
 	return skid_error_hint(note, "sample less often (-F, -c), or use a larger ring (-m)");
 }
 
@@ -206,6 +234,8 @@ static struct skid_error *note_snapshots(const struct skid_account *account)
 void skid_account_notes(const struct skid_account *account, struct skid_notes *notes)
 {
 	skid_notes_add(notes, note_kernel_time(account));
+	skid_notes_add(notes, note_unsampled_time(account));
+	skid_notes_add(notes, note_left_running(account));
 	skid_notes_add(notes, note_lost_samples(account));
 	skid_notes_add(notes, note_lost_side_band(account));
 	skid_notes_add(notes, note_snapshots(account));

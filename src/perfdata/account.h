@@ -27,6 +27,8 @@ struct skid_account {
 	uint64_t joined_stacks; /* Complete ones that were deeper than the copy. */
 	uint64_t kernel_only_stacks; /* Complete ones of a thread that had no user stack at the time. */
 	uint64_t user_time_ns, kernel_time_ns; /* CPU time of the profiled processes. */
+	uint64_t sampleable_ns, sampled_ns; /* Of that time; known for one event that samples time by frequency. */
+	uint64_t left_running; /* Threads that the command started and that outlived it. */
 	uint64_t kernel_forbidden; /* 1 if kernel time went unsampled for lack of privilege. */
 	uint64_t missed_snapshots; /* Samples of tracepoints and software events whose branch records were lost. */
 	uint64_t stopped_groups; /* Descriptors of such events whose companion found no counter. */

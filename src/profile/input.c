@@ -190,6 +190,9 @@ void skid_input_notes(struct skid_input *input, struct skid_notes *notes)
 	if (counts->unknown_event)
 		skid_notes_add(notes, skid_error_new("skipped %" PRIu64 " samples whose id belongs to no event",
 						     counts->unknown_event));
+	if (account.filtered && !account.samples)
+		skid_notes_add(notes, skid_error_new("the --filter of `skid record` dropped all %" PRIu64 " samples",
+						     account.filtered));
 	skid_account_notes(&account, notes);
 	if (opened(input)->selection)
 		skid_selection_notes(opened(input)->selection, notes);

@@ -130,8 +130,7 @@ static struct load load_of(const struct skid_event_list *list)
 		if ((*each)->side_band || !attr->sample_period)
 			continue;
 		uint64_t size = USUAL_SAMPLE_BYTES + attr->sample_stack_user;
-		bool is_clock = skid_event_is(*each, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK) ||
-				skid_event_is(*each, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
+		bool is_clock = skid_event_is_clock(*each);
 		uint64_t rate = attr->flags & SKID_ATTR_FREQ ? attr->sample_period
 				: is_clock		     ? 1000000000 / attr->sample_period + 1
 							     : 0;
@@ -193,6 +192,13 @@ struct skid_error *skid_record_plan(struct skid_event_list *list, const struct s
 	if (options->frequency && options->period)
 		return skid_error_hint(skid_error_new("a frequency (-F) and a period (-c) cannot both apply"),
 				       "give one, or give each event its own, as in -e cpu-clock/freq=99/");
+	if ((options->flags & SKID_ATTR_EXCLUDE_USER) && (options->flags & SKID_ATTR_EXCLUDE_KERNEL))
+		return skid_error_hint(skid_error_new("--all-user with --all-kernel leaves nothing to sample"),
+				       "give one, or neither to sample both");
+	if (options->keep_stacks && options->stacks.method != SKID_CALL_GRAPH_DEFAULT &&
+	    options->stacks.method != SKID_CALL_GRAPH_CFI)
+		return skid_error_hint(skid_error_new("this --call-graph copies no stack for --keep-stacks to keep"),
+				       "use --call-graph dwarf, or leave out --keep-stacks");
 	if (!list->events.count)
 		SKID_TRY(skid_event_list_add_implicit(list, "cycles"));
 	SKID_TRY(skid_event_list_add_implicit(list, "dummy"));

@@ -40,6 +40,7 @@ struct skid_recorder {
 
 	uint64_t start_ms;
 	size_t edges_passed;
+	bool workload_ended;
 };
 
 static uint64_t now_ms(void)
@@ -240,7 +241,8 @@ static struct skid_error *record_until_stopped(struct skid_recorder *recorder, i
 		uint64_t wait_ns = due > now ? (due - now) * 1000000 : 0, haste_ns = haste_wait_ns(recorder);
 		ppoll(polled, SKID_COUNT(polled), &(struct timespec){ .tv_nsec = (long)SKID_MIN(wait_ns, haste_ns) },
 		      NULL);
-		if (polled[0].revents || polled[1].revents)
+		recorder->workload_ended = polled[1].revents;
+		if (polled[0].revents || recorder->workload_ended)
 			return NULL;
 
 		SKID_TRY(process_rings(recorder));
@@ -282,6 +284,31 @@ static struct skid_error *store_names(struct skid_recorder *recorder)
 	return NULL;
 }
 
+/* How much of the CPU time the samples stand for, where one event takes them at a steady rate. */
+static void account_for_time(struct skid_recorder *recorder)
+{
+	struct skid_account *account = &recorder->account;
+	const struct skid_event *event = recorder->list->events.items[0];
+	bool measures_time = skid_event_is_clock(event) || skid_event_is(event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
+	if (recorder->headers.file.events.count > 1 || !measures_time || !(event->attr.flags & SKID_ATTR_FREQ) ||
+	    account->throttles || recorder->options->target.cpus)
+		return;
+	account->sampleable_ns = (event->attr.flags & SKID_ATTR_EXCLUDE_USER ? 0 : account->user_time_ns) +
+				 (event->attr.flags & SKID_ATTR_EXCLUDE_KERNEL ? 0 : account->kernel_time_ns);
+	account->sampled_ns =
+		(account->samples + account->filtered + account->lost_samples) * (1000000000 / event->attr.sample_period);
+}
+
+/* The rewriter counted forks less exits, and the command itself had no fork. */
+static void account_for_survivors(struct skid_recorder *recorder)
+{
+	struct skid_account *account = &recorder->account;
+	bool saw_all = recorder->workload_ended && recorder->capture->starts_on_exec &&
+		       !recorder->options->target.no_inherit && !account->lost_side_band;
+	int64_t running = (int64_t)account->left_running + 1;
+	account->left_running = saw_all && running > 0 ? running : 0;
+}
+
 static struct skid_error *finish(struct skid_recorder *recorder)
 {
 	SKID_TRY(process_rings(recorder));
@@ -298,6 +325,8 @@ static struct skid_error *finish(struct skid_recorder *recorder)
 	SKID_TRY(skid_record_drops(recorder->capture, recorder->filters, header, recorder->writer, &recorder->account));
 	if (recorder->companions)
 		skid_companions_account(recorder->companions, &recorder->account);
+	account_for_time(recorder);
+	account_for_survivors(recorder);
 	SKID_TRY(skid_account_store(&recorder->account, header));
 	SKID_TRY(store_names(recorder));
 	return skid_writer_finish(recorder->writer);

@@ -41,7 +41,7 @@ static enum skid_stack_end unwind(struct worker *worker, const struct skid_hit *
 	struct skid_account *account = &worker->totals.account;
 	enum skid_stack_end end = skid_unwind_sample(worker->unwinder, hit->task, &hit->sample, &worker->walk);
 	account->kernel_only_stacks += end == SKID_STACK_COMPLETE && !worker->walk.frames.count;
-	if (may_join && walk_depth(&worker->walk) > hit->event->attr.sample_stack_user / 2)
+	if (may_join && (end == SKID_STACK_TOO_DEEP || walk_depth(&worker->walk) > hit->event->attr.sample_stack_user / 2))
 		worker->last_deep_time = hit->sample.time;
 	if (may_join && end == SKID_STACK_COMPLETE)
 		skid_joiner_observe(worker->joiner, hit->task, hit->sample.time, &worker->walk);
@@ -119,6 +119,7 @@ static struct skid_error *rewrite_other(void *context, unsigned index, const str
 		hold_binary(rewriter, record, hit->sample.time);
 	if (rewriter->filters && (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_COMM))
 		skid_record_filters_see_task(rewriter->filters, hit->task, rewriter->round);
+	account->left_running += (record->type == PERF_RECORD_FORK) - (record->type == PERF_RECORD_EXIT);
 	account->throttles += record->type == PERF_RECORD_THROTTLE;
 	struct skid_cursor body = skid_record_body(record);
 	if (record->type == PERF_RECORD_LOST)

@@ -64,8 +64,8 @@ static bool link_in_order(const struct skid_flame *flame, const struct skid_inte
 	const struct skid_trie_node *nodes = flame->tree.nodes.items;
 	size_t count = labels->by_id.count;
 	SKID_AUTO(skid_heap) uint32_t *descending = calloc(count + 1, 2 * sizeof(*descending));
-	if (!descending)
-		return false;
+	if (!descending || !nodes)
+		return descending;
 	uint32_t *buckets = descending + count;
 	for (uint32_t i = 0; i < count; i++)
 		descending[i] = i;
@@ -96,7 +96,7 @@ struct skid_error *skid_folded_write(struct skid_analysis *analysis, size_t sect
 	const struct skid_trie_node *nodes = flame.tree.nodes.items;
 	SKID_AUTO(skid_buf) struct skid_buf path = { 0 };
 	SKID_AUTO(skid_buf) struct skid_buf out = { 0 };
-	for (uint32_t node = links[0].child; node && nodes;) {
+	for (uint32_t node = links[0].child; node && nodes && labels.by_id.items;) {
 		skid_buf_puts(&path, labels.by_id.items[nodes[node].label].text);
 		skid_buf_putc(&path, ';');
 		if (path.failed)

@@ -216,7 +216,7 @@ static void cut_out_offset(struct skid_buf *text, struct place *place)
 	char *digits = (char *)memrchr(start, 'x', mark - start) + 1;
 	place->function_offset = strtoull(digits, NULL, 16);
 	place->offset_slot = (uint32_t)(digits - start);
-	memmove(digits, mark + 1, strlen(mark));
+	memmove(digits, mark + 1, strlen(mark + 1) + 1);
 	text->size -= mark + 1 - digits;
 }
 

@@ -3,6 +3,7 @@
 #include <sys/uio.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 
 enum {
 	REMEMBERED_THREADS = 256,
@@ -12,22 +13,21 @@ enum {
 	/* A read this soon after a sample vouches by itself for frames this far from where the thread was. */
 	PROMPT_NS = 250000,
 	FAR_BYTES = 32 << 10,
-	/* Doubt falls by one with each read that agrees with what was known. One contradiction is an ordinary change.
-	 */
-	TOLERATED_DOUBT = 8,
-	CONTRADICTION = 8,
-	FIRST_DOUBT = TOLERATED_DOUBT + 12,
-	HIGHEST_DOUBT = 512,
+	RECENT_NS = 1500000, /* Soon enough, if the frames were also known before. */
+	TRUSTED_AFTER = 12, /* Reads of a thread, or sightings of a frame, that must agree before any join. */
+	SWITCH_SLOTS = 1 << 14,
+	TOLERATED_SWITCHES = 1, /* A change of phase is one; going and coming back is two. */
 };
 
 struct known_frame {
-	uint64_t pc, sp;
+	uint64_t pc, sp; /* The pc is 0 in an interrupted frame, where it varies. */
 	uint64_t since; /* When it was first seen, in a sample or a read. */
 	uint32_t sightings; /* In samples that reached the root by themselves. */
 };
 
 struct thread {
-	uint32_t tid, doubt;
+	uint32_t tid, agreeing_reads;
+	uint8_t *switches; /* By a frame's hash: how often its callers changed while it looked the same. May be NULL. */
 	SKID_VEC(struct known_frame) stack; /* The latest that is known, outermost first. */
 	struct skid_buf memory; /* From the process, starting at `memory_start`. */
 	uint64_t memory_start, memory_time;
@@ -50,6 +50,7 @@ struct skid_joiner *skid_joiner_new(clockid_t clock)
 
 static void thread_cleanup(struct thread *thread)
 {
+	free(thread->switches);
 	SKID_VEC_FREE(&thread->stack);
 	skid_buf_cleanup(&thread->memory);
 }
@@ -66,7 +67,7 @@ static struct thread *thread_of(struct skid_joiner *joiner, uint32_t tid)
 	struct thread *thread = &joiner->threads[tid % REMEMBERED_THREADS];
 	if (thread->tid != tid) {
 		thread_cleanup(thread);
-		*thread = (struct thread){ .tid = tid, .doubt = FIRST_DOUBT };
+		*thread = (struct thread){ .tid = tid };
 	}
 	return thread;
 }
@@ -76,9 +77,19 @@ static const struct skid_walk_frame *from_root(const struct skid_walk *walk, siz
 	return &walk->frames.items[walk->frames.count - 1 - depth];
 }
 
+static uint64_t steady_pc(const struct skid_walk_frame *frame)
+{
+	return frame->interrupted ? 0 : frame->pc;
+}
+
 static bool is_same(const struct known_frame *known, const struct skid_walk_frame *frame)
 {
-	return known->sp == frame->sp && known->pc == frame->pc;
+	return known->sp == frame->sp && known->pc == steady_pc(frame);
+}
+
+static uint8_t *switches_of(const struct thread *thread, const struct skid_walk_frame *frame)
+{
+	return &thread->switches[skid_hash_pair(frame->sp, steady_pc(frame)) % SWITCH_SLOTS];
 }
 
 static size_t common_depth(const struct thread *thread, const struct skid_walk *walk)
@@ -89,13 +100,30 @@ static size_t common_depth(const struct thread *thread, const struct skid_walk *
 	return depth;
 }
 
+/* The two stacks part at @depth, so a frame that both have further in is reached by two look-alike routes. */
+static void count_switches(struct thread *thread, const struct skid_walk *walk, size_t depth)
+{
+	for (size_t old = depth; old < thread->stack.count && depth < walk->frames.count;) {
+		const struct known_frame *known = &thread->stack.items[old];
+		const struct skid_walk_frame *frame = from_root(walk, depth);
+		if (is_same(known, frame) && *switches_of(thread, frame) <= TOLERATED_SWITCHES)
+			++*switches_of(thread, frame);
+		old += known->sp >= frame->sp;
+		depth += known->sp <= frame->sp;
+	}
+}
+
 static void remember(struct thread *thread, const struct skid_walk *walk, uint64_t time, bool is_sighting)
 {
-	thread->stack.count = common_depth(thread, walk);
+	if (!thread->switches && !(thread->switches = calloc(SWITCH_SLOTS, 1)))
+		return;
+	size_t common = common_depth(thread, walk);
+	count_switches(thread, walk, common);
+	thread->stack.count = common;
 	for (size_t depth = thread->stack.count; depth < walk->frames.count; depth++) {
 		const struct skid_walk_frame *frame = from_root(walk, depth);
 		if (!SKID_VEC_PUSH(&thread->stack,
-				   (struct known_frame){ .pc = frame->pc, .sp = frame->sp, .since = time }))
+				   (struct known_frame){ .pc = steady_pc(frame), .sp = frame->sp, .since = time }))
 			break;
 	}
 	SKID_VEC_EACH(known, &thread->stack)
@@ -156,23 +184,21 @@ static bool knows_frame(const struct thread *thread, const struct skid_walk_fram
 static bool judge(struct thread *thread, const struct skid_walk *walk, size_t seam, uint64_t time)
 {
 	size_t common = common_depth(thread, walk);
-	bool is_prompt = thread->memory_time - time < PROMPT_NS;
-	bool is_far = from_root(walk, seam)->sp - walk->frames.items[0].sp >= FAR_BYTES;
-	if (common > seam) {
-		/* What a read first showed after the sample says nothing of how things stood before it. */
-		if (thread->stack.items[seam].since > time)
-			return false;
-		bool long_seen = thread->doubt <= FIRST_DOUBT &&
-				 thread->stack.items[seam].sightings >= FIRST_DOUBT - TOLERATED_DOUBT;
-		thread->doubt -= thread->doubt && !thread->has_judged_read;
-		thread->has_judged_read = true;
-		return long_seen || (thread->doubt <= TOLERATED_DOUBT && (is_prompt || is_far));
-	}
-	if (knows_frame(thread, from_root(walk, seam))) {
-		thread->doubt = SKID_MIN(thread->doubt + CONTRADICTION, HIGHEST_DOUBT);
+	if (!common || !seam || *switches_of(thread, from_root(walk, seam)) > TOLERATED_SWITCHES)
 		return false;
+	uint64_t age = thread->memory_time - time;
+	bool is_trusted = thread->agreeing_reads >= TRUSTED_AFTER;
+	if (common < seam) {
+		bool is_far = from_root(walk, seam)->sp - walk->frames.items[0].sp >= FAR_BYTES;
+		return is_trusted && age < PROMPT_NS && is_far && !knows_frame(thread, from_root(walk, seam));
 	}
-	return common && thread->doubt <= TOLERATED_DOUBT && is_prompt && is_far;
+	/* What a read first showed after the sample says nothing of how things stood before it. */
+	const struct known_frame *caller = &thread->stack.items[seam - 1];
+	if (caller->since > time)
+		return false;
+	thread->agreeing_reads += !thread->has_judged_read && !is_trusted;
+	thread->has_judged_read = true;
+	return caller->sightings >= TRUSTED_AFTER || (is_trusted && age < RECENT_NS);
 }
 
 bool skid_joiner_complete(struct skid_joiner *joiner, struct skid_unwinder *unwinder, const struct skid_task *task,

@@ -3,8 +3,8 @@
  *
  * The rest of the stack is read from the process, a little after the sample. By then the thread may have returned and
  * come back by another route. So the outer frames are taken only if they are the ones known from before the sample, in
- * stack pointer and return address, or if they are new and were read within microseconds. And they are taken only from
- * a thread whose reads have been agreeing: one that keeps switching between look-alike routes gets none.
+ * stack pointer and return address, or if they are new and were read within microseconds. A frame that has been seen to
+ * switch between look-alike routes is never joined again.
  */
 #pragma once
 

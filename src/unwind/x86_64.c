@@ -96,12 +96,20 @@ static bool leads_here(const struct skid_step *step, struct call call)
 	return call.target && skid_step_runs_into(step, call.target, step->state->regs[PC] - !step->state->interrupted);
 }
 
+/* A goroutine's first function returns, as if called, to the second byte of runtime.goexit: `nop; call; nop`. */
+static bool starts_goroutine(const struct skid_step *step, uint64_t return_address)
+{
+	struct skid_code code = skid_step_code_at(step, return_address - 1);
+	return STARTS_WITH(&code, "\x90\xe8") && code.bytes.size > 6 && code.bytes.data[6] == 0x90 &&
+	       skid_elf_find_section(code.elf, ".go.buildinfo");
+}
+
 static bool frame_record_is_ours(const struct skid_step *step, uint64_t return_address)
 {
 	const struct skid_frame_state *state = step->state;
 	struct call own = call_before(step, return_address);
 	if (!own.found && skid_step_code_at(step, return_address - 1).elf)
-		return false;
+		return !state->interrupted && starts_goroutine(step, return_address);
 	uint64_t own_start = leads_here(step, own) ? own.target : 0;
 
 	for (uint64_t slot = state->regs[SP], word; slot < state->regs[FP]; slot += 8) {
@@ -111,7 +119,7 @@ static bool frame_record_is_ours(const struct skid_step *step, uint64_t return_a
 		if (!rival.found)
 			continue;
 		/* Locals hold return addresses left by earlier calls, so a rival counts only if it may be nearer. */
-		bool may_be_live = state->interrupted && slot == state->regs[SP] && !rival.target;
+		bool may_be_live = state->interrupted && !rival.target; /* The frame may be half made. */
 		if (!own_start || may_be_live || (rival.target > own_start && leads_here(step, rival)))
 			return false;
 	}
@@ -147,6 +155,8 @@ static enum skid_stack_end step_from_v8_builtin(const struct skid_step *step, co
 static enum skid_stack_end step_in_file(const struct skid_step *step, const struct skid_code *code)
 {
 	const struct skid_frame_state *state = step->state;
+	if (!state->interrupted && starts_goroutine(step, state->regs[PC]))
+		return SKID_STEP_AT_ROOT;
 	if (state->interrupted && skid_code_is_in_plt(code))
 		return step_from_plt(step);
 	if (state->interrupted && returns_from_clone(code) && skid_state_knows(state, AX))

@@ -45,6 +45,10 @@ def skid_without_root(*arguments, cwd, **options):
     return run(copy, *arguments, cwd=cwd, user=NOBODY, group=NOBODY, extra_groups=[], env=env, **options)
 
 
+def need(name):
+    return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
 def peer(name):
     """The path of a program that tools/peers prepares ("perf" is 6.12); skips the test if it is absent."""
     if not (PEERS / name).exists():

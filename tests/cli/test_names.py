@@ -14,17 +14,13 @@ from pathlib import Path
 import pytest
 
 import synthetic
-from harness import NOBODY, ROOT, SKID, compile_program, needs_root, peer, run, skid, skid_without_root
+from harness import NOBODY, ROOT, SKID, compile_program, need, needs_root, peer, run, skid, skid_without_root
 from recording import containing, record, stacks_of, total
 
 sys.path.insert(0, str(ROOT / "bench"))
 import source_lines  # noqa: E402
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="has x86-64 code or flags")
-
-
-def need(name):
-    return shutil.which(name) or pytest.skip(f"{name} is not installed")
 
 
 def build(folder, *flags, name="a", **options):

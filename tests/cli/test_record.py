@@ -297,3 +297,32 @@ def test_ctrl_c_on_a_terminal_reaches_the_command_once(tmp_path):
 def test_mistakes_are_explained(tmp_path, options, words):
     assert words in record(tmp_path, *options, status=2)
     assert not os.listdir(tmp_path)
+
+
+def test_time_in_threads_too_short_to_sample_is_told(tmp_path, program):
+    brief = f"for i in $(seq 30); do {program('recursion.c')} 1 0.01; done"
+    assert "the samples cover only" in record(tmp_path, "-F", 20, "sh", "-c", brief)
+    assert "the samples cover only" in skid("report", cwd=tmp_path).stderr
+    assert "the samples cover only" not in record(tmp_path, "-F", 20, program("recursion.c"), 1, 0.4)
+
+
+def test_children_that_outlive_the_command_are_told(tmp_path):
+    assert "while 1 thread that it started ran on" in record(tmp_path, "sh", "-c", "sleep 1 >/dev/null 2>&1 &")
+    assert "ran on" not in record(tmp_path, "sh", "-c", "sleep 0.01 & sleep 0.01; wait")
+
+
+@pytest.mark.parametrize("options, cause", [(("--all-user", "--all-kernel"), "nothing to sample"),
+                                            (("--call-graph", "fp", "--keep-stacks"), "copies no stack")])
+def test_options_that_cancel_are_refused(tmp_path, options, cause):
+    assert cause in record(tmp_path, *options, "true", status=1)
+    assert not (tmp_path / "perf.data").exists()
+
+
+def test_a_signal_ends_a_recorder_whose_pipe_is_not_read(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with started(SKID, "record", "-o", tmp_path / "pipe", "true", stderr=subprocess.PIPE) as recorder:
+        while len(os.listdir(f"/proc/{recorder.pid}/task")) < 2:
+            time.sleep(0.01)
+        recorder.terminate()
+        assert "nothing is reading" in recorder.communicate(timeout=30)[1]
+        assert recorder.returncode == 1

@@ -1,10 +1,11 @@
 """Stacks of programs whose true stacks are known."""
 import re
 import time
+from collections import Counter
 
 import pytest
 
-from harness import needs_root, run, skid, skid_without_root
+from harness import need, needs_root, run, skid, skid_without_root
 from recording import complete_share, containing, record, route, samples_in, stacks_of, total
 
 
@@ -56,6 +57,27 @@ def test_joining_never_takes_the_callers_of_another_route(tmp_path, program, tur
     assert total(containing(stacks, "leaf_a")) > 100 and total(containing(stacks, "leaf_b")) > 100
     assert not containing(containing(stacks, "via_a"), "leaf_b")
     assert not containing(containing(stacks, "via_b"), "leaf_a")
+
+
+def test_a_rare_route_is_not_charged_to_the_usual_one(tmp_path, program):
+    """Only samples from before the rare route is first seen can be misled."""
+    record(tmp_path, program("recursion.c"), 600, 2, 0.005, 0.0002)
+    rare = containing(stacks_of(tmp_path), "leaf_b")
+    assert total(rare) > 40
+    assert total(containing(rare, "via_a")) <= 3
+
+
+@pytest.mark.parametrize("flags", ["", "-s -w"])
+def test_go_keeps_the_callers_of_a_half_made_frame(tmp_path, flags):
+    (tmp_path / "a.go").write_text('package main\nimport ("math/rand"; "sort")\n'
+                                   "func main() { for i := 0; i < 20; i++ { sort.Ints(rand.Perm(200000)) } }\n")
+    run(need("go"), "build", "-ldflags", flags, "a.go", cwd=tmp_path, env={"GOTOOLCHAIN": "local"})
+    record(tmp_path, "./a")
+    stacks = stacks_of(tmp_path)
+    in_partition = containing(stacks, "sort.partition")
+    assert sum(count for stack, count in in_partition.items() if stack[0].startswith("runtime.goexit")) > 50
+    comparing = Counter({stack: count for stack, count in stacks.items() if stack[-1].endswith("Less")})
+    assert not [stack for stack in comparing if stack[-2] == "sort.pdqsort" and comparing[stack] > 3]
 
 
 @pytest.mark.parametrize("compiler, flags", [

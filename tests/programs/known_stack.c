@@ -5,6 +5,8 @@
 #include <alloca.h>
 #include <pthread.h>
 
+#include <stdio.h>
+
 #include "spin.h"
 
 FRAME static void leaf(void)
@@ -28,6 +30,9 @@ FRAME static void *outer(void *seconds)
 
 int main(int argc, char **argv)
 {
+	char secret[64];
+	snprintf(secret, sizeof(secret), "%s", getenv("PASSWORD") ?: "");
+	__asm__ volatile("" : : "r"(secret) : "memory");
 	static pthread_t threads[4096];
 	double seconds = number_argument(argc, argv, 1, 0.3);
 	int count = (int)number_argument(argc, argv, 2, 0);
