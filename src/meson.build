@@ -7,7 +7,7 @@ foreach module : [
   'base',
   'abi', 'arch', 'host', 'elf',
   'event', 'perfdata', 'cfi', 'process', 'filter',
-  'capture', 'symbol', 'unwind', 'decode',
+  'capture', 'symbol', 'unwind', 'decode', 'follow',
   'bpf', 'profile',
   'record', 'count', 'analyse',
   'render',

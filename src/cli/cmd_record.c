@@ -149,6 +149,12 @@ static void print_account(const struct skid_recorder *recorder, const struct ski
 	skid_buf_printf(&out, " (%.1f %s)\n", kilobytes < 1e3 ? kilobytes : kilobytes / 1e3,
 			kilobytes < 1e3 ? "KB" : "MB");
 	describe_stacks(&out, account, header);
+	if (account->bursts || account->missed_bursts)
+		skid_buf_printf(&out,
+				"      branches: %" PRIu64 " stepped, in %" PRIu64 " bursts (%" PRIu64
+				" short, %" PRIu64 " missed)\n",
+				account->stepped_branches, account->bursts, account->short_bursts,
+				account->missed_bursts);
 	skid_buf_puts(&out, "      ");
 	if (account->filters)
 		skid_buf_printf(&out, "kept %" PRIu64 ", filtered %" PRIu64 "%s, ", account->samples, account->filtered,

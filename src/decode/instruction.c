@@ -17,7 +17,7 @@ struct skid_disassembler {
 	__typeof__(cs_disasm_iter) *decode;
 };
 
-struct skid_error *skid_disassembler_new(uint16_t elf_machine, struct skid_disassembler **out)
+static struct skid_error *make(uint16_t elf_machine, bool detailed, struct skid_disassembler **out)
 {
 	if (elf_machine != EM_X86_64 && elf_machine != EM_AARCH64)
 		return skid_error_new("instructions can be shown only for x86-64 and arm64 recordings");
@@ -26,12 +26,15 @@ struct skid_error *skid_disassembler_new(uint16_t elf_machine, struct skid_disas
 		return skid_error_nomem();
 	void *library = disassembler->library = dlopen(LIBRARY, RTLD_LAZY);
 	if (!library)
-		return skid_error_hint(skid_error_new("cannot load " LIBRARY), "install Capstone to see instructions");
+		return skid_error_hint(skid_error_new("cannot load " LIBRARY),
+				       "install Capstone, which decodes instructions");
 	bool x86 = elf_machine == EM_X86_64;
 	if (FUNCTION(library, cs_open)(x86 ? CS_ARCH_X86 : CS_ARCH_ARM64, x86 ? CS_MODE_64 : CS_MODE_ARM,
 				       &disassembler->handle))
 		return skid_error_new(LIBRARY " was built without this architecture");
-	if (x86)
+	if (detailed)
+		FUNCTION(library, cs_option)(disassembler->handle, CS_OPT_DETAIL, CS_OPT_ON);
+	else if (x86)
 		FUNCTION(library, cs_option)(disassembler->handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
 	disassembler->elf_machine = elf_machine;
 	disassembler->decode = FUNCTION(library, cs_disasm_iter);
@@ -40,6 +43,16 @@ struct skid_error *skid_disassembler_new(uint16_t elf_machine, struct skid_disas
 		return skid_error_nomem();
 	*out = SKID_TAKE(disassembler);
 	return NULL;
+}
+
+struct skid_error *skid_disassembler_new(uint16_t elf_machine, struct skid_disassembler **out)
+{
+	return make(elf_machine, false, out);
+}
+
+struct skid_error *skid_disassembler_new_detailed(uint16_t elf_machine, struct skid_disassembler **out)
+{
+	return make(elf_machine, true, out);
 }
 
 /* The library stays loaded: it keeps tables that it never frees. */
@@ -52,6 +65,14 @@ void skid_disassembler_free(struct skid_disassembler *disassembler)
 	free(disassembler);
 }
 
+const cs_insn *skid_disassemble_in_detail(struct skid_disassembler *disassembler, struct skid_bytes code,
+					  uint64_t address)
+{
+	cs_insn *found = disassembler->instruction;
+	return code.size && disassembler->decode(disassembler->handle, &code.data, &code.size, &address, found) ? found
+														: NULL;
+}
+
 struct skid_instruction skid_disassemble(struct skid_disassembler *disassembler, struct skid_binary *binary,
 					 uint64_t offset, uint64_t address)
 {
@@ -61,9 +82,8 @@ struct skid_instruction skid_disassemble(struct skid_disassembler *disassembler,
 	uint64_t vaddr;
 	if (!elf || skid_elf_machine(elf) != disassembler->elf_machine || !skid_elf_vaddr_of(elf, offset, &vaddr))
 		return (struct skid_instruction){ 0 };
-	struct skid_bytes code = skid_elf_loaded_at(elf, vaddr).bytes;
-	cs_insn *found = disassembler->instruction;
-	if (!code.size || !disassembler->decode(disassembler->handle, &code.data, &code.size, &address, found))
+	const cs_insn *found = skid_disassemble_in_detail(disassembler, skid_elf_loaded_at(elf, vaddr).bytes, address);
+	if (!found)
 		return (struct skid_instruction){ 0 };
 	return (struct skid_instruction){ { found->bytes, found->size }, found->mnemonic, found->op_str };
 }

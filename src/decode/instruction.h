@@ -19,3 +19,10 @@ SKID_DEFINE_AUTO(skid_disassembler);
 /** @binary may be NULL. @address is where the code ran, for the targets of jumps. */
 struct skid_instruction skid_disassemble(struct skid_disassembler *disassembler, struct skid_binary *binary,
 					 uint64_t offset, uint64_t address);
+
+/** One that also describes operands, with the destination first. */
+SKID_MUST_USE struct skid_error *skid_disassembler_new_detailed(uint16_t elf_machine, struct skid_disassembler **out);
+
+/** Capstone's own form of the instruction that @code starts with, valid until the next call; or NULL. */
+const struct cs_insn *skid_disassemble_in_detail(struct skid_disassembler *disassembler, struct skid_bytes code,
+						 uint64_t address);

@@ -62,6 +62,8 @@ struct skid_event {
 	bool implicit; /* Chosen by skid, and not by the user. */
 	/* Set by a recorder on the event that tracks tasks: it runs on every CPU, in every cgroup, with no delay. */
 	bool side_band;
+	/* Set by a recorder that finds branch records by following the thread: their branch_sample_type. */
+	uint64_t followed_branches;
 
 	/* Set by opening. */
 	const char *cgroup; /* With -G: its name, or "". */

@@ -28,6 +28,11 @@ static const struct field {
 	FIELD("stacks_too_long", stacks[SKID_STACK_TOO_LONG]),
 	FIELD("stacks_joined", joined_stacks),
 	FIELD("stacks_kernel_only", kernel_only_stacks),
+	FIELD("branches_stepped", stepped_branches),
+	FIELD("bursts", bursts),
+	FIELD("bursts_short", short_bursts),
+	FIELD("bursts_missed", missed_bursts),
+	FIELD("bursts_unreadable", unreadable_bursts),
 	FIELD("user_time_ns", user_time_ns),
 	FIELD("kernel_time_ns", kernel_time_ns),
 	FIELD("sampleable_ns", sampleable_ns),
@@ -221,14 +226,50 @@ static struct skid_error *note_throttles(const struct skid_account *account)
 static struct skid_error *note_snapshots(const struct skid_account *account)
 {
 	if (account->stopped_groups) {
-		struct skid_error *note = skid_error_new("an event with branch records stopped early, so hits are missing");
-		skid_error_cause(note, "the hardware event that keeps its records found no free counter, or LBR in use");
+		struct skid_error *note =
+			skid_error_new("an event with branch records stopped early, so hits are missing");
+		skid_error_cause(note,
+				 "the hardware event that keeps its records found no free counter, or LBR in use");
 		return skid_error_hint(note, "stop the PMU's other users, or use -g");
 	}
 	if (!account->missed_snapshots)
 		return NULL;
 	return skid_error_cause(skid_error_new("%" PRIu64 " samples have no branch records", account->missed_snapshots),
 				"hits came faster than the recorder could take their snapshots");
+}
+
+static struct skid_error *note_stepping(const struct skid_account *account)
+{
+	if (!account->bursts)
+		return NULL;
+	return skid_error_new(
+		"branch records were stepped in software: they are the user branches that come after each "
+		"sample, and their prediction and cycles are unknown");
+}
+
+static struct skid_error *note_weak_bursts(const struct skid_account *account)
+{
+	const double noteworthy_percent = 10;
+	uint64_t wanted = account->bursts + account->missed_bursts + account->unreadable_bursts;
+	double unreadable = percent(account->unreadable_bursts, wanted),
+	       missed = percent(account->missed_bursts, wanted);
+	double cut = percent(account->short_bursts, wanted);
+	struct skid_error *note = NULL;
+	if (unreadable >= NOTEWORTHY_PERCENT) {
+		note = skid_error_new("%.0f%% of the user samples have no branch records", unreadable);
+		skid_error_cause(note, "their process is 32-bit, or skid may not read its memory");
+		skid_error_hint(note, "let skid start the program, or record as root");
+	} else if (missed >= noteworthy_percent) {
+		note = skid_error_new("%.0f%% of the user samples have no branch records", missed);
+		skid_error_cause(note, "their thread ran on before the recorder was given its CPU");
+		skid_error_hint(note, "record for longer, at a lower rate (-F), on a quieter machine, or as root");
+	} else if (cut >= noteworthy_percent) {
+		note = skid_error_new("%.0f%% of the bursts ended within 16 branches, so some code is undercounted",
+				      cut);
+		skid_error_cause(note,
+				 "a burst ends at a system call, and at a branch on floating-point or vector results");
+	}
+	return note;
 }
 
 void skid_account_notes(const struct skid_account *account, struct skid_notes *notes)
@@ -241,4 +282,6 @@ void skid_account_notes(const struct skid_account *account, struct skid_notes *n
 	skid_notes_add(notes, note_snapshots(account));
 	skid_notes_add(notes, note_throttles(account));
 	skid_notes_add(notes, note_cut_stacks(account));
+	skid_notes_add(notes, note_stepping(account));
+	skid_notes_add(notes, note_weak_bursts(account));
 }

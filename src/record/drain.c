@@ -9,12 +9,14 @@
 #include <sys/syscall.h>
 
 #include "base/workers.h"
+#include "record/bursts.h"
 
 enum {
 	RINGS_PER_THREAD = 32,
 	CHUNK_BYTES = 256 << 10,
 	MAX_WAITING_CHUNKS = 1024, /* For one thread. Past this the rings fill, and the kernel counts the loss. */
 	MAX_SPARE_CHUNKS = 32,
+	BURSTS_PER_SIGNAL = 16,
 	SIDE_BAND_PAUSE_MS = 2, /* Side-band records wake us at once, but no more often than this. */
 };
 
@@ -35,6 +37,7 @@ struct drainer {
 	pthread_mutex_t lock; /* Guards the rings and all that follows. */
 	struct chunk *first, *last, *spare;
 	size_t waiting_count, spare_count;
+	struct skid_bursts *bursts; /* If samples are followed, when it has one ring and runs on that CPU. */
 	uint8_t scratch[UINT16_MAX];
 };
 
@@ -105,6 +108,8 @@ static bool take_trimmed(struct drainer *drainer, const struct skid_record *reco
 static bool take(void *context, const struct skid_record *record)
 {
 	struct drainer *drainer = context;
+	if (drainer->bursts && !(record = skid_bursts_add(drainer->bursts, record)))
+		return false;
 	if (drainer->drain->has_stack_copies && record->type == PERF_RECORD_SAMPLE) {
 		const struct skid_recorded_event *event = skid_header_event_of(drainer->drain->header, record);
 		struct skid_sample sample;
@@ -140,10 +145,26 @@ void skid_thread_hurry(void)
 	syscall(SYS_sched_setattr, 0, &attr, 0);
 }
 
+/* If this is refused, the CPU's samples are counted as missed. */
+static void move_to_cpu(int cpu)
+{
+	cpu_set_t *set = CPU_ALLOC(cpu + 1);
+	if (!set)
+		return;
+	CPU_ZERO_S(CPU_ALLOC_SIZE(cpu + 1), set);
+	CPU_SET_S(cpu, CPU_ALLOC_SIZE(cpu + 1), set);
+	sched_setaffinity(0, CPU_ALLOC_SIZE(cpu + 1), set);
+	CPU_FREE(set);
+	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }); /* Surer, where allowed. */
+}
+
 static void *run_drainer(void *argument)
 {
 	struct drainer *drainer = argument;
 	skid_thread_hurry();
+	if (drainer->bursts)
+		move_to_cpu(drainer->rings->cpu);
+	unsigned drains = 0;
 	struct pollfd polled[RINGS_PER_THREAD + 1] = { { .fd = drainer->drain->stop_fd, .events = POLLIN } };
 	size_t ended_fds[RINGS_PER_THREAD] = { 0 };
 
@@ -167,15 +188,27 @@ static void *run_drainer(void *argument)
 			pthread_mutex_lock(&drainer->lock);
 			drain_rings(drainer);
 			pthread_mutex_unlock(&drainer->lock);
-			eventfd_write(drainer->drain->ready_fd, 1);
+			if (!drainer->bursts || ++drains % BURSTS_PER_SIGNAL == 0)
+				eventfd_write(drainer->drain->ready_fd, 1);
 		}
 	}
 	return NULL;
 }
 
-struct skid_error *skid_drain_start(struct skid_rings *rings, const struct skid_header *header, struct skid_drain **out)
+static struct skid_error *prepare_bursts(struct skid_drain *drain, const struct skid_event_list *list)
 {
-	size_t count = (rings->all.count + RINGS_PER_THREAD - 1) / RINGS_PER_THREAD;
+	for (struct drainer *drainer = drain->drainers; drainer < drain->drainers + drain->drainer_count; drainer++) {
+		if (!drainer->rings->side_band)
+			SKID_TRY(skid_bursts_new(list, drain->header, drainer->rings->cpu, &drainer->bursts));
+	}
+	return NULL;
+}
+
+struct skid_error *skid_drain_start(struct skid_rings *rings, const struct skid_event_list *list,
+				    const struct skid_header *header, struct skid_drain **out)
+{
+	bool follows = skid_bursts_planned(list);
+	size_t share = follows ? 1 : RINGS_PER_THREAD, count = (rings->all.count + share - 1) / share;
 	struct skid_drain *drain = calloc(1, sizeof(*drain) + count * sizeof(*drain->drainers));
 	if (!drain)
 		return skid_error_nomem();
@@ -186,18 +219,22 @@ struct skid_error *skid_drain_start(struct skid_rings *rings, const struct skid_
 	drain->stop_fd = eventfd(0, EFD_CLOEXEC);
 	int failure = drain->ready_fd < 0 || drain->stop_fd < 0 ? errno : 0;
 
-	for (size_t first = 0; first < rings->all.count && !failure; first += RINGS_PER_THREAD) {
+	for (size_t first = 0; first < rings->all.count; first += share) {
 		struct drainer *drainer = &drain->drainers[drain->drainer_count++];
 		drainer->drain = drain;
 		drainer->rings = &rings->all.items[first];
-		drainer->ring_count = SKID_MIN(rings->all.count - first, RINGS_PER_THREAD);
+		drainer->ring_count = SKID_MIN(rings->all.count - first, share);
 		pthread_mutex_init(&drainer->lock, NULL);
+	}
+	struct skid_error *err = follows ? prepare_bursts(drain, list) : NULL;
+	for (struct drainer *drainer = drain->drainers; drainer < drain->drainers + count && !failure && !err;
+	     drainer++) {
 		failure = skid_thread_start(&drainer->thread, run_drainer, drainer);
 		drainer->started = !failure;
 	}
-	if (failure) {
+	if (failure || err) {
 		skid_drain_free(drain);
-		return skid_error_os(failure, "cannot start a thread to read the rings");
+		return err ?: skid_error_os(failure, "cannot start a thread to read the rings");
 	}
 	*out = drain;
 	return NULL;
@@ -221,6 +258,7 @@ void skid_drain_free(struct skid_drain *drain)
 			pthread_join(drainer->thread, NULL);
 		free_chunks(drainer->first);
 		free_chunks(drainer->spare);
+		skid_bursts_free(drainer->bursts);
 	}
 	skid_fd_cleanup(&drain->ready_fd);
 	skid_fd_cleanup(&drain->stop_fd);
@@ -230,6 +268,15 @@ void skid_drain_free(struct skid_drain *drain)
 int skid_drain_ready_fd(const struct skid_drain *drain)
 {
 	return drain->ready_fd;
+}
+
+void skid_drain_add_account(struct skid_drain *drain, struct skid_account *sum)
+{
+	for (struct drainer *drainer = drain->drainers; drainer < drain->drainers + drain->drainer_count; drainer++) {
+		SKID_LOCKED(&drainer->lock);
+		if (drainer->bursts)
+			skid_account_add(sum, skid_bursts_account(drainer->bursts));
+	}
 }
 
 static struct chunk *take_chunks(struct drainer *drainer)

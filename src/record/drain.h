@@ -5,14 +5,15 @@
 #pragma once
 
 #include "capture/rings.h"
+#include "perfdata/account.h"
 #include "perfdata/block.h"
 #include "perfdata/header.h"
 
 struct skid_drain;
 
 /** Starts the threads. @rings and @header, which describes the records, must outlive the drain. */
-SKID_MUST_USE struct skid_error *skid_drain_start(struct skid_rings *rings, const struct skid_header *header,
-						  struct skid_drain **out);
+SKID_MUST_USE struct skid_error *skid_drain_start(struct skid_rings *rings, const struct skid_event_list *list,
+						  const struct skid_header *header, struct skid_drain **out);
 /** Every block must have been released. */
 void skid_drain_free(struct skid_drain *drain);
 
@@ -29,3 +30,6 @@ SKID_MUST_USE struct skid_error *skid_drain_collect(struct skid_drain *drain,
 
 /** Asks the scheduler to run the calling thread promptly, as far as this user may. */
 void skid_thread_hurry(void);
+
+/** Adds what came of following threads for branch records. */
+void skid_drain_add_account(struct skid_drain *drain, struct skid_account *sum);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "perfdata/tracing.h"
+#include "record/bursts.h"
 #include "record/plan.h"
 
 #define SIDE_BAND_FLAGS \
@@ -13,7 +14,7 @@
 
 static struct skid_attr attr_for_file(const struct skid_event *event, bool is_alone, bool keep_stacks)
 {
-	struct skid_attr attr = event->attr;
+	struct skid_attr attr = skid_bursts_attr(event);
 	if (is_alone)
 		attr.sample_type &= ~(uint64_t)PERF_SAMPLE_IDENTIFIER | event->typed.sample_type;
 	if (!(attr.sample_type & PERF_SAMPLE_READ))
@@ -25,6 +26,10 @@ static struct skid_attr attr_for_file(const struct skid_event *event, bool is_al
 	}
 	attr.sample_type |= event->snapshot_branches ? PERF_SAMPLE_BRANCH_STACK : 0;
 	attr.branch_sample_type |= event->snapshot_branches;
+	if (event->followed_branches && !skid_attr_copies_stack(&attr)) {
+		attr.sample_type &= ~(uint64_t)PERF_SAMPLE_REGS_USER;
+		attr.sample_regs_user = 0;
+	}
 	if (event->probe)
 		attr.config1 = 0; /* It was an address in this process. */
 	attr.size = skid_attr_smallest_size(&attr);
@@ -39,7 +44,8 @@ static bool add_events(struct skid_record_headers *headers, const struct skid_ev
 	for (uint32_t index = 0; index < list->events.count; index++) {
 		const struct skid_event *event = list->events.items[index];
 		struct skid_map_entry *entry = skid_map_insert(&indices, (uintptr_t)event, 0);
-		if (!entry || !skid_header_add_event(&headers->live, &event->attr, event->name))
+		const struct skid_attr live = skid_bursts_attr(event);
+		if (!entry || !skid_header_add_event(&headers->live, &live, event->name))
 			return false;
 		entry->number = index;
 		if (event == side_band)

@@ -1,5 +1,6 @@
 skid_sources += files(
   'branches.c',
+  'bursts.c',
   'cpu_time.c',
   'drain.c',
   'drops.c',

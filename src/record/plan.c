@@ -5,6 +5,7 @@
 
 #include "arch/arch.h"
 #include "record/branches.h"
+#include "record/bursts.h"
 
 enum {
 	USUAL_SAMPLE_BYTES = 256, /* Without a stack copy. */
@@ -85,6 +86,8 @@ static struct skid_error *stack_choice_of(struct skid_event_list *list, struct s
 	bool can_unwind = skid_arch_of_host()->dwarf_reg_count;
 	if (out->method == SKID_CALL_GRAPH_DEFAULT) {
 		bool steady = (event->attr.flags & SKID_ATTR_FREQ) && !event->tracepoint && !event->probe;
+		/* The tools that read branch records expect no stacks beside them. */
+		steady &= !(event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK);
 		out->method = steady || options->keep_stacks ? SKID_CALL_GRAPH_CFI : SKID_CALL_GRAPH_NONE;
 	}
 	if (out->method == SKID_CALL_GRAPH_CFI && !can_unwind)
@@ -177,8 +180,9 @@ static void size_rings(struct skid_event_list *list, const struct skid_record_op
 	plan->smallest_ring =
 		SKID_MAX(plan->smallest_ring, options->ring_size ? options->ring_size : 8ULL * getpagesize());
 
+	uint32_t wakeup_bytes = skid_bursts_planned(list) ? 1 : (uint32_t)(plan->rings.samples / 4);
 	SKID_VEC_EACH(each, &list->events) {
-		struct skid_attr sizes = { .wakeup_events = (uint32_t)(plan->rings.samples / 4) };
+		struct skid_attr sizes = { .wakeup_events = wakeup_bytes };
 		if (skid_attr_copies_stack(&(*each)->attr) && !(*each)->attr.sample_stack_user)
 			sizes.sample_stack_user = (uint32_t)copy;
 		if (!(*each)->side_band)
@@ -211,6 +215,7 @@ struct skid_error *skid_record_plan(struct skid_event_list *list, const struct s
 			choose_rate(list, *event, options, frequency);
 		choose_fields(list, *event, options, out->clock);
 		SKID_TRY(choose_stacks(list, *event, options));
+		SKID_TRY(skid_bursts_plan(list, *event));
 	}
 	size_rings(list, options, out);
 	if (out->smallest_ring > out->rings.samples)

@@ -123,7 +123,7 @@ struct skid_error *skid_recorder_new(struct skid_event_list *list, const struct 
 	recorder->workload = workload;
 	SKID_TRY(open_events(recorder));
 	SKID_TRY(prepare_output(recorder));
-	SKID_TRY(skid_drain_start(&recorder->rings, &recorder->headers.live, &recorder->drain));
+	SKID_TRY(skid_drain_start(&recorder->rings, list, &recorder->headers.live, &recorder->drain));
 	*out = SKID_TAKE(recorder);
 	return NULL;
 }
@@ -319,6 +319,7 @@ static struct skid_error *finish(struct skid_recorder *recorder)
 	header->first_sample_time = totals.first_time;
 	header->last_sample_time = totals.last_time;
 	recorder->account = totals.account;
+	skid_drain_add_account(recorder->drain, &recorder->account);
 	recorder->account.user_time_ns = recorder->meter.total.user_ns;
 	recorder->account.kernel_time_ns = recorder->meter.total.kernel_ns;
 	recorder->account.kernel_forbidden = recorder->capture->kernel_excluded && !samples_kernel(recorder->list);

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "follow/follower.h"
 #include "profile/stack.h"
 #include "record/plan.h"
 #include "unwind/joiner.h"
@@ -16,6 +17,7 @@ struct worker {
 	struct skid_hit_places hits;
 	struct skid_rewrite_totals totals;
 	uint64_t last_deep_time;
+	unsigned bare_samples;
 };
 
 struct skid_rewriter {
@@ -53,12 +55,27 @@ static enum skid_stack_end unwind(struct worker *worker, const struct skid_hit *
 	return SKID_STACK_COMPLETE;
 }
 
+/*
+ * llvm-profgen takes lines without branches before the first with some for a call stack, and then rejects the file.
+ * Followed threads give such samples, mostly inside exec, so the first few are left out.
+ */
+static bool is_bare_start(struct worker *worker, const struct skid_hit *live)
+{
+	enum {
+		MOST_LEFT_OUT = 100
+	};
+	const struct skid_attr *attr = &live->event->attr;
+	bool is_followed = attr->sample_type & PERF_SAMPLE_BRANCH_STACK && attr->sample_regs_user == SKID_FOLLOWER_REGS;
+	return is_followed && !(attr->sample_type & PERF_SAMPLE_CALLCHAIN) && !live->sample.branch_count &&
+	       !worker->totals.account.samples && worker->bare_samples++ < MOST_LEFT_OUT;
+}
+
 static struct skid_error *rewrite_sample(void *context, unsigned index, const struct skid_hit *live,
 					 struct skid_buf *out)
 {
 	struct skid_rewriter *rewriter = context;
 	struct worker *worker = &rewriter->workers[index];
-	if (live->event == skid_side_band_event(rewriter->headers) ||
+	if (live->event == skid_side_band_event(rewriter->headers) || is_bare_start(worker, live) ||
 	    (rewriter->filters && !skid_record_filters_keep(rewriter->filters, index, live, rewriter->round)))
 		return NULL;
 	struct skid_hit hit = *live;

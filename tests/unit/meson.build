@@ -7,6 +7,7 @@ foreach name, suite : {
   'demangle': 'unit',
   'symbols': 'unit',
   'decode': 'unit',
+  'follow': 'unit',
   'cfi': [],
   'pipeline': 'threads',
 }

@@ -1,0 +1,206 @@
+#include "follow/follower.h"
+
+#include <elf.h>
+#include <errno.h>
+
+#include "base/map.h"
+#include "follow/x86.h"
+
+enum {
+	LONGEST_PATH = 4096, /* In instructions. The thread waits meanwhile. */
+	MOST_DECODES = 96, /* In one burst, once it has its least length. Decoding is the slowest part. */
+	CACHED_INSTRUCTIONS = 1 << 17,
+	WITNESS_BYTES = 256,
+};
+
+struct cached {
+	struct cached *next[2]; /* Where it last led, when not taken and when taken. Only a guess. */
+	uint32_t burst; /* The latest that ran it. */
+	struct skid_x86_instruction instruction;
+};
+
+struct skid_follower {
+	struct skid_disassembler *disassembler;
+	struct cached *cache;
+	size_t cached;
+	struct skid_map by_address;
+
+	uint32_t burst;
+	unsigned decodes;
+	size_t path_length;
+	struct cached *path[LONGEST_PATH]; /* The distinct instructions of this burst. */
+	struct skid_branch branches[SKID_LONGEST_BURST];
+	struct skid_view memory;
+};
+
+struct skid_error *skid_follower_new(struct skid_follower **out)
+{
+	struct skid_follower *follower = *out = calloc(1, sizeof(*follower));
+	if (!follower || !(follower->cache = calloc(CACHED_INSTRUCTIONS, sizeof(*follower->cache))))
+		return skid_error_nomem();
+	SKID_TRY(skid_disassembler_new_detailed(EM_X86_64, &follower->disassembler));
+	/* The first instruction makes Capstone sort its tables. */
+	skid_x86_decode(follower->disassembler, (struct skid_bytes){ (const uint8_t *)"\x48\x01\xc8", 3 }, 0,
+			&follower->cache->instruction);
+	return NULL;
+}
+
+void skid_follower_free(struct skid_follower *follower)
+{
+	if (!follower)
+		return;
+	skid_disassembler_free(follower->disassembler);
+	skid_map_cleanup(&follower->by_address);
+	free(follower->cache);
+	free(follower);
+}
+
+static bool is_current(struct skid_view *memory, const struct skid_x86_instruction *instruction)
+{
+	uint8_t bytes[SKID_X86_LONGEST];
+	if (skid_view_read(memory, instruction->address, bytes, instruction->size) != SKID_VIEW_KNOWN)
+		return false;
+	for (unsigned i = 0; i < instruction->size; i++) {
+		if (bytes[i] != instruction->bytes[i])
+			return false;
+	}
+	return true;
+}
+
+static bool decode(struct skid_follower *follower, uint64_t address, struct skid_x86_instruction *out)
+{
+	uint8_t bytes[SKID_X86_LONGEST];
+	struct skid_bytes code = { bytes, sizeof(bytes) };
+	if (skid_view_read(&follower->memory, address, bytes, code.size) != SKID_VIEW_KNOWN) {
+		code.size = SKID_MIN(code.size, SKID_VIEW_BLOCK - address % SKID_VIEW_BLOCK);
+		if (skid_view_read(&follower->memory, address, bytes, code.size) != SKID_VIEW_KNOWN)
+			return false;
+	}
+	follower->decodes++;
+	skid_x86_decode(follower->disassembler, code, address, out);
+	return true;
+}
+
+/* The instruction at @address, which *@guess may be and then is. Unless @wary, what is cached is taken on trust. */
+static struct cached *fetch(struct skid_follower *follower, struct cached **guess, uint64_t address, bool wary)
+{
+	struct cached *found = *guess;
+	if (!found || found->instruction.address != address) {
+		struct skid_map_entry *entry = skid_map_insert(&follower->by_address, address, 0);
+		if (!entry)
+			return NULL;
+		if (!entry->pointer) {
+			entry->pointer = &follower->cache[follower->cached++];
+			*(struct cached *)entry->pointer = (struct cached){ 0 };
+		}
+		found = *guess = entry->pointer;
+	}
+	bool is_usable = found->instruction.size && (!wary || is_current(&follower->memory, &found->instruction));
+	if (!is_usable && !decode(follower, address, &found->instruction))
+		return NULL;
+	if (found->burst != follower->burst)
+		follower->path[follower->path_length++] = found;
+	found->burst = follower->burst;
+	return found;
+}
+
+/* Code changes, and processes share addresses. One read of all that a burst ran is cheaper than many on the way. */
+static bool is_path_current(struct skid_follower *follower)
+{
+	size_t loaded = follower->memory.count;
+	for (size_t i = 0; i < follower->path_length; i++)
+		skid_view_want(&follower->memory, follower->path[i]->instruction.address);
+	skid_view_load_wanted(&follower->memory, loaded);
+	for (size_t i = 0; i < follower->path_length; i++) {
+		if (!is_current(&follower->memory, &follower->path[i]->instruction))
+			return false;
+	}
+	return true;
+}
+
+static uint64_t type_of(const struct skid_x86_instruction *instruction)
+{
+	bool is_direct = instruction->operands->place == SKID_IN_CONSTANT;
+	switch (instruction->action) {
+	case SKID_DO_JUMP:
+		return is_direct ? PERF_BR_UNCOND : PERF_BR_IND;
+	case SKID_DO_CALL:
+		return is_direct ? PERF_BR_CALL : PERF_BR_IND_CALL;
+	case SKID_DO_RETURN:
+		return PERF_BR_RET;
+	default:
+		return PERF_BR_COND;
+	}
+}
+
+static void begin(struct skid_follower *follower, pid_t tid)
+{
+	if (follower->cached > CACHED_INSTRUCTIONS - LONGEST_PATH || !++follower->burst) {
+		skid_map_cleanup(&follower->by_address);
+		follower->by_address = (struct skid_map){ 0 };
+		follower->cached = 0;
+		follower->burst = 1;
+	}
+	follower->path_length = follower->decodes = 0;
+	skid_view_reset(&follower->memory, tid);
+}
+
+/* Fills the branches from the end, and gives their number. */
+static size_t run(struct skid_follower *follower, struct skid_x86 *cpu, bool wary)
+{
+	size_t count = 0;
+	struct cached *first = NULL, **guess = &first;
+	for (unsigned steps = 0; steps < LONGEST_PATH && count < SKID_LONGEST_BURST; steps++) {
+		if (count >= SKID_LEAST_BURST && follower->decodes > MOST_DECODES)
+			break;
+		struct cached *cached = fetch(follower, guess, cpu->ip, wary);
+		enum skid_x86_outcome outcome = cached ? skid_x86_execute(cpu, &cached->instruction) : SKID_X86_STUCK;
+		if (outcome == SKID_X86_STUCK)
+			break;
+		if (outcome == SKID_X86_BRANCHED)
+			follower->branches[SKID_LONGEST_BURST - ++count] =
+				(struct skid_branch){ cached->instruction.address, cpu->ip,
+						      type_of(&cached->instruction) << SKID_FOLLOWED_TYPE_SHIFT };
+		guess = &cached->next[outcome == SKID_X86_BRANCHED];
+	}
+	return count;
+}
+
+static void load_registers(struct skid_x86 *cpu, struct skid_view *memory, const struct skid_regs *regs)
+{
+	enum {
+		PERF_IP = 8,
+		PERF_FLAGS = 9
+	};
+	static const uint8_t perf_numbers[] = { 0, 2, 3, 1, 7, 6, 4, 5, 16, 17, 18, 19, 20, 21, 22, 23 };
+	uint64_t general[SKID_COUNT(perf_numbers)];
+	for (size_t i = 0; i < SKID_COUNT(perf_numbers); i++)
+		general[i] = regs->values[__builtin_popcountll(regs->mask & ((1ULL << perf_numbers[i]) - 1))];
+	skid_x86_start(cpu, memory, general, regs->values[PERF_IP], regs->values[PERF_FLAGS]);
+}
+
+struct skid_burst skid_follow(struct skid_follower *follower, uint32_t tid, const struct skid_regs *regs)
+{
+	if (regs->abi != PERF_SAMPLE_REGS_ABI_64 || ~regs->mask & SKID_FOLLOWER_REGS)
+		return (struct skid_burst){ .end = SKID_BURST_UNREADABLE };
+	struct skid_x86 cpu;
+	load_registers(&cpu, &follower->memory, regs);
+	begin(follower, (pid_t)tid);
+
+	/* Another processor may take the thread meanwhile. The top of its stack is the likeliest witness of that. */
+	uint64_t top = cpu.regs[SKID_X86_SP];
+	uint8_t before[WITNESS_BYTES], after[WITNESS_BYTES];
+	size_t size = SKID_MIN(WITNESS_BYTES, 4096 - top % 4096);
+	if (skid_view_read(cpu.memory, top, before, size) != SKID_VIEW_KNOWN)
+		return (struct skid_burst){ .end = errno == ESRCH ? SKID_BURST_MISSED : SKID_BURST_UNREADABLE };
+	size_t count = run(follower, &cpu, false);
+	if (!is_path_current(follower)) {
+		load_registers(&cpu, &follower->memory, regs);
+		begin(follower, (pid_t)tid);
+		count = run(follower, &cpu, true);
+	}
+	if (!skid_view_peek(cpu.memory, top, after, size) || memcmp(before, after, size) != 0)
+		return (struct skid_burst){ .end = SKID_BURST_MISSED };
+	return (struct skid_burst){ follower->branches + SKID_LONGEST_BURST - count, count,
+				    count < SKID_LEAST_BURST ? SKID_BURST_SHORT : SKID_BURST_WHOLE };
+}
