@@ -34,7 +34,7 @@ struct skid_key_output {
 	const struct skid_location *location;
 	const struct skid_names *names;
 	const struct skid_describer *describer;
-	uint64_t samples; /* The row's own. */
+	uint64_t samples; /* The row's own, for a key whose scope is the sample. */
 	bool full_paths;
 };
 

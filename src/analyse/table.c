@@ -278,7 +278,8 @@ static int compare_rows(const void *left, const void *right, void *context)
 
 enum {
 	USUAL_FIGURES = 2,
-	USUAL_KEYS = 3
+	USUAL_KEYS = 3,
+	RANKED_KEYS = 5,
 };
 
 /* What orders a row when figures precede keys, in one piece of memory: following pointers would cost most of a sort. */
@@ -300,6 +301,88 @@ static int compare_entries(const void *left, const void *right, void *table)
 	for (size_t i = 0; i < USUAL_KEYS && !order; i++)
 		order = skid_value_compare(&a->values[i], &b->values[i]);
 	return order ?: compare_rows(&a->row, &b->row, table);
+}
+
+/* A row in integers alone, each key by its rank. */
+struct ranked_row {
+	uint64_t figure;
+	uint32_t section, index;
+	uint32_t ranks[RANKED_KEYS];
+};
+
+struct ranked_value {
+	struct skid_value value;
+	uint32_t index;
+};
+
+static int compare_ranked_values(const void *left, const void *right)
+{
+	return skid_value_compare(left, right);
+}
+
+static int compare_ranked_rows(const void *left, const void *right)
+{
+	const struct ranked_row *a = left, *b = right;
+	if (a->section != b->section || a->figure != b->figure)
+		return a->section != b->section ? SKID_COMPARE(a->section, b->section) : SKID_COMPARE(b->figure, a->figure);
+	size_t i = 0;
+	while (i + 1 < RANKED_KEYS && a->ranks[i] == b->ranks[i])
+		i++;
+	return SKID_COMPARE(a->ranks[i], b->ranks[i]);
+}
+
+static bool rank_by_key(const struct skid_ranking *table, const struct skid_key *key, struct ranked_row *rows,
+			size_t column)
+{
+	size_t count = key->of_place ? table->profile->locations.count : table->values.count, distinct = 0;
+	SKID_AUTO(skid_heap) struct ranked_value *values = calloc(count, sizeof(*values));
+	SKID_AUTO(skid_heap) uint32_t *ranks = calloc(count, sizeof(*ranks));
+	if (!values || !ranks)
+		return false;
+	SKID_VEC_EACH(row, &table->rows) {
+		uint32_t index = !key->of_place ? row->values : key->at_source ? row->source : row->location;
+		if (!ranks[index]++)
+			values[distinct++] = (struct ranked_value){ skid_row_value(table, row, key), index };
+		rows[row - table->rows.items].ranks[column] = index;
+	}
+	qsort(values, distinct, sizeof(*values), compare_ranked_values);
+	for (uint32_t i = 0, rank = 0; i < distinct; i++) {
+		rank += i && skid_value_compare(&values[i - 1].value, &values[i].value);
+		ranks[values[i].index] = rank;
+	}
+	for (size_t i = 0; i < table->rows.count; i++)
+		rows[i].ranks[column] = ranks[rows[i].ranks[column]];
+	return true;
+}
+
+/* Pairs far outnumber their ends, so each key's values are ordered once. False if the table is not of that shape. */
+static bool sort_by_ranks(struct skid_ranking *table)
+{
+	const struct skid_column_list *columns = &table->columns->order;
+	size_t count = table->rows.count, keys = table->columns->key_count;
+	bool fits = skid_view_has_pairs(table->columns->view) && columns->items[0].metric && keys <= RANKED_KEYS &&
+		    table->sections->series_count == table->sections->list.count;
+	for (size_t i = 1; i <= keys; i++)
+		fits = fits && i < columns->count && columns->items[i].key;
+	SKID_AUTO(skid_heap) struct ranked_row *ranked = fits ? calloc(count, sizeof(*ranked)) : NULL;
+	SKID_AUTO(skid_heap) struct skid_row *sorted = fits ? calloc(table->rows.capacity, sizeof(*sorted)) : NULL;
+	if (!ranked || !sorted)
+		return false;
+	for (uint32_t i = 0; i < count; i++) {
+		const struct skid_row *row = &table->rows.items[i];
+		ranked[i] = (struct ranked_row){ columns->items[0].metric->of(skid_row_cell(table, row, 0)), row->section,
+						 .index = i };
+	}
+	for (size_t i = 0; i < keys; i++) {
+		if (!rank_by_key(table, columns->items[i + 1].key, ranked, i))
+			return false;
+	}
+	qsort(ranked, count, sizeof(*ranked), compare_ranked_rows);
+	for (size_t i = 0; i < count; i++)
+		sorted[i] = table->rows.items[ranked[i].index];
+	free(table->rows.items);
+	table->rows.items = SKID_TAKE(sorted);
+	return true;
 }
 
 static void sort_rows(struct skid_ranking *table)
@@ -354,7 +437,7 @@ static void keep_and_sort_rows(struct skid_ranking *table)
 		}
 	}
 	table->rows.count = kept;
-	if (kept)
+	if (kept && !sort_by_ranks(table))
 		sort_rows(table);
 	for (size_t i = 0; i < table->sections->list.count; i++)
 		table->section_starts[i + 1] += table->section_starts[i];
@@ -418,7 +501,7 @@ void skid_row_print_key(struct skid_buf *out, const struct skid_ranking *table, 
 		.location = skid_row_key_location(table, row, key),
 		.names = names,
 		.describer = table->describer,
-		.samples = skid_row_cell(table, row, 0)->self.samples,
+		.samples = key->scope == SKID_SCOPE_SAMPLE ? skid_row_cell(table, row, 0)->self.samples : 0,
 		.full_paths = full_paths,
 	};
 	key->print(out, &output);

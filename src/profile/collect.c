@@ -17,7 +17,7 @@ enum {
 	FIRST_SLOTS = 1 << 10,
 	CACHED_CONTEXTS = 256,
 	CACHED_PAYLOADS = 1024,
-	CACHED_PAIRS = 1 << 14,
+	CACHED_PAIRS = 1 << 15,
 	LARGEST_CACHED_PAYLOAD = 128,
 	EXTRA_FRAMES = 2, /* "[truncated]" and the sample's own ip. */
 };
@@ -349,6 +349,22 @@ static bool add_pair(const struct collector *collector, unsigned index, const st
 	return true;
 }
 
+/* Completes @key for one branch of the sample, and gives its place in the cache. */
+SKID_INLINE struct cached_pair *pair_slot(const struct collector *collector, struct worker *worker,
+					  const struct skid_hit *hit, size_t index, struct cached_pair *key)
+{
+	const struct skid_branch *branch = &hit->sample.branches[index];
+	key->first = branch->from;
+	key->second = branch->to;
+	if (collector->options.view == SKID_VIEW_BLOCKS) {
+		bool has_start = index + 1 < hit->sample.branch_count && skid_attr_has_blocks(&hit->event->attr);
+		key->first = has_start ? branch[1].to : 0;
+		key->second = branch->from;
+	}
+	key->flags = (uint32_t)(branch->flags & collector->options.branch_flags);
+	return &worker->pairs[skid_hash_pair(key->first + key->task_serial, key->second << 24 ^ key->flags) % CACHED_PAIRS];
+}
+
 static bool add_pairs(const struct collector *collector, unsigned index, const struct skid_hit *hit, bool kept)
 {
 	struct worker *worker = collector->workers[index];
@@ -359,16 +375,13 @@ static bool add_pairs(const struct collector *collector, unsigned index, const s
 	plain.sample.branch_count = 1;
 	struct cached_pair key = { hit->task->serial, .context = context_of(collector, worker, index, &plain) };
 	struct skid_weight dropped = { 0 };
+	for (size_t i = 0; i < hit->sample.branch_count; i++)
+		__builtin_prefetch(pair_slot(collector, worker, hit, i, &key));
 	for (size_t i = 0; i < hit->sample.branch_count && key.context != SKID_NO_ID; i++) {
 		struct skid_weight weight = { 1, of_blocks ? skid_branch_cycles(branches[i].flags) : 1 };
 		if (!weight.period)
 			continue;
-		bool has_start = i + 1 < hit->sample.branch_count && skid_attr_has_blocks(&hit->event->attr);
-		key.first = !of_blocks ? branches[i].from : has_start ? branches[i + 1].to : 0;
-		key.second = of_blocks ? branches[i].from : branches[i].to;
-		key.flags = (uint32_t)(branches[i].flags & collector->options.branch_flags);
-		struct cached_pair *pair =
-			&worker->pairs[skid_hash_pair(key.first + key.task_serial, key.second << 24 ^ key.flags) % CACHED_PAIRS];
+		struct cached_pair *pair = pair_slot(collector, worker, hit, i, &key);
 		if (kept && SKID_UNLIKELY(memcmp(pair, &key, offsetof(struct cached_pair, node)))) {
 			*pair = key;
 			if (!add_pair(collector, index, &plain, pair))

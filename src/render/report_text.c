@@ -12,13 +12,15 @@ struct printer {
 	const struct skid_report *report;
 	const struct skid_section *section;
 	size_t widths[SKID_MAX_COLUMNS];
-	struct skid_buf out, cell;
+	struct skid_buf out, cell, share;
+	double last_percent;
 };
 
 static void printer_cleanup(struct printer *printer)
 {
 	skid_buf_cleanup(&printer->out);
 	skid_buf_cleanup(&printer->cell);
+	skid_buf_cleanup(&printer->share);
 }
 
 static const char *heading_of(const struct skid_ranking *table, const struct skid_column *column)
@@ -34,6 +36,19 @@ static const char *heading_of(const struct skid_ranking *table, const struct ski
 	if (column->key)
 		return column->key->heading;
 	return table->options.children && !strcmp(column->metric->name, "overhead") ? "Self" : column->metric->heading;
+}
+
+/* Most rows of a long table have the share of the row before, and printf is slow. */
+static void format_share(struct printer *printer, double percent, size_t width)
+{
+	if (!printer->share.size || percent != printer->last_percent) {
+		printer->share.size = 0;
+		printer->last_percent = percent;
+		skid_buf_printf(&printer->share, "%.2f%%", percent);
+	}
+	skid_buf_fill(&printer->cell, ' ', SKID_MAX(width, printer->share.size + 1) - printer->share.size);
+	skid_buf_add(&printer->cell, printer->share.data, printer->share.size);
+	printer->cell.failed |= printer->share.failed;
 }
 
 static void format_cell(struct printer *printer, const struct skid_row *row, size_t index)
@@ -53,8 +68,7 @@ static void format_cell(struct printer *printer, const struct skid_row *row, siz
 	for (size_t i = 0; i < printer->section->series_count; i++) {
 		uint64_t figure = column->metric->of(skid_row_cell(report->table, row, i));
 		if (column->metric->is_share) {
-			skid_buf_printf(cell, " %*.2f%%", (int)SKID_MAX(width, 2U) - 2,
-					skid_percent(figure, printer->section->series[i].whole.period));
+			format_share(printer, skid_percent(figure, printer->section->series[i].whole.period), width);
 		} else {
 			skid_buf_putc(cell, ' ');
 			skid_buf_decimal(cell, figure, width - 1, ' ');
@@ -73,12 +87,15 @@ static void measure_columns(struct printer *printer, size_t first_row, size_t en
 			printer->widths[i] = (asked ?: usual) * printer->section->series_count;
 			continue;
 		}
-		width = SKID_MAX(width, column->key->min_width);
-		for (size_t row = first_row; row < end_row && !asked; row++) {
+		printer->widths[i] = asked ?: SKID_MAX(width, column->key->min_width);
+	}
+	for (size_t row = first_row; row < end_row; row++) {
+		for (size_t i = 0; i < table->columns->shown.count; i++) {
+			if (table->columns->shown.items[i].metric || printer->report->style->widths[i])
+				continue;
 			format_cell(printer, &table->rows.items[row], i);
-			width = SKID_MAX(width, printer->cell.size);
+			printer->widths[i] = SKID_MAX(printer->widths[i], printer->cell.size);
 		}
-		printer->widths[i] = asked ?: width;
 	}
 }
 
@@ -149,6 +166,7 @@ struct skid_error *skid_report_text(const struct skid_report *report, int fd)
 			print_headings(&printer);
 		}
 		for (size_t row = table->section_starts[i]; row < table->section_starts[i + 1]; row++) {
+			__builtin_prefetch(skid_row_cell(table, &table->rows.items[SKID_MIN(row + 8, table->rows.count - 1)], 0));
 			print_row(&printer, &table->rows.items[row]);
 			if (printer.cell.failed || !skid_report_calls(&printer.out, report, row))
 				return skid_error_nomem();
