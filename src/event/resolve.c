@@ -58,6 +58,20 @@ struct skid_error *skid_resolver_add(struct skid_resolver *resolver, struct skid
 	return list->events.count > SKID_MAX_EVENTS ? skid_error_new("more than %d events", SKID_MAX_EVENTS) : NULL;
 }
 
+/* Appends an event whose attributes are known, and applies the spec's terms. */
+static struct skid_error *add_with_attr(struct skid_resolver *resolver, struct skid_pmu *pmu, struct skid_attr attr,
+					bool with_formats)
+{
+	struct skid_event *event = NULL;
+	struct skid_error *err = skid_resolver_add(resolver, pmu, attr.type, attr.config, &event);
+	if (err || !event)
+		return err;
+	event->attr = attr;
+	event->typed.flags = attr.flags;
+	event->typed.sample_period = attr.sample_period ? UINT64_MAX : 0;
+	return skid_terms_apply(resolver, event, NULL, with_formats);
+}
+
 /* When one word gave the events from @first on, each gets a name with its PMU. */
 static struct skid_error *name_by_pmu(struct skid_resolver *resolver, size_t first, const char *word)
 {
@@ -180,9 +194,7 @@ static struct skid_error *add_numeric(struct skid_resolver *resolver, uint64_t t
 		pmu = skid_catalog_pmu_of_type(catalog, (uint32_t)(config >> 32));
 	else if (!pmu && (is_generic || type == PERF_TYPE_RAW) && skid_catalog_find_cores(catalog))
 		pmu = catalog->cores.items[0];
-	struct skid_event *event;
-	SKID_TRY(skid_resolver_add(resolver, pmu, (uint32_t)type, config, &event));
-	return skid_terms_apply(resolver, event, NULL, false);
+	return add_with_attr(resolver, pmu, (struct skid_attr){ .type = (uint32_t)type, .config = config }, false);
 }
 
 static struct skid_error *parse_access(struct skid_resolver *resolver, struct skid_word word, uint32_t *access)
@@ -217,13 +229,10 @@ static struct skid_error *add_breakpoint(struct skid_resolver *resolver)
 #endif
 	if (spec->length.text && !skid_parse_u64(spec->length.text, &length))
 		return skid_resolver_blame(resolver, spec->length, skid_error_new("a length is a number of bytes"));
-	struct skid_event *event;
-	SKID_TRY(skid_resolver_add(resolver, skid_catalog_pmu(resolver->list->catalog, "breakpoint"),
-				   PERF_TYPE_BREAKPOINT, 0, &event));
-	event->attr.bp_type = access;
-	event->attr.config1 = address;
-	event->attr.config2 = length;
-	return skid_terms_apply(resolver, event, NULL, false);
+	struct skid_attr attr = {
+		.type = PERF_TYPE_BREAKPOINT, .bp_type = access, .config1 = address, .config2 = length
+	};
+	return add_with_attr(resolver, skid_catalog_pmu(resolver->list->catalog, "breakpoint"), attr, false);
 }
 
 /* libpfm4 has modifiers of its own, each behind a colon. Ours are a last word of our letters. */
@@ -243,12 +252,7 @@ static struct skid_error *add_from_pfm(struct skid_resolver *resolver)
 	struct skid_pmu *pmu = skid_catalog_pmu_of_type(catalog, attr.type);
 	if (!pmu && attr.type == PERF_TYPE_RAW && skid_catalog_find_cores(catalog))
 		pmu = catalog->cores.items[0];
-	struct skid_event *event;
-	SKID_TRY(skid_resolver_add(resolver, pmu, attr.type, attr.config, &event));
-	event->attr = attr;
-	event->typed.flags = attr.flags;
-	event->typed.sample_period = attr.sample_period ? UINT64_MAX : 0;
-	return skid_terms_apply(resolver, event, NULL, true);
+	return add_with_attr(resolver, pmu, attr, true);
 }
 
 static struct skid_error *unknown_name(struct skid_resolver *resolver)
