@@ -1,5 +1,3 @@
-#include <langinfo.h>
-#include <locale.h>
 #include <strings.h>
 #include <sys/ioctl.h>
 
@@ -8,6 +6,7 @@
 #include "cli/input_options.h"
 #include "cli/messages.h"
 #include "cli/progress.h"
+#include "cli/terminal.h"
 #include "perfdata/features.h"
 #include "render/fates.h"
 #include "render/header.h"
@@ -380,14 +379,13 @@ static struct skid_overview_style terminal_style(void)
 {
 	struct winsize window = { 0 };
 	uint64_t width = 0;
-	const char *columns = getenv("COLUMNS"), *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+	const char *columns = getenv("COLUMNS");
 	if (!columns || !skid_parse_u64(columns, &width))
 		width = ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) ? 0 : window.ws_col;
 	return (struct skid_overview_style){
 		.width = SKID_MIN(width ?: DEFAULT_WIDTH, (uint64_t)MAX_WIDTH),
-		.colour = isatty(STDOUT_FILENO) && !(no_colour && *no_colour) && terminal &&
-			  strcmp(terminal, "dumb") != 0,
-		.unicode = setlocale(LC_CTYPE, "") && !strcmp(nl_langinfo(CODESET), "UTF-8"),
+		.colour = cli_terminal_has_colour(),
+		.unicode = cli_terminal_has_unicode(),
 	};
 }
 

@@ -8,6 +8,7 @@
 	X(record) \
 	X(script) \
 	X(report) \
+	X(annotate) \
 	X(export) \
 	X(evlist) \
 	X(buildid_list) \

@@ -4,6 +4,7 @@ cli_sources = files(
   'cmd_doctor.c',
   'cmd_evlist.c',
   'cmd_explain.c',
+  'cmd_annotate.c',
   'cmd_export.c',
   'cmd_list.c',
   'cmd_record.c',

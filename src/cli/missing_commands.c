@@ -6,7 +6,6 @@
 static const struct {
 	const char *name, *advice;
 } missing[] = {
-	{ "annotate", "use 'skid report --sort sym,srcline' for hot lines, or perf annotate on skid's file" },
 	{ "archive", "copy the binaries that 'skid buildid-list' names, and read with --symfs" },
 	{ "bench", "use perf bench; 'skid stat' can count it" },
 	{ "buildid-cache", "keep the binaries under one folder, and read with --symfs" },

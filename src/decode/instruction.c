@@ -82,7 +82,19 @@ struct skid_instruction skid_disassemble(struct skid_disassembler *disassembler,
 	uint64_t vaddr;
 	if (!elf || skid_elf_machine(elf) != disassembler->elf_machine || !skid_elf_vaddr_of(elf, offset, &vaddr))
 		return (struct skid_instruction){ 0 };
-	const cs_insn *found = skid_disassemble_in_detail(disassembler, skid_elf_loaded_at(elf, vaddr).bytes, address);
+	return skid_disassemble_bytes(disassembler, skid_elf_loaded_at(elf, vaddr).bytes, address);
+}
+
+void skid_disassembler_use_intel_syntax(struct skid_disassembler *disassembler)
+{
+	if (disassembler->elf_machine == EM_X86_64)
+		FUNCTION(disassembler->library, cs_option)(disassembler->handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_INTEL);
+}
+
+struct skid_instruction skid_disassemble_bytes(struct skid_disassembler *disassembler, struct skid_bytes code,
+					       uint64_t address)
+{
+	const cs_insn *found = skid_disassemble_in_detail(disassembler, code, address);
 	if (!found)
 		return (struct skid_instruction){ 0 };
 	return (struct skid_instruction){ { found->bytes, found->size }, found->mnemonic, found->op_str };

@@ -26,3 +26,10 @@ SKID_MUST_USE struct skid_error *skid_disassembler_new_detailed(uint16_t elf_mac
 /** Capstone's own form of the instruction that @code starts with, valid until the next call; or NULL. */
 const struct cs_insn *skid_disassemble_in_detail(struct skid_disassembler *disassembler, struct skid_bytes code,
 						 uint64_t address);
+
+/** The first instruction of @code. */
+struct skid_instruction skid_disassemble_bytes(struct skid_disassembler *disassembler, struct skid_bytes code,
+					       uint64_t address);
+
+/** Has no effect but on x86-64. */
+void skid_disassembler_use_intel_syntax(struct skid_disassembler *disassembler);

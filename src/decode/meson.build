@@ -1,4 +1,5 @@
 skid_sources += files(
+  'code.c',
   'expr_evaluate.c',
   'expr_parse.c',
   'fate.c',
@@ -8,6 +9,7 @@ skid_sources += files(
   'instruction.c',
   'memory.c',
   'pebs.c',
+  'objdump.c',
   'print_format.c',
   'print_pointee.c',
   'profileme.c',

@@ -3,6 +3,8 @@ skid_sources += files(
   'counts.c',
   'event.c',
   'fates.c',
+  'annotate_json.c',
+  'annotate_text.c',
   'folded.c',
   'header.c',
   'overview.c',

@@ -6,6 +6,7 @@
 #include "analyse/calls.h"
 #include "analyse/outline.h"
 #include "perfdata/account.h"
+#include "render/colours.h"
 
 enum {
 	HOT_ROWS = 15,
@@ -14,10 +15,6 @@ enum {
 	BAR_WIDTH = 8,
 	MAX_BINARY_WIDTH = 20,
 };
-
-#define BOLD "\033[1m"
-#define DIM "\033[2m"
-#define HOT "\033[31m"
 
 struct glyphs {
 	const char *dots, *calls, *called_by, *branch, *last_branch, *trunk, *full, *half;
@@ -82,7 +79,7 @@ static void put(struct page *page, const char *colour, size_t field)
 	skid_buf_puts(page->out, coloured ? colour : "");
 	skid_buf_add(page->out, page->text.data, size);
 	skid_buf_add(page->out, page->glyphs->dots, dots_size);
-	skid_buf_puts(page->out, coloured ? "\033[0m" : "");
+	skid_buf_puts(page->out, coloured ? SKID_PLAIN : "");
 	skid_buf_fill(page->out, ' ', field ? room - width - dots_width : 0);
 	page->column += field ? room : width + dots_width;
 	page->text.size = 0;
@@ -119,7 +116,7 @@ static void print_title(struct page *page)
 	const struct skid_header *header = page->analysis->describer->input->header;
 	skid_buf_printf(&page->text, "%" PRIu64 " samples of ", series->whole.samples);
 	skid_buf_name(&page->text, series->name);
-	put(page, BOLD, 0);
+	put(page, SKID_BOLD, 0);
 	if (skid_event_counts_time(series->events.items[0]))
 		skid_buf_printf(&page->text, ", %.3f s of CPU time", (double)series->whole.period / 1e9);
 	else
@@ -194,7 +191,7 @@ static struct skid_error *tables_build(struct tables *tables, struct skid_analys
 
 static void print_shares(struct page *page, const char *heading, const struct skid_ranking *table)
 {
-	say(page, DIM, 0, heading);
+	say(page, SKID_DIM, 0, heading);
 	size_t first = table->section_starts[page->section], end = table->section_starts[page->section + 1];
 	for (size_t i = first; i < SKID_MIN(end, first + SHARES_SHOWN); i++) {
 		const struct skid_row *row = &table->rows.items[i];
@@ -224,7 +221,7 @@ static void put_callers(struct page *page, const struct skid_call_tree *tree)
 			skid_buf_printf(&page->text, " %.0f%%", skid_percent(call->total.period, calls->total.period));
 		if (shown++ && page->column + pending_width(page) > page->style->width)
 			break;
-		put(page, DIM, 0);
+		put(page, SKID_DIM, 0);
 	}
 	page->text.size = 0;
 }
@@ -246,7 +243,7 @@ static void print_hot_rows(struct page *page, const struct skid_ranking *table, 
 	binary_width = SKID_MIN(binary_width, (size_t)MAX_BINARY_WIDTH);
 	skid_buf_printf(&page->text, "%7s %*s%s %-*s  %-*s  %s", "Self", BAR_WIDTH, "", stacks ? "  Total " : "",
 			(int)name_width, "Function", (int)binary_width, "Binary", stacks ? "Called by" : "");
-	put(page, BOLD, 0);
+	put(page, SKID_BOLD, 0);
 	end_line(page);
 
 	uint64_t rest = page->analysis->sections.list.items[page->section].series->kept.period;
@@ -259,15 +256,15 @@ static void print_hot_rows(struct page *page, const struct skid_ranking *table, 
 					    skid_row_cell(table, &table->rows.items[first], 0)->self.period);
 		for (int halves = (int)(share * BAR_WIDTH / 50); halves > 0; halves -= 2)
 			skid_buf_puts(&page->text, halves > 1 ? page->glyphs->full : page->glyphs->half);
-		put(page, HOT, BAR_WIDTH);
+		put(page, SKID_HOT, BAR_WIDTH);
 		if (stacks)
-			put_share(page, DIM, cell->total.period);
+			put_share(page, SKID_DIM, cell->total.period);
 		say(page, NULL, 0, " ");
 		add_label(page, row->location);
 		put(page, NULL, name_width);
 		say(page, NULL, 0, "  ");
 		skid_buf_name(&page->text, skid_row_location(table, row)->binary_name);
-		put(page, DIM, binary_width);
+		put(page, SKID_DIM, binary_width);
 		if (stacks && page->column + 2 * BAR_WIDTH < page->style->width) {
 			say(page, NULL, 0, "  ");
 			put_callers(page, &trees->by_row[i]);
@@ -275,8 +272,8 @@ static void print_hot_rows(struct page *page, const struct skid_ranking *table, 
 		end_line(page);
 	}
 	if (rest) {
-		put_share(page, DIM, rest);
-		say(page, DIM, 0, "in other functions; --stdio lists them all");
+		put_share(page, SKID_DIM, rest);
+		say(page, SKID_DIM, 0, "in other functions; --stdio lists them all");
 		end_line(page);
 	}
 }
@@ -305,7 +302,7 @@ static void print_paths(struct page *page)
 {
 	bool open[PATH_LINES + 1] = { 0 }; /* By depth: a later sibling follows. */
 	end_line(page);
-	say(page, BOLD, 0, "  Total  Call paths");
+	say(page, SKID_BOLD, 0, "  Total  Call paths");
 	end_line(page);
 	SKID_VEC_EACH(line, &page->outline.lines) {
 		put_share(page, NULL, line->period);
@@ -315,7 +312,7 @@ static void print_paths(struct page *page)
 			skid_buf_puts(&page->text, open[depth] ? page->glyphs->trunk : "  ");
 		if (line->depth)
 			skid_buf_puts(&page->text, line->last ? page->glyphs->last_branch : page->glyphs->branch);
-		put(page, DIM, 0);
+		put(page, SKID_DIM, 0);
 		put_run(page, &page->outline.frames.items[line->first_frame], line->frame_count);
 		end_line(page);
 	}

@@ -8,6 +8,7 @@
 #include "profile/spans.h"
 #include "profile/stack.h"
 #include "render/script.h"
+#include "symbol/source_files.h"
 
 /** How to print one event's samples. */
 struct skid_script_plan {
@@ -51,8 +52,8 @@ struct skid_script_worker {
 	/* These need a serial run. */
 	uint64_t base_time;
 	size_t data_source_width; /* The widest so far, as in perf. */
-	struct skid_intern source_paths;
-	struct skid_map source_files, last_source_lines; /* By the id of the path; by thread. */
+	struct skid_source_files source_files;
+	struct skid_map last_source_lines; /* By thread. */
 };
 
 /* Ways to print a place. They share a word with its fields. */

@@ -13,6 +13,7 @@ skid_sources += files(
   'notes.c',
   'package.c',
   'plt.c',
+  'source_files.c',
   'stored.c',
   'symbolizer.c',
   'table.c',

@@ -312,3 +312,27 @@ size_t skid_symbolizer_source(struct skid_symbolizer *symbolizer, struct skid_bi
 	uint64_t vaddr;
 	return skid_elf_vaddr_of(skid_binary_elf(binary), offset, &vaddr) ? skid_dwarf_source(dwarf, vaddr, out) : 0;
 }
+
+struct skid_image_code skid_symbolizer_code(struct skid_symbolizer *symbolizer, struct skid_binary *binary,
+					    uint64_t offset)
+{
+	struct skid_image_code code = { 0 };
+	struct skid_symbols *symbols = is_in_kernel(binary) ? symbols_of(symbolizer, binary) : NULL;
+	uint64_t vaddr = 0;
+	if (symbols) {
+		code.elf = skid_kernel_part_elf(&symbolizer->kernel, binary, &symbols->kernel);
+		vaddr = offset - symbols->kernel.bias;
+	} else if (may_use_files(skid_symbolizer_stored(symbolizer, binary), binary)) {
+		code.elf = skid_binary_elf(binary);
+	}
+	if (!code.elf || (!symbols && !skid_elf_vaddr_of(code.elf, offset, &vaddr)))
+		return code;
+	if (skid_elf_type(code.elf) != ET_REL) {
+		code.region = skid_elf_loaded_at(code.elf, vaddr);
+		return code;
+	}
+	struct skid_bytes text = skid_elf_section(code.elf, ".text").bytes;
+	if (vaddr < text.size)
+		code.region = (struct skid_elf_region){ { text.data + vaddr, text.size - vaddr }, vaddr };
+	return code;
+}

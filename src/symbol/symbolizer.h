@@ -61,6 +61,15 @@ const struct skid_symbol *skid_symbolizer_function(struct skid_symbolizer *symbo
 size_t skid_symbolizer_source(struct skid_symbolizer *symbolizer, struct skid_binary *binary, uint64_t offset,
 			      struct skid_source_frame out[SKID_MAX_INLINE_DEPTH]);
 
+/** Machine code, from the build that ran. */
+struct skid_image_code {
+	const struct skid_elf *elf; /* NULL if that build is not at hand. */
+	struct skid_elf_region region; /* From the offset that was asked for. Empty if the file does not hold it. */
+};
+
+struct skid_image_code skid_symbolizer_code(struct skid_symbolizer *symbolizer, struct skid_binary *binary,
+					    uint64_t offset);
+
 /** False if skid_symbolizer_source() gives nothing for any offset in @binary. */
 bool skid_symbolizer_has_source(struct skid_symbolizer *symbolizer, struct skid_binary *binary);
 

@@ -1,0 +1,54 @@
+/* spots.h: a recording's samples by instruction and by function, with nothing disassembled yet. */
+#pragma once
+
+#include "decode/fate.h"
+#include "profile/input.h"
+#include "profile/profile.h"
+
+/** Samples of one event. */
+struct skid_tally {
+	struct skid_weight weight;
+	uint64_t exact; /* How many are known to name the instruction that caused them. */
+	struct skid_fate_totals *fate; /* NULL if none had one. */
+};
+
+/** A fate that @sum lacks comes from @arena. False when out of memory. */
+SKID_MUST_USE bool skid_tally_add(struct skid_tally *sum, const struct skid_tally *part, struct skid_arena *arena);
+
+struct skid_spot {
+	struct skid_binary *binary;
+	uint64_t offset;
+	uint32_t event; /* Its index in the header. */
+	struct skid_tally tally;
+};
+
+struct skid_hot_function {
+	struct skid_binary *binary;
+	const struct skid_symbol *symbol; /* NULL stands for all of the binary's code whose bounds are unknown. */
+	const struct skid_spot *spots; /* In no order; several may be for one instruction. */
+	size_t spot_count;
+	double percent; /* Its largest share of any event. */
+};
+
+/** Zero-initialise. */
+struct skid_spots {
+	struct skid_input *input;
+	SKID_VEC(struct skid_tally) events; /* The totals, by index; later events have no samples. */
+	SKID_VEC(struct skid_spot) all;
+	SKID_VEC(struct skid_hot_function) functions; /* Hottest first. */
+	struct skid_branch_site *sites; /* By binary and offset. */
+	size_t site_count;
+	struct skid_arena arena;
+	struct skid_error *damage; /* Of a corrupt file. The rest then describes what precedes it. */
+};
+
+/** Runs @input, which must outlive @spots. */
+SKID_MUST_USE struct skid_error *skid_spots_collect(struct skid_spots *spots, struct skid_input *input);
+void skid_spots_cleanup(struct skid_spots *spots);
+
+/** Appends the function's name, not escaped. Unnamed code is called what a report calls it. */
+void skid_hot_function_name(struct skid_buf *out, const struct skid_hot_function *function, enum skid_name_style style);
+
+/** What branch records say of any instruction: one that never was a source or target is only fallen through. */
+struct skid_branch_site skid_spots_site(const struct skid_spots *spots, const struct skid_binary *binary,
+					uint64_t offset);
