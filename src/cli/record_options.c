@@ -139,6 +139,8 @@ static const struct cli_option field_options[] = {
 	{ "branch-any", 'b', NULL, "record the latest taken branches", add_branch_types, OPTION(branch_types) },
 	{ "branch-filter", 'j', "TYPE,...", "only these: any_call, any_ret, cond, ind_call, u, k, ...",
 	  add_branch_types, OPTION(branch_types) },
+	{ "insn", 0, NULL, "record what happens to instructions, with IBS, ProfileMe or PEBS", cli_set_true,
+	  OPTION(tag_instructions) },
 	{ "sample-cpu", 0, NULL, "record each sample's CPU", add_cpu, WHOLE },
 	{ "period", 'P', NULL, "record each sample's period", add_period, WHOLE },
 	{ "raw-samples", 'R', NULL, "record the PMU's raw payload", add_raw, WHOLE },

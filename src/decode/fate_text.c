@@ -7,15 +7,15 @@ enum {
 };
 
 const struct skid_fate_term skid_facts[SKID_FACT_COUNT] = {
-	[SKID_FACT_RETIRED] = { "retired", "Retired", "ran to its end" },
-	[SKID_FACT_KILLED] = { "killed", "Killed", "fetched, then dropped before it was mapped" },
-	[SKID_FACT_ABORTED] = { "aborted", "Aborted", "stopped by its own trap, or a fetch that never completed" },
-	[SKID_FACT_INVALID] = { "invalid", "Invalid", "mapped, then dropped because of an earlier instruction" },
+	[SKID_FACT_RETIRED] = { "retired", "Retired", "ran to their end" },
+	[SKID_FACT_KILLED] = { "killed", "Killed", "were dropped between fetch and map" },
+	[SKID_FACT_ABORTED] = { "aborted", "Aborted", "were stopped by their own trap, or never completed their fetch" },
+	[SKID_FACT_INVALID] = { "invalid", "Invalid", "were dropped after map, because of an earlier instruction" },
 	[SKID_FACT_TRAPPED] = { "trapped", "Trapped", "caused a trap" },
-	[SKID_FACT_BRANCH] = { "branch", "Branch", "was a branch" },
-	[SKID_FACT_TAKEN] = { "taken", "Taken", "was a taken branch" },
-	[SKID_FACT_MISPREDICTED] = { "mispredicted", "Mispred", "was a mispredicted branch" },
-	[SKID_FACT_RETURN] = { "return", "Return", "was a return" },
+	[SKID_FACT_BRANCH] = { "branch", "Branch", "were branches" },
+	[SKID_FACT_TAKEN] = { "taken", "Taken", "were taken branches" },
+	[SKID_FACT_MISPREDICTED] = { "mispredicted", "Mispred", "were mispredicted branches" },
+	[SKID_FACT_RETURN] = { "return", "Return", "were returns" },
 	[SKID_FACT_STALLED] = { "stalled", "Stalled", "waited between fetch and map" },
 	[SKID_FACT_MICROCODE] = { "microcode", "Ucode", "came from microcode" },
 	[SKID_FACT_OP_CACHE_MISS] = { "op_cache_miss", "OpMiss", "missed the op cache" },
@@ -29,8 +29,8 @@ const struct skid_fate_term skid_facts[SKID_FACT_COUNT] = {
 	[SKID_FACT_L3_MISS] = { "l3_miss", "L3Miss", "missed L3" },
 	[SKID_FACT_DTLB_MISS] = { "dtlb_miss", "dTLB1", "missed the first data TLB" },
 	[SKID_FACT_L2_DTLB_MISS] = { "l2_dtlb_miss", "dTLB2", "missed the second data TLB" },
-	[SKID_FACT_LOCKED] = { "locked", "Locked", "was a locked access" },
-	[SKID_FACT_MISALIGNED] = { "misaligned", "Misalgn", "was a misaligned access" },
+	[SKID_FACT_LOCKED] = { "locked", "Locked", "were locked accesses" },
+	[SKID_FACT_MISALIGNED] = { "misaligned", "Misalgn", "were misaligned accesses" },
 };
 
 const struct skid_fate_term skid_measures[SKID_MEASURE_COUNT] = {

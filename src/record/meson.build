@@ -11,5 +11,6 @@ skid_sources += files(
   'plan.c',
   'recorder.c',
   'rewriter.c',
+  'tagging.c',
   'convert.c',
 )

@@ -6,6 +6,7 @@
 #include "arch/arch.h"
 #include "record/branches.h"
 #include "record/bursts.h"
+#include "record/tagging.h"
 
 enum {
 	USUAL_SAMPLE_BYTES = 256, /* Without a stack copy. */
@@ -203,8 +204,11 @@ struct skid_error *skid_record_plan(struct skid_event_list *list, const struct s
 	    options->stacks.method != SKID_CALL_GRAPH_CFI)
 		return skid_error_hint(skid_error_new("this --call-graph copies no stack for --keep-stacks to keep"),
 				       "use --call-graph dwarf, or leave out --keep-stacks");
+	if (!list->events.count && options->tag_instructions)
+		SKID_TRY(skid_tagging_add_best(list));
 	if (!list->events.count)
 		SKID_TRY(skid_event_list_add_implicit(list, "cycles"));
+	SKID_TRY(skid_tagging_choose_fields(list, options->tag_instructions));
 	SKID_TRY(skid_event_list_add_implicit(list, "dummy"));
 	list->events.items[list->events.count - 1]->side_band = true;
 

@@ -89,7 +89,7 @@ static void add_headings(struct printer *printer, const struct skid_fate_section
 	skid_buf_name(out, section->event->name);
 	skid_buf_printf(out, "', from %s\n#\n", skid_fate_source_name(section->source));
 	skid_buf_puts(out, "# Error    the sampling error of the row's count, relative to that count\n");
-	add_legend(out, skid_facts, columns.facts, "% that");
+	add_legend(out, skid_facts, columns.facts, "share that");
 	add_legend(out, skid_measures, columns.measures, "mean");
 	skid_buf_puts(out, "# -        unknown\n#\n#  Share    Samples   Error");
 	skid_fate_print_headings(out, columns);

@@ -1,6 +1,6 @@
 # The whole command line, with models of hardware PMUs behind the seam to the kernel.
-executable('skid-model', 'pmu_model.c', 'snapshot_model.c',
+executable('skid-model', 'pmu_model.c', 'snapshot_model.c', 'tagging_model.c',
   objects: skid.extract_all_objects(recursive: false),
   dependencies: skid_dep,
-  link_args: '-Wl,--wrap=skid_host_init,--wrap=ring_buffer__new',
+  link_args: '-Wl,--wrap=skid_host_init,--wrap=ring_buffer__new,--wrap=skid_capture_open,--wrap=uname',
 )
