@@ -83,4 +83,3 @@ static inline struct skid_cell *skid_counts_cell(const struct skid_counts *count
 {
 	return &counts->cells[row * counts->units.count + unit];
 }
-

@@ -96,7 +96,8 @@ static int arm(const struct skid_attr *attr)
 
 static int arm_brbe(const struct skid_attr *attr)
 {
-	return branches(attr) & (BRANCH(CALL_STACK) | TRANSACTIONS | SKID_SAMPLE_BRANCH_COUNTERS) ? EOPNOTSUPP : arm(attr);
+	return branches(attr) & (BRANCH(CALL_STACK) | TRANSACTIONS | SKID_SAMPLE_BRANCH_COUNTERS) ? EOPNOTSUPP
+												  : arm(attr);
 }
 
 static int alpha(const struct skid_attr *attr)
