@@ -39,6 +39,16 @@ enum {
 	SKID_LEGACY_UNCACHED = 0x2000,
 };
 
+/* Bits of the other fields below. */
+enum {
+	SKID_MEM_OP_LOAD = 0x2,
+	SKID_MEM_OP_STORE = 0x4,
+	SKID_MEM_OP_PREFETCH = 0x8,
+	SKID_MEM_SNOOP_MODIFIED = 0x10,
+	SKID_MEM_SNOOP_PEER = 0x40,
+	SKID_MEM_LOCKED = 0x2,
+};
+
 /** The word's fields as they are. The snoop extension follows the five snoop bits. */
 struct skid_data_source {
 	__u32 op, legacy_level, snoop, lock, tlb, level_number, remote, blocked, hops;

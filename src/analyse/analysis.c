@@ -21,8 +21,9 @@ static struct skid_error *explain_emptiness(enum skid_view view)
 {
 	if (view == SKID_VIEW_BRANCHES)
 		return skid_error_new("no selected sample has a branch record");
-	return skid_error_cause(skid_error_new("no selected block has a count of cycles"),
-				"Intel's LBR from Skylake on and Arm's BRBE count them; AMD's hardware and stepping do not");
+	return skid_error_cause(
+		skid_error_new("no selected block has a count of cycles"),
+		"Intel's LBR from Skylake on and Arm's BRBE count them; AMD's hardware and stepping do not");
 }
 
 struct skid_error *skid_analysis_run(struct skid_analysis *analysis, struct skid_input *input,
@@ -43,6 +44,11 @@ struct skid_error *skid_analysis_run(struct skid_analysis *analysis, struct skid
 	SKID_TRY(skid_columns_parse(&analysis->columns, &columns, analysis->describer));
 	SKID_TRY(skid_describer_prepare(analysis->describer, analysis->columns.keys, analysis->columns.key_count,
 					&collect));
+	for (size_t i = 0; i < SKID_WEIGHT_PARTS; i++) {
+		const struct skid_key *const *summed = &analysis->columns.summed[i];
+		SKID_TRY(*summed ? skid_describer_prepare(analysis->describer, summed, 1, &collect) : NULL);
+	}
+	collect.by_latency = columns.memory;
 	SKID_AUTO(skid_selection) struct skid_selection *filter = NULL;
 	SKID_TRY(skid_selection_new(&options->filter, input->header, input->symbolizer, input->threads, &filter));
 	collect.filter = filter;

@@ -44,16 +44,32 @@ static uint64_t mean_period(const struct skid_cell *cell)
 	return cell->self.samples ? cell->self.period / cell->self.samples : 0;
 }
 
+#define MEAN_WEIGHT(name, index) \
+	static uint64_t name(const struct skid_cell *cell) \
+	{ \
+		return cell->self.samples ? (cell->weights[index] + cell->self.samples / 2) / cell->self.samples : 0; \
+	}
+
+MEAN_WEIGHT(mean_first_weight, 0)
+MEAN_WEIGHT(mean_second_weight, 1)
+MEAN_WEIGHT(mean_third_weight, 2)
+
+/* The keys that read each part of a weight. */
+static const char *const weight_keys[SKID_WEIGHT_PARTS] = { "local_weight", "local_ins_lat", "local_retire_lat" };
+
 static const struct skid_metric metrics[] = {
-	{ "overhead", "Overhead", self_period, true },
-	{ "overhead_children", "Children", total_period, true },
-	{ "overhead_sys", "sys", kernel_period, true },
-	{ "overhead_us", "usr", user_period, true },
-	{ "overhead_guest_sys", "guest sys", guest_kernel_period, true },
-	{ "overhead_guest_us", "guest usr", guest_user_period, true },
-	{ "sample", "Samples", self_samples, false },
-	{ "period", "Period", self_period, false },
-	{ "avg_period", "Avg Period", mean_period, false },
+	{ "overhead", "Overhead", self_period, .is_share = true },
+	{ "overhead_children", "Children", total_period, .is_share = true },
+	{ "overhead_sys", "sys", kernel_period, .is_share = true },
+	{ "overhead_us", "usr", user_period, .is_share = true },
+	{ "overhead_guest_sys", "guest sys", guest_kernel_period, .is_share = true },
+	{ "overhead_guest_us", "guest usr", guest_user_period, .is_share = true },
+	{ "sample", "Samples", self_samples, .is_share = false },
+	{ "period", "Period", self_period, .is_share = false },
+	{ "avg_period", "Avg Period", mean_period, .is_share = false },
+	{ "weight1", "Weight1", mean_first_weight, .weight_part = 1 },
+	{ "weight2", "Weight2", mean_second_weight, .weight_part = 2 },
+	{ "weight3", "Weight3", mean_third_weight, .weight_part = 3 },
 };
 
 /* perf's keys that skid lacks. Each list has a comma on both sides of every name. */
@@ -61,10 +77,8 @@ static const struct {
 	const char *names, *advice;
 } missing_keys[] = {
 	{ ",ipc_lbr,ipc_null,", "report does not count instructions; --total-cycles gives each block's cycles" },
-	{ ",locked,tlb,mem,snoop,blocked,simd,",
-	  "report does not decode data sources; 'skid script -F addr,data_src' lists them" },
+	{ ",simd,", "report does not decode Arm's vector flags; use perf for them" },
 	{ ",type,typeoff,typecln,", "report does not resolve data types; sort by symoff or symbol_daddr" },
-	{ ",weight1,weight2,weight3,", "sort by local_weight, local_ins_lat or local_retire_lat" },
 	{ ",cgroup_id,", "sort by cgroup, in a recording made with --all-cgroups" },
 };
 
@@ -102,15 +116,36 @@ static struct skid_error *add_column(struct skid_column_list *list, struct skid_
 	return NULL;
 }
 
-static struct skid_error *add_key(struct parser *parser, struct skid_column_list *list, const struct skid_key *key)
+static bool is_recorded(const struct parser *parser, uint64_t any_of)
 {
 	uint64_t recorded = 0;
 	SKID_VEC_EACH(event, &parser->header->events)
 		recorded |= (*event)->attr.sample_type;
-	if (key->needs && !(recorded & key->needs))
-		return skid_error_hint(skid_error_new("the samples do not carry what the key '%s' needs", key->name),
-				       "record with %s", key->record_flag);
+	return !any_of || recorded & any_of;
+}
 
+static struct skid_error *check_recorded(const struct parser *parser, const struct skid_key *key, const char *name)
+{
+	if (is_recorded(parser, key->needs))
+		return NULL;
+	return skid_error_hint(skid_error_new("the samples do not carry what the key '%s' needs", name),
+			       "record with %s", key->record_flag);
+}
+
+static struct skid_error *add_metric(struct parser *parser, struct skid_column_list *list,
+				     const struct skid_metric *metric)
+{
+	if (metric->weight_part) {
+		const struct skid_key *key = skid_key_named(weight_keys[metric->weight_part - 1]);
+		SKID_TRY(check_recorded(parser, key, metric->name));
+		parser->columns->summed[metric->weight_part - 1] = key;
+	}
+	return add_column(list, (struct skid_column){ .metric = metric });
+}
+
+static struct skid_error *add_key(struct parser *parser, struct skid_column_list *list, const struct skid_key *key)
+{
+	SKID_TRY(check_recorded(parser, key, key->name));
 	struct skid_columns *columns = parser->columns;
 	if (key->of_branches && !skid_view_has_pairs(columns->view))
 		return skid_error_hint(skid_error_new("the key '%s' describes branches, not samples", key->name),
@@ -184,7 +219,7 @@ static struct skid_error *unknown_key(const char *word)
 
 	struct skid_suggestion suggestion = { .word = word };
 	listed.size = 0;
-	const struct skid_key *tables[] = { skid_place_keys, skid_sample_keys, skid_branch_keys };
+	const struct skid_key *tables[] = { skid_place_keys, skid_sample_keys, skid_memory_keys, skid_branch_keys };
 	for (size_t i = 0; i < SKID_COUNT(tables); i++) {
 		for (const struct skid_key *key = tables[i]; key->name; key++) {
 			skid_suggestion_offer(&suggestion, key->name);
@@ -206,7 +241,7 @@ static struct skid_error *add_word(struct parser *parser, struct skid_column_lis
 	for (size_t i = 0; i < SKID_COUNT(metrics); i++) {
 		if (!strcasecmp(word, metrics[i].name) ||
 		    (!strcasecmp(word, "samples") && metrics[i].of == self_samples))
-			return add_column(list, (struct skid_column){ .metric = &metrics[i] });
+			return add_metric(parser, list, &metrics[i]);
 	}
 	bool is_branch_type = skid_view_has_pairs(parser->columns->view) && !strcasecmp(word, "type");
 	const struct skid_key *key = skid_key_named(is_branch_type ? "branch_type" : word);
@@ -263,6 +298,20 @@ static const char *default_keys(const struct parser *parser)
 	return only_tracepoints ? "trace" : "comm,dso,symbol";
 }
 
+/* perf's order, without what the recording lacks. */
+static struct skid_error *add_memory_keys(struct parser *parser, struct skid_column_list *list)
+{
+	static const char *const names[] = {
+		"local_weight",	  "mem",   "symbol", "dso",    "symbol_daddr", "dso_daddr",	"phys_daddr",
+		"data_page_size", "snoop", "tlb",    "locked", "blocked",      "local_ins_lat", "local_retire_lat"
+	};
+	for (size_t i = 0; i < SKID_COUNT(names); i++) {
+		const struct skid_key *key = skid_key_named(names[i]);
+		SKID_TRY(is_recorded(parser, key->needs) ? add_key(parser, list, key) : NULL);
+	}
+	return NULL;
+}
+
 static void hide_if(struct skid_columns *columns, bool useless, const char *name)
 {
 	struct skid_column_list *shown = &columns->shown;
@@ -297,10 +346,12 @@ struct skid_error *skid_columns_parse(struct skid_columns *columns, const struct
 {
 	struct parser parser = { columns, describer, describer->input->header };
 	columns->view = options->view;
+	columns->memory = options->memory;
 	bool only_fields = options->fields && *options->fields != '+';
 	struct skid_column_list asked = { 0 };
 	if (options->sort ? *options->sort == '+' : !only_fields)
-		SKID_TRY(add_words(&parser, &asked, default_keys(&parser)));
+		SKID_TRY(options->memory ? add_memory_keys(&parser, &asked)
+					 : add_words(&parser, &asked, default_keys(&parser)));
 	SKID_TRY(add_words(&parser, &asked, options->sort ?: ""));
 	SKID_TRY(add_words(&parser, &asked, options->parent ? "parent" : ""));
 

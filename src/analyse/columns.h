@@ -3,11 +3,16 @@
 
 #include "analyse/describer.h"
 
+enum {
+	SKID_WEIGHT_PARTS = 3
+};
+
 /** The weights of one row in one series. */
 struct skid_cell {
 	struct skid_weight self;
 	struct skid_weight total; /* With callees; a sample counts once, however often the row is in its stack. */
 	uint64_t kernel, guest_kernel, guest_user; /* Parts of the self period. */
+	uint64_t weights[SKID_WEIGHT_PARTS]; /* Sums over its own samples, if a column shows their mean. */
 };
 
 /** A column of figures. Rows with more come first. */
@@ -15,6 +20,7 @@ struct skid_metric {
 	const char *name, *heading;
 	uint64_t (*of)(const struct skid_cell *cell);
 	bool is_share; /* Shown as a percentage of the whole period. */
+	unsigned weight_part; /* From 1, if it reads one of a cell's weights. */
 };
 
 /** One of the two is set. */
@@ -35,6 +41,7 @@ struct skid_column_list {
 struct skid_columns_options {
 	const char *sort, *fields; /* As typed, or NULL. A leading '+' adds to the default. */
 	enum skid_view view;
+	bool memory; /* As in `perf mem report`: a sample's period is its latency, or else 1. */
 	bool children, samples, period, cpu_modes, parent;
 	bool one_comm, one_binary, one_function; /* The selection leaves one, so its column says nothing. */
 };
@@ -44,6 +51,8 @@ struct skid_columns {
 	struct skid_column_list shown, order;
 	const struct skid_key *keys[SKID_MAX_COLUMNS]; /* Each key of the two lists, once. */
 	size_t key_count;
+	const struct skid_key *summed[SKID_WEIGHT_PARTS]; /* What fills the weights of cells. Any may be NULL. */
+	bool memory;
 	enum skid_view view;
 	struct skid_arena arena;
 };

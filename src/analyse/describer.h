@@ -39,7 +39,7 @@ skid_describer_new(struct skid_input *input, const struct skid_describer_options
 void skid_describer_free(struct skid_describer *describer);
 SKID_DEFINE_AUTO(skid_describer);
 
-/** Makes a profile that is collected with @collect able to tell rows apart by each of @keys. Call it once. */
+/** Makes a profile that is collected with @collect able to tell rows apart by each of @keys. */
 SKID_MUST_USE struct skid_error *skid_describer_prepare(struct skid_describer *describer,
 							const struct skid_key *const *keys, size_t key_count,
 							struct skid_collect_options *collect);

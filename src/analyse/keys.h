@@ -62,7 +62,7 @@ struct skid_key {
 #define SKID_BRANCH_KEY .of_branches = true, .needs = PERF_SAMPLE_BRANCH_STACK, .record_flag = "-b"
 
 /* Each ends with a zeroed row. */
-extern const struct skid_key skid_place_keys[], skid_sample_keys[], skid_branch_keys[];
+extern const struct skid_key skid_place_keys[], skid_sample_keys[], skid_memory_keys[], skid_branch_keys[];
 
 /** As "symbol", but all code of a binary that has neither name nor bounds is one function. It cannot print. */
 extern const struct skid_key skid_coarse_function_key;

@@ -111,3 +111,11 @@ void skid_names_cleanup(struct skid_names *names)
 		skid_arena_cleanup(&names->arenas[i]);
 	free(SKID_TAKE(names->arenas));
 }
+
+void skid_print_name(struct skid_buf *out, const char *linkage_name, enum skid_name_style style)
+{
+	SKID_AUTO(skid_buf) struct skid_buf plain = { 0 };
+	if (*linkage_name == '_')
+		skid_demangle(&plain, linkage_name, style);
+	skid_buf_name(out, plain.size ? skid_buf_string(&plain) : linkage_name);
+}

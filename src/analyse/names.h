@@ -32,3 +32,6 @@ static inline const char *skid_names_get(const struct skid_names *names, const s
 void skid_names_label(const struct skid_names *names, const struct skid_location *location, struct skid_buf *out);
 
 void skid_names_cleanup(struct skid_names *names);
+
+/** Appends one name, demangled and safe for a terminal. */
+void skid_print_name(struct skid_buf *out, const char *linkage_name, enum skid_name_style style);

@@ -2,12 +2,12 @@
 #include <inttypes.h>
 
 #include "analyse/describer.h"
+#include "decode/memory.h"
+#include "profile/datum.h"
 
 enum {
 	ID_WIDTH = 7,
 	CPU_DIGITS = 3,
-	ADDRESS_DIGITS = 16,
-	CACHE_LINE = 64,
 	NS_A_US = 1000,
 	NS_A_SECOND = 1000000000,
 };
@@ -169,7 +169,7 @@ static bool has_weight_struct(const struct skid_key_input *input)
 
 static uint64_t read_weight(const struct skid_key_input *input)
 {
-	return has_weight_struct(input) ? (uint32_t)input->hit->sample.weight : input->hit->sample.weight;
+	return skid_hit_latency(input->hit);
 }
 
 static uint64_t read_second_weight(const struct skid_key_input *input)
@@ -213,14 +213,7 @@ static uint64_t read_data_page_size(const struct skid_key_input *input)
 
 static void print_page_size(struct skid_buf *out, const struct skid_key_output *row)
 {
-	uint64_t size = row->value.number;
-	const char *unit = "BKMG";
-	for (; size >= 1024 && unit[1]; unit++)
-		size /= 1024;
-	if (size)
-		skid_buf_printf(out, "%" PRIu64 "%c", size, *unit);
-	else
-		skid_buf_puts(out, "N/A");
+	skid_page_size_print(out, row->value.number);
 }
 
 static uint64_t read_ip(const struct skid_key_input *input)
@@ -234,43 +227,6 @@ static uint64_t read_mapping_size(const struct skid_key_input *input)
 	uint64_t ip = input->hit->sample.ip;
 	const struct skid_mapping *mapping = skid_maps_find(task->maps, ip) ?: skid_maps_find(task->kernel_maps, ip);
 	return mapping ? mapping->end - mapping->start : 0;
-}
-
-/* Kernel code touches user memory too, so the address, and not the sample's mode, chooses the space. */
-static struct skid_frame data_place(const struct skid_key_input *input)
-{
-	const struct skid_hit *hit = input->hit;
-	unsigned cpumode = hit->sample.addr >> 63 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
-	return skid_resolve_address(input->resolver, hit->task, cpumode, hit->sample.addr);
-}
-
-static uint64_t read_data_address(const struct skid_key_input *input)
-{
-	skid_print_cpumode(input->text, data_place(input).cpumode);
-	return input->hit->sample.addr;
-}
-
-static uint64_t read_data_cache_line(const struct skid_key_input *input)
-{
-	return read_data_address(input) & ~(uint64_t)(CACHE_LINE - 1);
-}
-
-static uint64_t read_physical_address(const struct skid_key_input *input)
-{
-	skid_print_cpumode(input->text, data_place(input).cpumode);
-	return input->hit->sample.physical_address;
-}
-
-static void print_data_address(struct skid_buf *out, const struct skid_key_output *row)
-{
-	skid_buf_printf(out, "%s%#.*" PRIx64, row->value.text, ADDRESS_DIGITS, row->value.number);
-}
-
-static uint64_t read_data_binary(const struct skid_key_input *input)
-{
-	struct skid_frame place = data_place(input);
-	skid_buf_puts(input->text, place.binary ? place.binary->name : "[unknown]");
-	return 0;
 }
 
 static const struct skid_trace_format *format_of(const struct skid_key_input *input)
@@ -358,14 +314,6 @@ const struct skid_key skid_sample_keys[] = {
 	  EACH_SAMPLE(read_code_page_size, print_page_size, PERF_SAMPLE_CODE_PAGE_SIZE, "--code-page-size") },
 	{ "data_page_size", NULL, "Data Page Size", "page size of the data",
 	  EACH_SAMPLE(read_data_page_size, print_page_size, PERF_SAMPLE_DATA_PAGE_SIZE, "--data-page-size") },
-	{ "symbol_daddr", NULL, "Data Symbol", "data address",
-	  EACH_SAMPLE(read_data_address, print_data_address, PERF_SAMPLE_ADDR, "-d") },
-	{ "dcacheline", NULL, "Data Cacheline", "its 64-byte line",
-	  EACH_SAMPLE(read_data_cache_line, print_data_address, PERF_SAMPLE_ADDR, "-d") },
-	{ "dso_daddr", NULL, "Data Object", "what is mapped there",
-	  EACH_SAMPLE(read_data_binary, print_name, PERF_SAMPLE_ADDR, "-d") },
-	{ "phys_daddr", NULL, "Data Physical Address", "physical data address",
-	  EACH_SAMPLE(read_physical_address, print_data_address, PERF_SAMPLE_PHYS_ADDR, "--phys-data") },
 	{ "trace", NULL, "Trace output", "text of the tracepoint", .of_sample = read_trace, .print = print_name,
 	  .scope = SKID_SCOPE_PAYLOAD },
 	{ 0 },

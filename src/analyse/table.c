@@ -16,6 +16,7 @@ struct builder {
 
 	/* Of the context being summed. */
 	uint32_t context, values;
+	uint64_t weights[SKID_WEIGHT_PARTS]; /* Of each of its samples. */
 	bool has_siblings; /* Another context has the same section and values, and so shares rows with it. */
 	struct skid_event_place place;
 };
@@ -143,6 +144,8 @@ static bool add_stack(struct builder *builder, uint32_t id, bool link)
 
 	struct skid_cell *cell = &table->cells.items[row->cells + builder->place.series];
 	add_self(cell, skid_node_self(table->profile, id), location->cpumode);
+	for (size_t i = 0; i < SKID_WEIGHT_PARTS; i++)
+		cell->weights[i] += builder->weights[i] * skid_node_self(table->profile, id).samples;
 	if (id >= row->counted_until)
 		skid_weight_add(&cell->total, skid_node_self(table->profile, id));
 	if (link) {
@@ -162,7 +165,8 @@ static bool add_pair(struct builder *builder, uint32_t id)
 	uint32_t source = nodes[nodes[id].parent].location, target = nodes[id].location;
 	if (table->options.hide_unresolved && !(locations[source].function && locations[target].function))
 		return true;
-	uint64_t class = (uint64_t)builder->source_classes.of_location[source] << 32 | builder->classes.of_location[target];
+	uint64_t class =
+		(uint64_t)builder->source_classes.of_location[source] << 32 | builder->classes.of_location[target];
 	uint32_t index = find_row(builder, target, class);
 	if (index == SKID_NO_ID)
 		return false;
@@ -190,6 +194,13 @@ static bool add_context(struct builder *builder, const struct skid_context *cont
 	const struct skid_ranking *table = builder->table;
 	const struct skid_node *nodes = table->profile->nodes;
 	bool link = table->options.link_nodes && !builder->place.series;
+	for (size_t i = 0; i < SKID_WEIGHT_PARTS; i++) {
+		const struct skid_key *key = table->columns->summed[i];
+		if (key)
+			builder->weights[i] =
+				skid_describer_value(table->describer, table->profile, context->description, key)
+					.number;
+	}
 	for (uint32_t id = context->root + 1; id < nodes[context->root].end; id++) {
 		if (table->options.hide_unresolved && !table->profile->locations.items[nodes[id].location].function)
 			continue;
@@ -324,7 +335,8 @@ static int compare_ranked_rows(const void *left, const void *right)
 {
 	const struct ranked_row *a = left, *b = right;
 	if (a->section != b->section || a->figure != b->figure)
-		return a->section != b->section ? SKID_COMPARE(a->section, b->section) : SKID_COMPARE(b->figure, a->figure);
+		return a->section != b->section ? SKID_COMPARE(a->section, b->section)
+						: SKID_COMPARE(b->figure, a->figure);
 	size_t i = 0;
 	while (i + 1 < RANKED_KEYS && a->ranks[i] == b->ranks[i])
 		i++;
@@ -370,8 +382,8 @@ static bool sort_by_ranks(struct skid_ranking *table)
 		return false;
 	for (uint32_t i = 0; i < count; i++) {
 		const struct skid_row *row = &table->rows.items[i];
-		ranked[i] = (struct ranked_row){ columns->items[0].metric->of(skid_row_cell(table, row, 0)), row->section,
-						 .index = i };
+		ranked[i] = (struct ranked_row){ columns->items[0].metric->of(skid_row_cell(table, row, 0)),
+						 row->section, .index = i };
 	}
 	for (size_t i = 0; i < keys; i++) {
 		if (!rank_by_key(table, columns->items[i + 1].key, ranked, i))

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "cli/commands.h"
+#include "cli/memory_commands.h"
 #include "cli/messages.h"
 #include "cli/record_options.h"
 #include "cli/watchdog.h"
@@ -182,6 +183,8 @@ static struct skid_error *record(struct session *session, struct cli_record_sett
 	const struct skid_record_options *options = &settings->options;
 	SKID_AUTO(skid_event_list) struct skid_event_list *list = NULL;
 	SKID_TRY(cli_events_parse(&settings->events, &session->host, &list));
+	if (settings->memory.purpose)
+		SKID_TRY(skid_record_memory(list, &settings->options, &settings->memory));
 	if (*program)
 		SKID_TRY(hold_workload(program, writes_to_pipe(options), settings->jit, &session->inheritance,
 				       &session->workload));
@@ -206,18 +209,20 @@ static struct skid_error *record(struct session *session, struct cli_record_sett
 	return err;
 }
 
-static int run_record(int argc, char **argv)
+int cli_run_record(const struct cli_command *command, enum skid_memory_purpose purpose, int argc, char **argv)
 {
 	/* Parsing may reorder the words, and the header keeps them as typed. */
-	SKID_AUTO(skid_heap) char **command_line = calloc(argc + 2, sizeof(*command_line));
+	SKID_AUTO(skid_heap) char **command_line = calloc(argc + 3, sizeof(*command_line));
 	if (!command_line)
 		return cli_finish(skid_error_nomem());
 	command_line[0] = (char *)"skid";
-	memcpy(command_line + 1, argv, argc * sizeof(*argv));
+	command_line[1] = (char *)(purpose == SKID_MEMORY_CONTENTION ? "c2c" : "mem");
+	memcpy(command_line + (purpose ? 2 : 1), argv, argc * sizeof(*argv));
 
 	struct cli_record_settings settings = { .options = { .output.path = "perf.data",
 							     .command_line = command_line } };
-	char **program = cli_parse(&cli_record_command, argc, argv, &settings);
+	settings.memory.purpose = purpose;
+	char **program = cli_parse(command, argc, argv, &settings);
 	struct skid_error *err = check_usage(&settings.options, program);
 	if (err) {
 		cli_events_cleanup(&settings.events);
@@ -239,6 +244,11 @@ static int run_record(int argc, char **argv)
 	skid_host_cleanup(&session.host);
 	cli_events_cleanup(&settings.events);
 	return status;
+}
+
+static int run_record(int argc, char **argv)
+{
+	return cli_run_record(&cli_record_command, SKID_MEMORY_UNWANTED, argc, argv);
 }
 
 const struct cli_command cli_record_command = {

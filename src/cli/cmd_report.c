@@ -4,10 +4,12 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/input_options.h"
+#include "cli/memory_commands.h"
 #include "cli/messages.h"
 #include "cli/progress.h"
 #include "cli/terminal.h"
 #include "perfdata/features.h"
+#include "render/accesses.h"
 #include "render/fates.h"
 #include "render/header.h"
 #include "render/overview.h"
@@ -27,14 +29,15 @@ struct table_settings {
 	const char *parent;
 	enum skid_grouping grouping;
 	bool stdio, json, stats, verbose;
-	bool no_children, order_given, threshold_given;
+	bool no_children, children_given, order_given, threshold_given;
 };
 
 struct settings {
 	struct cli_input input;
 	struct table_settings layout;
 	struct skid_selection_options filter;
-	bool wants_table, fates;
+	struct skid_memory_request types;
+	bool wants_table, fates, memory;
 	bool header, header_only, full_header;
 	bool inline_frames, split_hybrid, relative, raw_names, nanoseconds, no_branches;
 	unsigned max_frames, quantum_ms;
@@ -112,7 +115,7 @@ static struct skid_error *set_inverted(void *field, SKID_UNUSED const char *valu
 static struct skid_error *set_children(void *field, SKID_UNUSED const char *value)
 {
 	struct table_settings *layout = field;
-	layout->stdio = true;
+	layout->stdio = layout->children_given = true;
 	layout->no_children = false;
 	return NULL;
 }
@@ -200,6 +203,7 @@ static const struct cli_option options[] = {
 	{ "stats", 0, NULL, "count the records of each type", cli_set_true, FIELD(layout.stats) },
 	{ "insn", 0, NULL, "what happened to each instruction, from IBS, ProfileMe or PEBS", cli_set_true,
 	  FIELD(fates) },
+	{ "mem-mode", 0, NULL, "show memory accesses, weighed by their latency", cli_set_true, FIELD(memory) },
 	{ "sort", 's', "KEY,...", "one row for each: comm, pid, tid, dso, sym, cpu, srcline, ...", cli_set_string,
 	  FIELD(layout.columns.sort) },
 	{ "fields", 'F', "KEY,...", "the columns: keys, overhead, overhead_children, sample, period", cli_set_string,
@@ -231,7 +235,8 @@ static const struct cli_option options[] = {
 	{ "no-group", 0, NULL, "one table an event", set_ungrouped, FIELD(layout.grouping) },
 	{ "group-sort-idx", 0, "N", "order a group by this event", cli_set_unsigned, FIELD(layout.table.first_series) },
 	{ "no-hybrid-merge", 0, NULL, "keep the events of each kind of core apart", cli_set_true, FIELD(split_hybrid) },
-	{ "branch-stack", 'b', NULL, "report branches (default, if recorded with -b or -j)", set_branches, FIELD(layout) },
+	{ "branch-stack", 'b', NULL, "report branches (default, if recorded with -b or -j)", set_branches,
+	  FIELD(layout) },
 	{ "no-branch-stack", 0, NULL, "report samples, not branches", cli_set_true, FIELD(no_branches) },
 	{ "branch-rates", 0, NULL, "how often each branch was taken, and mispredicted", set_rates, FIELD(layout) },
 	{ "branch-history", 0, NULL, "show the branches that led to each sample", set_history, FIELD(layout) },
@@ -248,6 +253,15 @@ static const struct cli_option options[] = {
 	{ "header-only", 0, NULL, "only that", cli_set_true, FIELD(header_only) },
 	{ "show-info", 'I', NULL, "add the topology to the header", cli_set_true, FIELD(full_header) },
 	{ "ns", 0, NULL, "show times in nanoseconds", cli_set_true, FIELD(nanoseconds) },
+	{ 0 },
+};
+
+static const struct cli_option memory_options[] = {
+	{ "type", 't', "KIND", "only 'load' or 'store'; a separator takes --field-separator", cli_set_access_types,
+	  FIELD(types) },
+	{ NULL, 'x', "TEXT", NULL, cli_set_string, FIELD(layout.style.separator) },
+	{ "phys-data", 'p', NULL, NULL, cli_set_true, FIELD(layout.stdio) },
+	{ "data-page-size", 0, NULL, NULL, cli_set_true, FIELD(layout.stdio) },
 	{ 0 },
 };
 
@@ -268,7 +282,6 @@ static const struct cli_missing_option missing[] = {
 	{ "prefix-strip", 0, "report does not annotate; use --sort symoff or --sort srcline" },
 	{ "tui", 0, "run 'skid report' for an overview, or add --stdio for the table" },
 	{ "gtk", 0, "run 'skid report' for an overview, or add --stdio for the table" },
-	{ "mem-mode", 0, "sort by symbol_daddr, dso_daddr or local_weight" },
 	{ "hierarchy", 'H', "use --sort with the same keys" },
 	{ "dump-raw-trace", 'D', "use 'skid script -D'" },
 	{ "threads", 'T', "use --sort tid" },
@@ -316,6 +329,8 @@ static struct skid_analysis_options analysis_options(const struct settings *sett
 	if (layout->columns.view == SKID_VIEW_BRANCH_HISTORY)
 		result.detail |= SKID_DETAIL_OFFSET | SKID_DETAIL_SITE;
 	result.columns.children = !layout->no_children;
+	result.columns.memory = settings->memory;
+	result.columns.samples |= settings->memory;
 	result.columns.parent = layout->parent;
 	result.columns.one_comm = names_one(selection->comms);
 	result.columns.one_binary = names_one(selection->dsos);
@@ -349,7 +364,8 @@ static struct skid_error *print_table(struct table_settings *layout, struct skid
 	return layout->json ? skid_report_json(&report, STDOUT_FILENO) : skid_report_text(&report, STDOUT_FILENO);
 }
 
-static struct skid_error *print_fates(const struct settings *settings, struct skid_input *input, struct skid_notes *notes)
+static struct skid_error *print_fates(const struct settings *settings, struct skid_input *input,
+				      struct skid_notes *notes)
 {
 	const struct table_settings *layout = &settings->layout;
 	struct skid_fate_table_options chosen = { layout->columns.sort, layout->table.min_percent,
@@ -373,6 +389,21 @@ static bool suits_fates(const struct table_settings *layout, const struct table_
 	rest.stdio = rest.json = rest.verbose = rest.no_children = rest.columns.samples = false;
 	rest.style.quiet = rest.style.full_paths = false;
 	return !memcmp((char *)&rest, (const char *)defaults, sizeof(rest));
+}
+
+static struct skid_error *print_accesses(const struct settings *settings, struct skid_input *input,
+					 struct skid_notes *notes)
+{
+	SKID_AUTO(skid_accesses) struct skid_accesses accesses = { 0 };
+	SKID_AUTO(skid_error)
+	struct skid_error *damage = skid_accesses_collect(&accesses, input, analysis_options(settings).name_style);
+	cli_progress_clear();
+	if (!damage && !accesses.events.count)
+		skid_notes_add(notes, skid_error_new("there are no samples to show"));
+	SKID_AUTO(skid_buf) struct skid_buf out = { 0 };
+	skid_accesses_print(&out, &accesses);
+	SKID_TRY(skid_buf_flush(&out, STDOUT_FILENO, "standard output"));
+	return SKID_TAKE(damage);
 }
 
 static struct skid_overview_style terminal_style(void)
@@ -403,8 +434,11 @@ static struct skid_error *report(void *context, struct skid_input *input, struct
 		return NULL;
 	if (settings->fates)
 		return print_fates(settings, input, notes);
+	SKID_TRY(settings->memory ? skid_accesses_check(input->header) : NULL);
+	if (settings->memory && !settings->wants_table)
+		return print_accesses(settings, input, notes);
 	enum skid_view *view = &settings->layout.columns.view;
-	if (!*view && input->header->features[SKID_FEATURE_BRANCH_STACK].data)
+	if (!*view && !settings->memory && input->header->features[SKID_FEATURE_BRANCH_STACK].data)
 		*view = SKID_VIEW_BRANCHES;
 	if (settings->layout.stats || (settings->no_branches && *view == SKID_VIEW_BRANCHES))
 		*view = SKID_VIEW_SAMPLES;
@@ -425,7 +459,24 @@ static struct skid_error *report(void *context, struct skid_input *input, struct
 	return SKID_TAKE(analysis.damage);
 }
 
-static int run(int argc, char **argv)
+/* Makes `skid mem report` of the settings, once they are parsed. */
+static struct skid_error *prepare_memory(struct settings *settings)
+{
+	if (settings->fates || settings->layout.columns.view)
+		return skid_error_new("memory accesses, branches and --insn are separate reports; ask for one");
+	settings->layout.no_children = !settings->layout.children_given;
+	const struct skid_memory_request *types = &settings->types;
+	if (!types->without_loads && !types->without_stores)
+		return NULL;
+	const char **filter = &settings->input.options.selection.filter;
+	if (*filter)
+		return skid_error_hint(skid_error_new("--type is a filter too"),
+				       "add 'mem_op == load' or the like to --filter");
+	*filter = types->without_loads ? "mem_op == store" : "mem_op == load";
+	return NULL;
+}
+
+static int run_command(const struct cli_command *command, int argc, char **argv)
 {
 	static const struct settings defaults = {
 		.layout.style = { .graph = SKID_GRAPH_ABSOLUTE, .calls.min_percent = 0.5 },
@@ -435,14 +486,18 @@ static int run(int argc, char **argv)
 	};
 	struct settings settings;
 	memcpy(&settings, &defaults, sizeof(settings)); /* With its padding, for the comparison below. */
-	cli_parse(&cli_report_command, argc, argv, &settings);
+	settings.memory = command == &cli_mem_report_command;
+	cli_parse(command, argc, argv, &settings);
 	settings.wants_table =
 		memcmp((char *)&settings.layout, (const char *)&defaults.layout, sizeof(defaults.layout));
 	settings.input.quiet = settings.layout.style.quiet;
+	struct skid_error *err = settings.memory ? prepare_memory(&settings) : NULL;
+	if (err)
+		return cli_usage_error(err);
 	if (settings.fates && !suits_fates(&settings.layout, &defaults.layout))
 		return cli_usage_error(skid_error_hint(skid_error_new("--insn has its own columns, and no call trees"),
 						       "shape it with --sort, --percent-limit and --json"));
-	if (settings.fates)
+	if (settings.fates || (settings.memory && !settings.wants_table))
 		return cli_with_input(&settings.input, report, &settings);
 	/* As in perf, samples that these options drop still count toward 100%. */
 	struct skid_selection_options *selection = &settings.input.options.selection;
@@ -458,18 +513,44 @@ static int run(int argc, char **argv)
 	return cli_with_input(&settings.input, report, &settings);
 }
 
+static int run(int argc, char **argv)
+{
+	return run_command(&cli_report_command, argc, argv);
+}
+
+static int run_memory(int argc, char **argv)
+{
+	return run_command(&cli_mem_report_command, argc, argv);
+}
+
+/* Only `skid mem report` has the first, whose letters win. */
+static const struct cli_group groups[] = {
+	{ memory_options, 0 },
+	{ cli_input_options, FIELD(input) },
+	{ options, 0 },
+	{ cli_selection_options, FIELD(input) },
+	{ cli_dsos_letter_option, FIELD(input) },
+	{ cli_symbol_options, FIELD(input) },
+	{ 0 },
+};
+
+const struct cli_command cli_mem_report_command = {
+	.name = "mem report",
+	.summary = "show accesses by level, snoop, TLB, latency, variable, page and function",
+	.examples = "  skid mem report\n"
+		    "  skid mem report -s mem,variable,sym\n",
+	.groups = groups,
+	.missing = missing,
+	.run = run_memory,
+};
+
 const struct cli_command cli_report_command = {
 	.name = "report",
 	.summary = "show where the time went",
 	.examples = "  skid report\n"
 		    "  skid report --stdio --no-children -s dso,sym -g none\n"
 		    "  skid report --json -s sym\n",
-	.groups = (const struct cli_group[]){ { cli_input_options, FIELD(input) },
-					      { options, 0 },
-					      { cli_selection_options, FIELD(input) },
-					      { cli_dsos_letter_option, FIELD(input) },
-					      { cli_symbol_options, FIELD(input) },
-					      { 0 } },
+	.groups = groups + 1,
 	.missing = missing,
 	.run = run,
 };

@@ -10,6 +10,8 @@
 	X(report) \
 	X(annotate) \
 	X(export) \
+	X(mem) \
+	X(c2c) \
 	X(evlist) \
 	X(buildid_list) \
 	X(convert) \

@@ -1,5 +1,6 @@
 cli_sources = files(
   'cmd_buildid_list.c',
+  'cmd_c2c.c',
   'cmd_convert.c',
   'cmd_doctor.c',
   'cmd_evlist.c',
@@ -7,6 +8,7 @@ cli_sources = files(
   'cmd_annotate.c',
   'cmd_export.c',
   'cmd_list.c',
+  'cmd_mem.c',
   'cmd_record.c',
   'cmd_report.c',
   'cmd_script.c',
@@ -14,6 +16,7 @@ cli_sources = files(
   'event_options.c',
   'input_options.c',
   'main.c',
+  'memory_commands.c',
   'messages.c',
   'missing_commands.c',
   'options.c',

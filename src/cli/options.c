@@ -112,9 +112,22 @@ static bool build_parser(struct parser *parser, const struct cli_command *comman
 	return SKID_VEC_PUSH(&parser->long_options, (struct option){ 0 }) && !parser->failed && !parser->letters.failed;
 }
 
-static void print_option(const struct cli_option *option)
+/* A letter belongs to the first row that has it. */
+static bool owns_letter(const struct cli_command *command, const struct cli_option *option)
 {
-	int width = option->letter ? printf("  -%c%s", option->letter, option->name ? ", " : "") : printf("      ");
+	for (const struct cli_group *group = command->groups; group->options; group++) {
+		for (const struct cli_option *row = group->options; row->set; row++) {
+			if (row->letter == option->letter)
+				return row == option && row->letter;
+		}
+	}
+	return false;
+}
+
+static void print_option(const struct cli_command *command, const struct cli_option *option)
+{
+	int width = owns_letter(command, option) ? printf("  -%c%s", option->letter, option->name ? ", " : "")
+						 : printf("      ");
 	if (option->name)
 		width += printf("--%s", option->name);
 	if (option->value && *option->value == '[')
@@ -134,7 +147,7 @@ static void print_help(const struct cli_command *command)
 	for (const struct cli_group *group = command->groups; group->options; group++) {
 		for (const struct cli_option *option = group->options; option->set; option++) {
 			if (option->help)
-				print_option(option);
+				print_option(command, option);
 		}
 	}
 	if (command->examples)

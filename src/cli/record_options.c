@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "cli/memory_commands.h"
 #include "event/branch.h"
 
 static struct skid_error *set_positive(void *field, const char *value)
@@ -161,13 +162,26 @@ static const struct cli_option field_options[] = {
 	{ 0 },
 };
 
-const struct cli_group cli_record_groups[] = {
-	{ cli_event_options, offsetof(struct cli_record_settings, events) },
-	{ cli_target_options, OPTION(target) },
-	{ sampling_options, 0 },
-	{ field_options, 0 },
+#define RECORD_GROUPS \
+	{ cli_event_options, offsetof(struct cli_record_settings, events) }, { cli_target_options, OPTION(target) }, \
+		{ sampling_options, 0 }, \
+	{ \
+		field_options, 0 \
+	}
+
+const struct cli_group cli_record_groups[] = { RECORD_GROUPS, { 0 } };
+
+static const struct cli_option memory_options[] = {
+	{ "type", 't', "KIND", "only 'load' or 'store'; threads take --tid", cli_set_access_types,
+	  offsetof(struct cli_record_settings, memory) },
+	{ "ldlat", 'l', "CYCLES", "only loads at least this slow (default on Intel: 30)", set_positive,
+	  offsetof(struct cli_record_settings, memory.least_latency) },
+	{ NULL, 'U', NULL, NULL, only_user, WHOLE },
+	{ NULL, 'K', NULL, NULL, only_kernel, WHOLE },
 	{ 0 },
 };
+
+const struct cli_group cli_memory_record_groups[] = { { memory_options, 0 }, RECORD_GROUPS, { 0 } };
 
 #define AUTOMATIC "leave it out: skid manages its threads and buffers by itself"
 #define USE_PERF "use perf to record with it; skid reads the file"

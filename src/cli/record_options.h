@@ -2,11 +2,12 @@
 #pragma once
 
 #include "cli/event_options.h"
-#include "record/options.h"
+#include "record/memory.h"
 
 struct cli_record_settings {
 	struct cli_events events;
 	struct skid_record_options options;
+	struct skid_memory_request memory;
 	bool quiet, jit;
 };
 

@@ -270,6 +270,12 @@ static struct skid_error *apply_mmap(struct skid_machine *machine, const struct 
 		mapping.bias = mmap->start - mmap->file_offset;
 	else if (mapping.binary->identity.kind == SKID_BINARY_VDSO)
 		mapping.bias = mmap->start;
+	if (mmap->flags & MAP_SHARED) {
+		uint64_t device = (uint64_t)mmap->major << 32 | mmap->minor;
+		mapping.shared_object =
+			skid_hash_pair(skid_hash_pair(device, mmap->inode), mapping.binary->id) | 1ULL << 63;
+		mapping.shared_bias = mmap->start - mmap->file_offset;
+	}
 	return map_range(&thread->process->maps, mapping, mmap->length);
 }
 

@@ -141,3 +141,14 @@ const struct skid_mapping *skid_maps_find(const struct skid_maps *maps, uint64_t
 		maps = address < maps->mapping.start ? maps->lower : maps->higher;
 	return maps ? &maps->mapping : NULL;
 }
+
+const struct skid_mapping *skid_maps_below(const struct skid_maps *maps, uint64_t address)
+{
+	const struct skid_mapping *best = NULL;
+	while (maps) {
+		bool below = maps->mapping.end <= address;
+		best = below ? &maps->mapping : best;
+		maps = below ? maps->higher : maps->lower;
+	}
+	return best;
+}

@@ -6,6 +6,8 @@
 struct skid_mapping {
 	uint64_t start, end;
 	uint64_t bias; /* An address minus this is an offset in the binary. */
+	/* For MAP_SHARED: what is shared, above every pid, and the bias of offsets in that. Otherwise 0. */
+	uint64_t shared_object, shared_bias;
 	struct skid_binary *binary;
 	bool executable;
 };
@@ -24,3 +26,6 @@ SKID_MUST_USE bool skid_maps_set(struct skid_maps **maps, const struct skid_mapp
 
 /** The result lives as long as this version. */
 const struct skid_mapping *skid_maps_find(const struct skid_maps *maps, uint64_t address);
+
+/** Likewise, the highest mapping that ends at or before @address. */
+const struct skid_mapping *skid_maps_below(const struct skid_maps *maps, uint64_t address);

@@ -6,6 +6,7 @@
 
 #include "abi/branch.h"
 #include "base/workers.h"
+#include "profile/datum.h"
 #include "profile/merge.h"
 #include "profile/sites.h"
 #include "profile/spans.h"
@@ -309,6 +310,12 @@ static __attribute__((noinline)) uint32_t add_sample_with_stack(struct worker *w
 	return child_at(worker, node, tag_of(&own) | SKID_TAG_OWN_IP, &own);
 }
 
+SKID_INLINE struct skid_weight weight_of(const struct collector *collector, const struct skid_hit *hit)
+{
+	return (struct skid_weight){ 1,
+				     collector->options.by_latency ? skid_hit_latency(hit) ?: 1 : hit->sample.period };
+}
+
 static bool count_in(struct skid_map *map, uint64_t key, uint64_t subkey, uint64_t amount)
 {
 	struct skid_map_entry *entry = skid_map_insert(map, key, subkey);
@@ -362,7 +369,8 @@ SKID_INLINE struct cached_pair *pair_slot(const struct collector *collector, str
 		key->second = branch->from;
 	}
 	key->flags = (uint32_t)(branch->flags & collector->options.branch_flags);
-	return &worker->pairs[skid_hash_pair(key->first + key->task_serial, key->second << 24 ^ key->flags) % CACHED_PAIRS];
+	return &worker->pairs[skid_hash_pair(key->first + key->task_serial, key->second << 24 ^ key->flags) %
+			      CACHED_PAIRS];
 }
 
 static bool add_pairs(const struct collector *collector, unsigned index, const struct skid_hit *hit, bool kept)
@@ -398,9 +406,9 @@ static bool add_history(const struct collector *collector, unsigned index, const
 	uint32_t root = context_of(collector, worker, index, hit);
 	if (root == SKID_NO_ID)
 		return false;
-	struct skid_stack stack = skid_resolve_branch_history(worker->resolver, hit, collector->options.max_frames ?: 1);
-	skid_weight_add(&worker->tree.nodes[add_stack(worker, root, &stack)].weight,
-			(struct skid_weight){ 1, hit->sample.period });
+	struct skid_stack stack =
+		skid_resolve_branch_history(worker->resolver, hit, collector->options.max_frames ?: 1);
+	skid_weight_add(&worker->tree.nodes[add_stack(worker, root, &stack)].weight, weight_of(collector, hit));
 	return true;
 }
 
@@ -413,11 +421,12 @@ static struct skid_error *on_sample_with_branches(void *context, unsigned index,
 	if (!worker || worker->capacity - worker->tree.count < SKID_MAX_STACK_FRAMES + EXTRA_FRAMES)
 		worker = make_room(collector, index);
 	bool kept = !options->filter || skid_selection_keeps(options->filter, index, hit);
-	if (!worker || (kept && options->detail & SKID_DETAIL_SITE && !skid_sites_count(&worker->sites, worker->resolver, hit)))
+	if (!worker ||
+	    (kept && options->detail & SKID_DETAIL_SITE && !skid_sites_count(&worker->sites, worker->resolver, hit)))
 		return skid_error_nomem();
 	bool added = skid_view_has_pairs(options->view) ? add_pairs(collector, index, hit, kept)
-		     : kept ? add_history(collector, index, hit)
-			    : count_dropped(worker, hit, (struct skid_weight){ 1, hit->sample.period });
+		     : kept				? add_history(collector, index, hit)
+							: count_dropped(worker, hit, weight_of(collector, hit));
 	return added ? NULL : skid_error_nomem();
 }
 
@@ -434,7 +443,7 @@ static struct skid_error *on_sample(void *context, unsigned index, const struct 
 	}
 
 	if (collector->options.filter && !skid_selection_keeps(collector->options.filter, index, hit))
-		return count_dropped(worker, hit, (struct skid_weight){ 1, hit->sample.period }) ? NULL : skid_error_nomem();
+		return count_dropped(worker, hit, weight_of(collector, hit)) ? NULL : skid_error_nomem();
 
 	uint32_t node = context_of(collector, worker, index, hit);
 	if (SKID_UNLIKELY(node == SKID_NO_ID))
@@ -445,7 +454,7 @@ static struct skid_error *on_sample(void *context, unsigned index, const struct 
 		struct skid_frame own = skid_resolve_ip(worker->resolver, hit);
 		node = child_at(worker, node, tag_of(&own), &own);
 	}
-	skid_weight_add(&worker->tree.nodes[node].weight, (struct skid_weight){ 1, hit->sample.period });
+	skid_weight_add(&worker->tree.nodes[node].weight, weight_of(collector, hit));
 	return NULL;
 }
 

@@ -35,6 +35,7 @@ struct skid_collect_options {
 	enum skid_view view;
 	uint64_t branch_flags; /* The bits that `describe` reads. With pairs, it gets a hit with that one branch. */
 	size_t max_frames; /* 0 keeps only each sample's own place. */
+	bool by_latency; /* A sample's period is its latency, or 1 if it has none. */
 	unsigned detail; /* enum skid_detail */
 	struct skid_selection *filter; /* Unlike the input's own, what it drops is counted. May be NULL. */
 

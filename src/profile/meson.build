@@ -1,6 +1,7 @@
 skid_sources += files(
   'chains.c',
   'collect.c',
+  'datum.c',
   'input.c',
   'merge.c',
   'name_list.c',

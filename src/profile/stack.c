@@ -67,6 +67,12 @@ struct skid_frame skid_resolve_address(struct skid_resolver *resolver, const str
 	return locate(resolver, task, cpumode, address, false);
 }
 
+const struct skid_mapping *skid_resolve_mapping(struct skid_resolver *resolver, const struct skid_task *task,
+						bool in_kernel, uint64_t address)
+{
+	return skid_locate(&resolver->locator, task, in_kernel, address);
+}
+
 struct skid_frame skid_resolve_ip(struct skid_resolver *resolver, const struct skid_hit *hit)
 {
 	return at_time(
@@ -212,7 +218,8 @@ bool skid_resolve_hit_places(struct skid_resolver *resolver, const struct skid_h
 	for (size_t i = 0; i < hit->sample.branch_count; i++) {
 		struct skid_frame from = skid_resolve_branch_end(resolver, hit, hit->sample.branches[i].from);
 		struct skid_frame to = skid_resolve_branch_end(resolver, hit, hit->sample.branches[i].to);
-		added &= skid_hit_places_add(out, from.binary, from.offset) && skid_hit_places_add(out, to.binary, to.offset);
+		added &= skid_hit_places_add(out, from.binary, from.offset) &&
+			 skid_hit_places_add(out, to.binary, to.offset);
 	}
 	return added;
 }

@@ -30,6 +30,10 @@ void skid_resolver_free(struct skid_resolver *resolver);
 struct skid_frame skid_resolve_address(struct skid_resolver *resolver, const struct skid_task *task, unsigned cpumode,
 				       uint64_t address);
 
+/** The mapping of @address, or NULL. It lives as long as the task. */
+const struct skid_mapping *skid_resolve_mapping(struct skid_resolver *resolver, const struct skid_task *task,
+						bool in_kernel, uint64_t address);
+
 /** The place of the sample's own ip. */
 struct skid_frame skid_resolve_ip(struct skid_resolver *resolver, const struct skid_hit *hit);
 

@@ -7,6 +7,7 @@ skid_sources += files(
   'existing.c',
   'filters.c',
   'headers.c',
+  'memory.c',
   'options.c',
   'plan.c',
   'recorder.c',

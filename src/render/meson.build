@@ -1,5 +1,7 @@
 skid_sources += files(
+  'accesses.c',
   'attr.c',
+  'contention.c',
   'counts.c',
   'event.c',
   'fates.c',
@@ -7,6 +9,7 @@ skid_sources += files(
   'annotate_text.c',
   'folded.c',
   'header.c',
+  'json.c',
   'overview.c',
   'report_calls.c',
   'report_json.c',

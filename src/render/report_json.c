@@ -1,23 +1,5 @@
-#include <jansson.h>
-
-#include "base/file.h"
+#include "render/json.h"
 #include "render/report.h"
-
-/* Each function here gives NULL when out of memory, which jansson's setters then refuse. */
-
-static json_t *safe_string(const char *text)
-{
-	SKID_AUTO(skid_buf) struct skid_buf safe = { 0 };
-	skid_buf_name(&safe, text);
-	return json_string(skid_buf_string(&safe));
-}
-
-static json_t *unless(bool failed, json_t *value)
-{
-	if (failed)
-		json_decref(value);
-	return failed ? NULL : value;
-}
 
 static json_t *figures(const struct skid_cell *cell, const struct skid_series *series)
 {
@@ -37,7 +19,8 @@ static json_t *key_value(const struct skid_report *report, const struct skid_row
 		skid_row_print_key(&text, report->table, row, key, report->names, true);
 	const char *value = skid_buf_string(&text);
 	value += strspn(value, " ");
-	return unless(text.failed, key->is_number ? json_integer(strtoll(value, NULL, 10)) : json_string(value));
+	return skid_json_unless(text.failed,
+				key->is_number ? json_integer(strtoll(value, NULL, 10)) : json_string(value));
 }
 
 static json_t *row_object(const struct skid_report *report, const struct skid_row *row, size_t series)
@@ -50,9 +33,16 @@ static json_t *row_object(const struct skid_report *report, const struct skid_ro
 		const struct skid_key *key = table->columns->keys[i];
 		failed |= json_object_set_new(object, key->name, key_value(report, row, key));
 	}
+	for (size_t i = 0; i < table->columns->shown.count; i++) {
+		const struct skid_metric *metric = table->columns->shown.items[i].metric;
+		if (metric && metric->weight_part)
+			failed |= json_object_set_new(
+				object, metric->name,
+				json_integer((json_int_t)metric->of(skid_row_cell(table, row, series))));
+	}
 	if (skid_columns_have(&table->columns->order, "symbol"))
 		failed |= json_object_set_new(object, "inlined", json_boolean(skid_row_location(table, row)->inlined));
-	return unless(failed, object);
+	return skid_json_unless(failed, object);
 }
 
 static json_t *series_object(const struct skid_report *report, size_t section, size_t index)
@@ -65,9 +55,9 @@ static json_t *series_object(const struct skid_report *report, size_t section, s
 		if (skid_row_cell(table, &table->rows.items[i], index)->total.samples)
 			failed |= json_array_append_new(rows, row_object(report, &table->rows.items[i], index));
 	}
-	return json_pack("{so sI sI so}", "event", safe_string(series->name), "samples",
+	return json_pack("{so sI sI so}", "event", skid_json_name(series->name), "samples",
 			 (json_int_t)series->whole.samples, "period", (json_int_t)series->whole.period, "rows",
-			 unless(failed, rows));
+			 skid_json_unless(failed, rows));
 }
 
 struct skid_error *skid_report_json(const struct skid_report *report, int fd)
@@ -81,10 +71,5 @@ struct skid_error *skid_report_json(const struct skid_report *report, int fd)
 				failed |= json_array_append_new(events, series_object(report, i, series));
 		}
 	}
-	json_auto_t *document = json_pack("{so}", "events", unless(failed, events));
-	SKID_AUTO(skid_heap) char *text = document ? json_dumps(document, JSON_REAL_PRECISION(6)) : NULL;
-	if (!text)
-		return skid_error_nomem();
-	SKID_TRY(skid_write_all(fd, text, strlen(text), "standard output"));
-	return skid_write_all(fd, "\n", 1, "standard output");
+	return skid_json_write(json_pack("{so}", "events", skid_json_unless(failed, events)), fd);
 }

@@ -108,7 +108,9 @@ static void print_title(struct printer *printer)
 	skid_buf_printf(&printer->out, "# Samples: %" PRIu64 "%c of event%s '", whole.samples, *unit,
 			printer->section->series_count > 1 ? "s" : "");
 	skid_buf_name(&printer->out, printer->section->name);
-	skid_buf_printf(&printer->out, "'\n# Event count (approx.): %" PRIu64 "\n#\n# ", whole.period);
+	skid_buf_printf(&printer->out, "'\n# %s: %" PRIu64 "\n#\n# ",
+			printer->report->table->columns->memory ? "Total weight " : "Event count (approx.)",
+			whole.period);
 }
 
 static void print_headings(struct printer *printer)
@@ -166,7 +168,8 @@ struct skid_error *skid_report_text(const struct skid_report *report, int fd)
 			print_headings(&printer);
 		}
 		for (size_t row = table->section_starts[i]; row < table->section_starts[i + 1]; row++) {
-			__builtin_prefetch(skid_row_cell(table, &table->rows.items[SKID_MIN(row + 8, table->rows.count - 1)], 0));
+			__builtin_prefetch(
+				skid_row_cell(table, &table->rows.items[SKID_MIN(row + 8, table->rows.count - 1)], 0));
 			print_row(&printer, &table->rows.items[row]);
 			if (printer.cell.failed || !skid_report_calls(&printer.out, report, row))
 				return skid_error_nomem();

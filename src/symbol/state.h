@@ -21,6 +21,7 @@ struct skid_symbols {
 	struct skid_elf *embedded; /* MiniDebugInfo, which the table borrows from. */
 	bool is_stripped; /* The table holds only exported symbols. */
 	uint64_t plt_start, plt_end;
+	const struct skid_elf_section_header *data, *bss; /* Either may be NULL. */
 	struct skid_kernel_part kernel;
 	struct skid_jit_table jit;
 	enum skid_jit_fault jit_fault;

@@ -103,6 +103,10 @@ static void load_image(struct skid_binary *binary, const struct skid_elf *image,
 	skid_table_add_elf(table, image, ".dynsym");
 	skid_table_seal(table);
 	skid_plt_bounds(image, &symbols->plt_start, &symbols->plt_end);
+	symbols->data = skid_elf_find_section(image, ".data");
+	const struct skid_elf_section_header *section;
+	for (size_t i = 0; (section = skid_elf_section_at(image, i)); i++)
+		symbols->bss = strcmp(section->name, ".bss") ? symbols->bss : section;
 }
 
 static bool is_in_kernel(const struct skid_binary *binary)
@@ -253,6 +257,30 @@ const struct skid_symbol *skid_symbolizer_function(struct skid_symbolizer *symbo
 	/* Debug files may have been installed since. */
 	const struct skid_symbol *found = find_on_this_machine(symbolizer, binary, offset);
 	return symbol && (!found || (!found->linkage_name && found->start != symbol->start)) ? symbol : found;
+}
+
+/* The file has no offsets for .bss. It is reached from .data, which is loaded at a fixed distance. */
+static bool bss_vaddr_of(const struct skid_symbols *symbols, uint64_t first, uint64_t end, uint64_t offset,
+			 uint64_t *vaddr)
+{
+	const struct skid_elf_section_header *data = symbols->data, *bss = symbols->bss;
+	if (!data || !bss || data->offset + data->size - 1 - first >= end - first)
+		return false;
+	*vaddr = offset - data->offset + data->vaddr;
+	return *vaddr - bss->vaddr < bss->size;
+}
+
+struct skid_variable skid_symbolizer_variable(struct skid_symbolizer *symbolizer, struct skid_binary *binary,
+					      uint64_t first, uint64_t end, uint64_t offset)
+{
+	const struct skid_symbols *symbols = symbols_of(symbolizer, binary);
+	uint64_t vaddr;
+	struct skid_table_match match;
+	bool found = symbols && symbols->table.entries.count &&
+		     (bss_vaddr_of(symbols, first, end, offset, &vaddr) ||
+		      (offset < end && skid_elf_vaddr_of(skid_binary_elf(binary), offset, &vaddr))) &&
+		     skid_table_find(&symbols->table, vaddr, &match) && !match.is_label;
+	return found ? (struct skid_variable){ match.name, vaddr - match.start } : (struct skid_variable){ 0 };
 }
 
 static void *load_dwarf(struct skid_binary *binary, void *context)

@@ -54,6 +54,18 @@ void skid_symbolizer_refresh(struct skid_symbolizer *symbolizer);
 const struct skid_symbol *skid_symbolizer_function(struct skid_symbolizer *symbolizer, struct skid_binary *binary,
 						   uint64_t offset);
 
+struct skid_variable {
+	const char *linkage_name; /* NULL if none is known. */
+	uint64_t offset; /* From its start. */
+};
+
+/**
+ * The variable at @offset, seen through a mapping of the file's offsets from @first up to @end.
+ * For .bss, @offset may lie beyond both the mapping and the file.
+ */
+struct skid_variable skid_symbolizer_variable(struct skid_symbolizer *symbolizer, struct skid_binary *binary,
+					      uint64_t first, uint64_t end, uint64_t offset);
+
 /**
  * The source positions of @offset, innermost first: each inlined function, then the real one. Gives their number,
  * 0 with no debug information. Parses only the compilation unit that it needs, once.

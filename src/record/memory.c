@@ -1,0 +1,124 @@
+#include "record/memory.h"
+
+#include <inttypes.h>
+
+#include "event/catalog.h"
+
+enum {
+	USUAL_LEAST_LATENCY = 30
+};
+
+static bool is_narrowed(const struct skid_memory_request *request)
+{
+	return request->without_loads || request->without_stores || request->least_latency;
+}
+
+static struct skid_error *add_text(struct skid_event_list *list, struct skid_buf *text)
+{
+	const char *events = skid_buf_string(text);
+	return text->failed ? skid_error_nomem() : skid_event_list_parse(list, events);
+}
+
+static struct skid_error *add_loads(struct skid_event_list *list, struct skid_pmu *pmu, uint64_t least_latency)
+{
+	SKID_AUTO(skid_buf) struct skid_buf text = { 0 };
+	/* From Sapphire Rapids on, loads get their data source only in a group that this event leads. */
+	bool needs_leader = skid_pmu_text(pmu, "events", "mem-loads-aux");
+	if (needs_leader)
+		skid_buf_printf(&text, "{%s/mem-loads-aux/,", pmu->name);
+	skid_buf_printf(&text, "%s/mem-loads", pmu->name);
+	if (least_latency || skid_pmu_text(pmu, "format", "ldlat"))
+		skid_buf_printf(&text, ",ldlat=%" PRIu64, least_latency ?: USUAL_LEAST_LATENCY);
+	skid_buf_puts(&text, needs_leader ? "/}:P" : "/P");
+	return add_text(list, &text);
+}
+
+static struct skid_error *add_core_events(struct skid_event_list *list, struct skid_pmu *pmu,
+					  const struct skid_memory_request *request)
+{
+	if (!request->without_loads && skid_pmu_text(pmu, "events", "mem-loads"))
+		SKID_TRY(add_loads(list, pmu, request->least_latency));
+	if (request->without_stores || !skid_pmu_text(pmu, "events", "mem-stores"))
+		return NULL;
+	SKID_AUTO(skid_buf) struct skid_buf text = { 0 };
+	skid_buf_printf(&text, "%s/mem-stores/P", pmu->name);
+	return add_text(list, &text);
+}
+
+/* IBS and ProfileMe tag instructions of any kind, so a filter does the narrowing. */
+static struct skid_error *add_tagging_event(struct skid_event_list *list, const char *event,
+					    const struct skid_memory_request *request)
+{
+	SKID_TRY(skid_event_list_parse(list, event));
+	if (!is_narrowed(request))
+		return NULL;
+	SKID_AUTO(skid_buf) struct skid_buf filter = { 0 };
+	if (request->without_loads || request->without_stores)
+		skid_buf_printf(&filter, "mem_op == %s", request->without_loads ? "store" : "load");
+	if (request->least_latency)
+		skid_buf_printf(&filter, "%smem_op == store || weight >= %" PRIu64, filter.size ? ", " : "",
+				request->least_latency);
+	const char *kept = skid_arena_strdup(&list->arena, skid_buf_string(&filter));
+	return kept && !filter.failed ? skid_event_list_filter(list, kept) : skid_error_nomem();
+}
+
+static struct skid_error *add_profileme(struct skid_event_list *list, const struct skid_memory_request *request)
+{
+	if (request->purpose == SKID_MEMORY_CONTENTION || request->least_latency)
+		return skid_error_hint(
+			skid_error_new("ProfileMe gives no data addresses, snoop results or load latencies"),
+			"plain 'skid mem record' shows loads, stores and TLB misses by function");
+	return add_tagging_event(list, "cpu/cycles,profileme/", request);
+}
+
+static struct skid_error *add_hardware_events(struct skid_event_list *list, const struct skid_memory_request *request)
+{
+	if (skid_catalog_pmu(list->catalog, "ibs_op"))
+		return add_tagging_event(list, "ibs_op//", request);
+	skid_catalog_find_cores(list->catalog);
+	SKID_VEC_EACH(core, &list->catalog->cores) {
+		if (skid_pmu_text(*core, "format", "profileme"))
+			return add_profileme(list, request);
+		SKID_TRY(add_core_events(list, *core, request));
+	}
+	return NULL;
+}
+
+static struct skid_error *add_page_faults(struct skid_event_list *list, struct skid_record_options *options,
+					  const struct skid_memory_request *request)
+{
+	const char *cause = "that needs Intel's PEBS, AMD's IBS or Alpha's ProfileMe, which most virtual machines hide";
+	if (request->purpose == SKID_MEMORY_CONTENTION || is_narrowed(request)) {
+		struct skid_error *err =
+			skid_error_new("this machine cannot sample the loads and stores that were asked for");
+		return skid_error_hint(skid_error_cause(err, "%s", cause),
+				       "plain 'skid mem record' records the addresses of page faults instead");
+	}
+	struct skid_error *note =
+		skid_error_new("recording page faults, as this machine cannot sample loads and stores");
+	skid_error_hint(note, "they show who first touches each page, but no cache levels or latencies");
+	skid_notes_add(&list->notes, skid_error_cause(note, "%s", cause));
+	if (!options->frequency && !options->period)
+		options->period = 1;
+	return skid_event_list_parse(list, "page-faults");
+}
+
+struct skid_error *skid_record_memory(struct skid_event_list *list, struct skid_record_options *options,
+				      const struct skid_memory_request *request)
+{
+	options->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_CPU;
+	options->side_band_flags |= SKID_ATTR_MMAP_DATA;
+	if (options->stacks.method == SKID_CALL_GRAPH_DEFAULT && !options->keep_stacks)
+		options->stacks.method = SKID_CALL_GRAPH_NONE;
+
+	if (list->events.count && is_narrowed(request))
+		return skid_error_hint(
+			skid_error_new("--type and --ldlat choose events, and so does -e"),
+			"give the event its own terms, as in -e cpu/mem-loads,ldlat=50/P, or a --filter");
+	if (!list->events.count)
+		SKID_TRY(add_hardware_events(list, request));
+	if (!list->events.count)
+		return add_page_faults(list, options, request);
+	options->sample_type |= PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT_STRUCT;
+	return NULL;
+}
