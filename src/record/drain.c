@@ -302,8 +302,6 @@ struct skid_error *skid_drain_collect(struct skid_drain *drain,
 				      struct skid_error *(*feed)(void *context, struct skid_block *block),
 				      void *context)
 {
-	eventfd_t ignored;
-	eventfd_read(drain->ready_fd, &ignored);
 	struct skid_error *err = NULL;
 	for (size_t i = 0; i < drain->drainer_count; i++) {
 		for (struct chunk *chunk = take_chunks(&drain->drainers[i]), *next; chunk; chunk = next) {

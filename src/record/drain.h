@@ -17,7 +17,7 @@ SKID_MUST_USE struct skid_error *skid_drain_start(struct skid_rings *rings, cons
 /** Every block must have been released. */
 void skid_drain_free(struct skid_drain *drain);
 
-/** Polls readable when there is something to collect. */
+/** An eventfd that is raised when there is something to collect. The caller reads it. */
 int skid_drain_ready_fd(const struct skid_drain *drain);
 
 /**

@@ -1,6 +1,7 @@
 #include "record/recorder.h"
 
 #include <poll.h>
+#include <sys/eventfd.h>
 
 #include "base/clock.h"
 #include "base/workers.h"
@@ -14,7 +15,7 @@
 enum {
 	FLUSH_MS = 250,
 	LINE_BUDGET_MS = 2000, /* For storing source lines at the end. */
-	HASTE_NS = 30000000,
+	HASTE_NS = 15000000,
 	AFTER_SAMPLE_NS = 30000,
 	CPUS_PER_WORKER = 16,
 };
@@ -245,6 +246,8 @@ static struct skid_error *record_until_stopped(struct skid_recorder *recorder, i
 		if (polled[0].revents || recorder->workload_ended)
 			return NULL;
 
+		if (polled[2].revents)
+			eventfd_read(polled[2].fd, &(eventfd_t){ 0 });
 		SKID_TRY(process_rings(recorder));
 		now = now_ms();
 		if (now >= next_edge_ms(recorder))
