@@ -4,6 +4,8 @@
 
 #include "decode/objdump.h"
 
+#define X86_EVEX 0x62
+
 /* Lists of words. A word that ends in '*' stands for all that start so. */
 #define X86_PREFIXES "lock rep* bnd notrack data16 addr32 cs ds es ss fs gs rex* xacquire xrelease {*"
 #define X86_FLOWS \
@@ -101,6 +103,9 @@ static struct skid_error *read_with_capstone(const struct reading *reading, bool
 	for (size_t at = 0; at < all.size;) {
 		struct skid_instruction found = skid_disassemble_bytes(
 			disassembler, (struct skid_bytes){ all.data + at, all.size - at }, reading->region.vaddr + at);
+		/* Capstone 4 misprints some AVX-512 operands, such as an index register beside zmm16 to zmm31. */
+		if (reading->machine->prefixes && all.data[at] == X86_EVEX)
+			*complete = false;
 		if (!found.bytes.size) {
 			found = (struct skid_instruction){ { .size = reading->machine->unit }, "(bad)", "" };
 			*complete = false;
@@ -174,7 +179,7 @@ struct skid_error *skid_code_read(struct skid_code *code, const struct skid_elf 
 		second = first;
 	} else if (code->lines.count && !no_capstone) {
 		skid_notes_add(notes,
-			       skid_error_wrap(SKID_TAKE(err), "instructions at and after '(bad)' may be wrong"));
+			       skid_error_wrap(SKID_TAKE(err), "AVX-512 instructions, and those after '(bad)', may be wrong"));
 	}
 	return err;
 }

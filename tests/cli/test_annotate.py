@@ -172,6 +172,11 @@ def test_objdump_reads_what_capstone_cannot(tmp_path):
     assert "DWORD PTR [rax]" in planted.annotate("-M", "intel").stdout
 
 
+def test_avx512_operands_are_right(tmp_path):
+    planted, _ = assemble(tmp_path, "vpaddd 64(%rax,%rbx,4), %zmm17, %zmm1")
+    assert "%rbx" in planted.functions()[0]["instructions"][0]["operands"]
+
+
 def test_arrows_join_jumps_to_their_targets(tmp_path):
     planted, _ = assemble(tmp_path, "je 3f\n1: nop\njs 3f\njne 1b\n3: ret")
     text = planted.annotate("main", env={"LC_ALL": "C", "PATH": str(tmp_path)}).stdout
