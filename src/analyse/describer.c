@@ -72,6 +72,7 @@ struct skid_error *skid_describer_prepare(struct skid_describer *describer, cons
 	for (size_t i = 0; i < key_count; i++) {
 		collect->detail |= keys[i]->detail;
 		collect->branch_flags |= keys[i]->branch_flags;
+		collect->by_source |= keys[i]->by_source;
 		collect->scope = SKID_MAX(collect->scope, keys[i]->scope);
 		if (keys[i] == skid_key_named("parent"))
 			SKID_TRY(compile_parent_pattern(describer));
@@ -81,14 +82,25 @@ struct skid_error *skid_describer_prepare(struct skid_describer *describer, cons
 	return NULL;
 }
 
+struct skid_cursor skid_description_cursor(const struct skid_profile *profile, uint32_t description)
+{
+	const struct skid_interned *bytes = &profile->descriptions.by_id.items[description];
+	return skid_cursor_over(bytes->text, bytes->size);
+}
+
+struct skid_value skid_description_next(struct skid_cursor *cursor)
+{
+	struct skid_value value = { .text = skid_cursor_string(cursor) };
+	value.number = skid_cursor_u64(cursor);
+	return value;
+}
+
 struct skid_value skid_describer_value(const struct skid_describer *describer, const struct skid_profile *profile,
 				       uint32_t description, const struct skid_key *key)
 {
-	const struct skid_interned *bytes = &profile->descriptions.by_id.items[description];
-	struct skid_cursor cursor = skid_cursor_over(bytes->text, bytes->size);
+	struct skid_cursor cursor = skid_description_cursor(profile, description);
 	SKID_VEC_EACH(stored, &describer->keys) {
-		struct skid_value value = { .text = skid_cursor_string(&cursor) };
-		value.number = skid_cursor_u64(&cursor);
+		struct skid_value value = skid_description_next(&cursor);
 		if (*stored == key)
 			return value;
 	}

@@ -47,3 +47,7 @@ SKID_MUST_USE struct skid_error *skid_describer_prepare(struct skid_describer *d
 /** What a sample key that was prepared said in one description. Its text lives as long as the profile. */
 struct skid_value skid_describer_value(const struct skid_describer *describer, const struct skid_profile *profile,
 				       uint32_t description, const struct skid_key *key);
+
+/* These read the values of all sample keys, in the order in which they were prepared. */
+struct skid_cursor skid_description_cursor(const struct skid_profile *profile, uint32_t description);
+struct skid_value skid_description_next(struct skid_cursor *cursor);

@@ -9,7 +9,8 @@ struct builder {
 	struct skid_ranking *table;
 	struct skid_classes classes, source_classes;
 	struct skid_intern sample_classes; /* The distinct combinations of the table's sample keys. */
-	struct skid_buf scratch;
+	uint32_t *values_by_description; /* Where they start, plus one. */
+	bool sums_weights;
 	struct skid_map row_by_key;
 	struct recent_row *recent;
 	SKID_VEC(uint32_t) open_ends; /* Where each ancestor of the current node ends. */
@@ -26,7 +27,7 @@ static void builder_cleanup(struct builder *builder)
 	skid_classes_cleanup(&builder->classes);
 	skid_classes_cleanup(&builder->source_classes);
 	skid_intern_cleanup(&builder->sample_classes);
-	skid_buf_cleanup(&builder->scratch);
+	free(builder->values_by_description);
 	skid_map_cleanup(&builder->row_by_key);
 	free(builder->recent);
 	SKID_VEC_FREE(&builder->open_ends);
@@ -40,22 +41,26 @@ static uint32_t values_of(struct builder *builder, const struct skid_context *co
 	if (!SKID_VEC_RESERVE(&table->values, count + 1))
 		return SKID_NO_ID;
 
-	builder->scratch.size = 0;
+	struct skid_sample_value *values = &table->values.items[table->values.count];
+	struct skid_cursor in = skid_description_cursor(table->profile, context->description);
 	for (size_t i = 0; i < count; i++) {
-		const struct skid_key *key = table->columns->keys[i];
 		struct skid_value value = { .text = "" };
-		if (key->of_sample)
-			value = skid_describer_value(table->describer, table->profile, context->description, key);
-		table->values.items[table->values.count + i] = value;
-		skid_buf_add(&builder->scratch, value.text, strlen(value.text) + 1);
-		skid_buf_u64(&builder->scratch, value.number);
+		if (table->columns->keys[i]->of_sample)
+			value = skid_description_next(&in);
+		values[i] = (struct skid_sample_value){ *value.text ? skid_intern_string(&table->texts, value.text) : "", value.number };
+		if (!values[i].text)
+			return SKID_NO_ID;
 	}
-	const char *bytes = skid_buf_string(&builder->scratch);
-	uint32_t id = skid_intern_add(&builder->sample_classes, bytes, builder->scratch.size);
-	if (id == SKID_NO_ID || builder->scratch.failed)
+	/* Descriptions are distinct already, unless they go on with keys that are only summed. */
+	uint32_t *known = &builder->values_by_description[context->description];
+	if (!*known && builder->sums_weights)
+		*known = (uint32_t)((size_t)skid_intern_add(&builder->sample_classes, values, count * sizeof(*values)) * count + 1);
+	else if (!*known)
+		*known = (uint32_t)table->values.count + 1;
+	if (*known - 1 > table->values.count || table->values.count + count >= UINT32_MAX)
 		return SKID_NO_ID;
-	table->values.count = builder->sample_classes.by_id.count * count;
-	return (uint32_t)(id * count);
+	table->values.count += *known - 1 == table->values.count ? count : 0;
+	return *known - 1;
 }
 
 static uint32_t new_row(struct builder *builder, uint32_t location)
@@ -247,7 +252,8 @@ struct skid_value skid_row_value(const struct skid_ranking *table, const struct 
 	size_t index = 0;
 	while (table->columns->keys[index] != key)
 		index++;
-	return table->values.items[row->values + index];
+	const struct skid_sample_value *value = &table->values.items[row->values + index];
+	return (struct skid_value){ value->text, .number = value->number };
 }
 
 static int compare_figures(const struct skid_ranking *table, const struct skid_metric *metric, const struct skid_row *a,
@@ -480,7 +486,10 @@ struct skid_error *skid_ranking_build(struct skid_ranking *table)
 		if (!table->next_frame || !table->next_stack)
 			return skid_error_nomem();
 	}
-	if (!builder.recent || !table->section_starts || !add_contexts(&builder))
+	builder.values_by_description = calloc(profile->descriptions.by_id.count + 1, sizeof(uint32_t));
+	for (size_t i = 0; i < SKID_WEIGHT_PARTS; i++)
+		builder.sums_weights |= table->columns->summed[i] != NULL;
+	if (!builder.recent || !builder.values_by_description || !table->section_starts || !add_contexts(&builder))
 		return skid_error_nomem();
 	keep_and_sort_rows(table);
 	return NULL;
@@ -491,6 +500,7 @@ void skid_ranking_cleanup(struct skid_ranking *table)
 	SKID_VEC_FREE(&table->rows);
 	SKID_VEC_FREE(&table->cells);
 	SKID_VEC_FREE(&table->values);
+	skid_intern_cleanup(&table->texts);
 	free(table->section_starts);
 	free(table->next_frame);
 	free(table->next_stack);

@@ -9,6 +9,12 @@ struct skid_node_list {
 	uint32_t first, last;
 };
 
+/** What a sample key said. Equal texts have equal addresses. */
+struct skid_sample_value {
+	const char *text;
+	uint64_t number;
+};
+
 struct skid_row {
 	uint32_t section;
 	uint32_t values; /* Its sample keys' values start here, in the table's. */
@@ -40,7 +46,8 @@ struct skid_ranking {
 	SKID_VEC(struct skid_row) rows; /* Those that are shown, section by section. */
 	size_t *section_starts; /* Indices in `rows`; one more ends the last section. */
 	SKID_VEC(struct skid_cell) cells;
-	SKID_VEC(struct skid_value) values;
+	SKID_VEC(struct skid_sample_value) values;
+	struct skid_intern texts;
 	uint32_t *next_frame; /* By node. */
 	uint32_t *next_stack; /* By a node's stacks_before. */
 };

@@ -16,7 +16,7 @@ enum {
 	MIN_TREE_NODES = 4 * SKID_MAX_STACK_FRAMES,
 	MAX_TREE_NODES = 1 << 17,
 	FIRST_SLOTS = 1 << 10,
-	CACHED_CONTEXTS = 256,
+	CACHED_CONTEXTS = 1024,
 	CACHED_PAYLOADS = 1024,
 	CACHED_PAIRS = 1 << 15,
 	LARGEST_CACHED_PAYLOAD = 128,
@@ -27,6 +27,7 @@ struct cached_context {
 	uint64_t task_serial;
 	const struct skid_recorded_event *event; /* NULL in an empty entry. */
 	uint32_t cpu, parent;
+	uint64_t data_source;
 };
 
 struct cached_payload {
@@ -71,6 +72,7 @@ struct collector {
 	const struct skid_header *header;
 	uint32_t tree_nodes;
 	uint32_t cpu_mask; /* All ones if descriptions depend on the CPU. */
+	uint64_t source_mask; /* Likewise, on the data source. */
 	struct worker *workers[SKID_MAX_THREADS]; /* Each is made by its first sample. */
 	pthread_mutex_t lock; /* For what follows. */
 	struct skid_merger merger;
@@ -194,16 +196,17 @@ SKID_INLINE uint32_t context_of(const struct collector *collector, struct worker
 {
 	uint64_t serial = hit->task->serial;
 	uint32_t cpu = hit->sample.cpu & collector->cpu_mask;
-	struct cached_context *cached =
-		&worker->contexts[(serial + 29 * cpu + 101 * hit->event->index) % CACHED_CONTEXTS];
-	if (SKID_LIKELY(cached->task_serial == serial && cached->event == hit->event && cached->cpu == cpu))
+	uint64_t source = hit->sample.data_source & collector->source_mask;
+	uint64_t slot = serial + 29 * cpu + 101 * hit->event->index + (source * 0x9e3779b97f4a7c15 >> 40);
+	struct cached_context *cached = &worker->contexts[slot % CACHED_CONTEXTS];
+	if (SKID_LIKELY(cached->task_serial == serial && cached->event == hit->event && cached->cpu == cpu && cached->data_source == source))
 		return cached->parent;
 
 	if (collector->options.scope == SKID_SCOPE_PAYLOAD)
-		return describe_payload(collector, index, hit);
+		return (collector->source_mask ? describe : describe_payload)(collector, index, hit);
 	uint32_t parent = describe(collector, index, hit);
 	if (collector->options.scope != SKID_SCOPE_SAMPLE)
-		*cached = (struct cached_context){ serial, hit->event, cpu, parent };
+		*cached = (struct cached_context){ serial, hit->event, cpu, parent, source };
 	return parent;
 }
 
@@ -513,6 +516,7 @@ struct skid_error *skid_profile_collect(struct skid_input *input, const struct s
 		.header = input->header,
 		.tree_nodes = tree_nodes_for(input->threads),
 		.cpu_mask = options->scope == SKID_SCOPE_CPU ? UINT32_MAX : 0,
+		.source_mask = options->by_source ? UINT64_MAX : 0,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.merger.places = { profile, input->binaries, input->symbolizer, options->detail,
 				   .threads = input->threads },

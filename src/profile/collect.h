@@ -41,6 +41,7 @@ struct skid_collect_options {
 
 	void *context;
 	enum skid_scope scope;
+	bool by_source; /* Descriptions also depend on the data source. */
 	/* Appends the bytes that set this sample's context apart. Called as a consumer's `sample` is; may be NULL. */
 	void (*describe)(void *context, unsigned worker, struct skid_resolver *resolver, const struct skid_hit *hit,
 			 struct skid_buf *out);

@@ -5,7 +5,10 @@
 enum {
 	SHARE_WIDTH = 8,
 	COUNT_WIDTH = 12,
-	FLUSH_SIZE = 1 << 16
+	FLUSH_SIZE = 1 << 16,
+	ROWS_A_PIECE = 1024,
+	MOST_PIECES = 16,
+	ROWS_AHEAD = 8,
 };
 
 struct printer {
@@ -76,7 +79,7 @@ static void format_cell(struct printer *printer, const struct skid_row *row, siz
 	}
 }
 
-static void measure_columns(struct printer *printer, size_t first_row, size_t end_row)
+static void set_least_widths(struct printer *printer)
 {
 	const struct skid_ranking *table = printer->report->table;
 	for (size_t i = 0; i < table->columns->shown.count; i++) {
@@ -88,14 +91,6 @@ static void measure_columns(struct printer *printer, size_t first_row, size_t en
 			continue;
 		}
 		printer->widths[i] = asked ?: SKID_MAX(width, column->key->min_width);
-	}
-	for (size_t row = first_row; row < end_row; row++) {
-		for (size_t i = 0; i < table->columns->shown.count; i++) {
-			if (table->columns->shown.items[i].metric || printer->report->style->widths[i])
-				continue;
-			format_cell(printer, &table->rows.items[row], i);
-			printer->widths[i] = SKID_MAX(printer->widths[i], printer->cell.size);
-		}
 	}
 }
 
@@ -151,6 +146,99 @@ static void print_row(struct printer *printer, const struct skid_row *row)
 	skid_buf_putc(&printer->out, '\n');
 }
 
+/* A long table is measured, then printed, in pieces that threads share. */
+struct pieces {
+	size_t first_row, end_row;
+	struct printer printers[MOST_PIECES];
+};
+
+static void pieces_cleanup(struct pieces *pieces)
+{
+	for (size_t i = 0; i < MOST_PIECES; i++)
+		printer_cleanup(&pieces->printers[i]);
+}
+
+/* Sorted rows point all over memory. */
+static const struct skid_row *row_with_prefetch(const struct skid_ranking *table, size_t index)
+{
+	const struct skid_row *later = &table->rows.items[SKID_MIN(index + ROWS_AHEAD, table->rows.count - 1)];
+	__builtin_prefetch(skid_row_cell(table, later, 0));
+	for (size_t key = 0; key < table->columns->key_count; key += 3)
+		__builtin_prefetch(&table->values.items[later->values + key]);
+	return &table->rows.items[index];
+}
+
+static void measure_piece(void *context, size_t piece, SKID_UNUSED unsigned worker)
+{
+	struct pieces *pieces = context;
+	struct printer *printer = &pieces->printers[piece];
+	const struct skid_ranking *table = printer->report->table;
+	size_t share = (pieces->end_row - pieces->first_row) / MOST_PIECES + 1, first = pieces->first_row + piece * share;
+	for (size_t index = first; index < SKID_MIN(first + share, pieces->end_row); index++) {
+		const struct skid_row *row = row_with_prefetch(table, index);
+		for (size_t i = 0; i < table->columns->shown.count; i++) {
+			if (table->columns->shown.items[i].metric || printer->report->style->widths[i])
+				continue;
+			format_cell(printer, row, i);
+			printer->widths[i] = SKID_MAX(printer->widths[i], printer->cell.size);
+		}
+	}
+}
+
+static void print_piece(void *context, size_t piece, SKID_UNUSED unsigned worker)
+{
+	struct pieces *pieces = context;
+	struct printer *printer = &pieces->printers[piece];
+	size_t first = pieces->first_row + piece * ROWS_A_PIECE;
+	for (size_t index = first; index < SKID_MIN(first + ROWS_A_PIECE, pieces->end_row); index++)
+		print_row(printer, row_with_prefetch(printer->report->table, index));
+	printer->out.failed |= printer->cell.failed;
+}
+
+static unsigned threads_for(const struct printer *printer, const struct pieces *pieces)
+{
+	return pieces->end_row - pieces->first_row > ROWS_A_PIECE ? printer->report->names->threads : 1;
+}
+
+static void measure_columns(struct printer *printer, struct pieces *pieces)
+{
+	set_least_widths(printer);
+	for (size_t i = 0; i < MOST_PIECES; i++) {
+		pieces->printers[i].report = printer->report;
+		pieces->printers[i].section = printer->section;
+	}
+	skid_parallel_for(threads_for(printer, pieces), MOST_PIECES, measure_piece, pieces);
+	for (size_t column = 0; column < printer->report->table->columns->shown.count; column++) {
+		for (size_t i = 0; i < MOST_PIECES; i++)
+			printer->widths[column] = SKID_MAX(printer->widths[column], pieces->printers[i].widths[column]);
+		for (size_t i = 0; i < MOST_PIECES; i++)
+			pieces->printers[i].widths[column] = printer->widths[column];
+	}
+}
+
+static struct skid_error *print_plain_rows(struct printer *printer, struct pieces *pieces, int fd)
+{
+	SKID_TRY(skid_buf_flush(&printer->out, fd, "standard output"));
+	for (; pieces->first_row < pieces->end_row; pieces->first_row += MOST_PIECES * ROWS_A_PIECE) {
+		skid_parallel_for(threads_for(printer, pieces), MOST_PIECES, print_piece, pieces);
+		for (size_t i = 0; i < MOST_PIECES; i++)
+			SKID_TRY(skid_buf_flush(&pieces->printers[i].out, fd, "standard output"));
+	}
+	return NULL;
+}
+
+static struct skid_error *print_rows_with_calls(struct printer *printer, struct pieces *pieces, int fd)
+{
+	for (size_t row = pieces->first_row; row < pieces->end_row; row++) {
+		print_row(printer, row_with_prefetch(printer->report->table, row));
+		if (printer->cell.failed || !skid_report_calls(&printer->out, printer->report, row))
+			return skid_error_nomem();
+		if (printer->out.size >= FLUSH_SIZE)
+			SKID_TRY(skid_buf_flush(&printer->out, fd, "standard output"));
+	}
+	return NULL;
+}
+
 struct skid_error *skid_report_text(const struct skid_report *report, int fd)
 {
 	const struct skid_ranking *table = report->table;
@@ -162,20 +250,13 @@ struct skid_error *skid_report_text(const struct skid_report *report, int fd)
 		printer.section = &table->sections->list.items[i];
 		if (!skid_section_whole(printer.section).samples)
 			continue;
-		measure_columns(&printer, table->section_starts[i], table->section_starts[i + 1]);
+		SKID_AUTO(pieces) struct pieces pieces = { table->section_starts[i], .end_row = table->section_starts[i + 1] };
+		measure_columns(&printer, &pieces);
 		if (!report->style->quiet) {
 			print_title(&printer);
 			print_headings(&printer);
 		}
-		for (size_t row = table->section_starts[i]; row < table->section_starts[i + 1]; row++) {
-			__builtin_prefetch(
-				skid_row_cell(table, &table->rows.items[SKID_MIN(row + 8, table->rows.count - 1)], 0));
-			print_row(&printer, &table->rows.items[row]);
-			if (printer.cell.failed || !skid_report_calls(&printer.out, report, row))
-				return skid_error_nomem();
-			if (printer.out.size >= FLUSH_SIZE)
-				SKID_TRY(skid_buf_flush(&printer.out, fd, "standard output"));
-		}
+		SKID_TRY((report->trees->count ? print_rows_with_calls : print_plain_rows)(&printer, &pieces, fd));
 		skid_buf_puts(&printer.out, "\n\n");
 	}
 	return skid_buf_flush(&printer.out, fd, "standard output");
