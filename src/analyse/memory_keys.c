@@ -93,7 +93,9 @@ static void print_variable(struct skid_buf *out, const struct skid_key_output *r
 
 #define KEY(read, show, bits, flag) \
 	.of_sample = (read), .print = (show), .needs = (bits), .record_flag = (flag), .scope = SKID_SCOPE_SAMPLE
-#define SOURCE_KEY(name) .of_sample = read_##name, .print = print_##name, .needs = PERF_SAMPLE_DATA_SRC, .record_flag = "-d", .by_source = true
+#define SOURCE_KEY(name) \
+	.of_sample = read_##name, .print = print_##name, .needs = PERF_SAMPLE_DATA_SRC, .record_flag = "-d", \
+	.by_source = true
 #define ADDRESS_KEY(read, show) KEY(read, show, PERF_SAMPLE_ADDR, "-d")
 
 const struct skid_key skid_memory_keys[] = {

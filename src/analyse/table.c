@@ -47,14 +47,18 @@ static uint32_t values_of(struct builder *builder, const struct skid_context *co
 		struct skid_value value = { .text = "" };
 		if (table->columns->keys[i]->of_sample)
 			value = skid_description_next(&in);
-		values[i] = (struct skid_sample_value){ *value.text ? skid_intern_string(&table->texts, value.text) : "", value.number };
+		values[i] =
+			(struct skid_sample_value){ *value.text ? skid_intern_string(&table->texts, value.text) : "",
+						    value.number };
 		if (!values[i].text)
 			return SKID_NO_ID;
 	}
 	/* Descriptions are distinct already, unless they go on with keys that are only summed. */
 	uint32_t *known = &builder->values_by_description[context->description];
 	if (!*known && builder->sums_weights)
-		*known = (uint32_t)((size_t)skid_intern_add(&builder->sample_classes, values, count * sizeof(*values)) * count + 1);
+		*known = (uint32_t)((size_t)skid_intern_add(&builder->sample_classes, values, count * sizeof(*values)) *
+					    count +
+				    1);
 	else if (!*known)
 		*known = (uint32_t)table->values.count + 1;
 	if (*known - 1 > table->values.count || table->values.count + count >= UINT32_MAX)

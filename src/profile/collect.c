@@ -199,7 +199,8 @@ SKID_INLINE uint32_t context_of(const struct collector *collector, struct worker
 	uint64_t source = hit->sample.data_source & collector->source_mask;
 	uint64_t slot = serial + 29 * cpu + 101 * hit->event->index + (source * 0x9e3779b97f4a7c15 >> 40);
 	struct cached_context *cached = &worker->contexts[slot % CACHED_CONTEXTS];
-	if (SKID_LIKELY(cached->task_serial == serial && cached->event == hit->event && cached->cpu == cpu && cached->data_source == source))
+	if (SKID_LIKELY(cached->task_serial == serial && cached->event == hit->event && cached->cpu == cpu &&
+			cached->data_source == source))
 		return cached->parent;
 
 	if (collector->options.scope == SKID_SCOPE_PAYLOAD)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "event/catalog.h"
+#include "record/tagging.h"
 
 enum {
 	USUAL_LEAST_LATENCY = 30
@@ -11,38 +12,6 @@ enum {
 static bool is_narrowed(const struct skid_memory_request *request)
 {
 	return request->without_loads || request->without_stores || request->least_latency;
-}
-
-static struct skid_error *add_text(struct skid_event_list *list, struct skid_buf *text)
-{
-	const char *events = skid_buf_string(text);
-	return text->failed ? skid_error_nomem() : skid_event_list_parse(list, events);
-}
-
-static struct skid_error *add_loads(struct skid_event_list *list, struct skid_pmu *pmu, uint64_t least_latency)
-{
-	SKID_AUTO(skid_buf) struct skid_buf text = { 0 };
-	/* From Sapphire Rapids on, loads get their data source only in a group that this event leads. */
-	bool needs_leader = skid_pmu_text(pmu, "events", "mem-loads-aux");
-	if (needs_leader)
-		skid_buf_printf(&text, "{%s/mem-loads-aux/,", pmu->name);
-	skid_buf_printf(&text, "%s/mem-loads", pmu->name);
-	if (least_latency || skid_pmu_text(pmu, "format", "ldlat"))
-		skid_buf_printf(&text, ",ldlat=%" PRIu64, least_latency ?: USUAL_LEAST_LATENCY);
-	skid_buf_puts(&text, needs_leader ? "/}:P" : "/P");
-	return add_text(list, &text);
-}
-
-static struct skid_error *add_core_events(struct skid_event_list *list, struct skid_pmu *pmu,
-					  const struct skid_memory_request *request)
-{
-	if (!request->without_loads && skid_pmu_text(pmu, "events", "mem-loads"))
-		SKID_TRY(add_loads(list, pmu, request->least_latency));
-	if (request->without_stores || !skid_pmu_text(pmu, "events", "mem-stores"))
-		return NULL;
-	SKID_AUTO(skid_buf) struct skid_buf text = { 0 };
-	skid_buf_printf(&text, "%s/mem-stores/P", pmu->name);
-	return add_text(list, &text);
 }
 
 /* IBS and ProfileMe tag instructions of any kind, so a filter does the narrowing. */
@@ -76,12 +45,19 @@ static struct skid_error *add_hardware_events(struct skid_event_list *list, cons
 	if (skid_catalog_pmu(list->catalog, "ibs_op"))
 		return add_tagging_event(list, "ibs_op//", request);
 	skid_catalog_find_cores(list->catalog);
+	SKID_AUTO(skid_buf) struct skid_buf text = { 0 };
 	SKID_VEC_EACH(core, &list->catalog->cores) {
 		if (skid_pmu_text(*core, "format", "profileme"))
 			return add_profileme(list, request);
-		SKID_TRY(add_core_events(list, *core, request));
+		uint64_t usual = skid_pmu_text(*core, "format", "ldlat") ? USUAL_LEAST_LATENCY : 0;
+		if (!request->without_loads)
+			skid_tagging_describe_loads(&text, *core, request->least_latency ?: usual);
+		if (!request->without_stores)
+			skid_tagging_describe_stores(&text, *core);
 	}
-	return NULL;
+	if (text.failed)
+		return skid_error_nomem();
+	return text.size ? skid_event_list_parse(list, skid_buf_string(&text)) : NULL;
 }
 
 static struct skid_error *add_page_faults(struct skid_event_list *list, struct skid_record_options *options,

@@ -1,5 +1,7 @@
 #include "record/tagging.h"
 
+#include <inttypes.h>
+
 #include "base/text.h"
 #include "event/catalog.h"
 
@@ -14,18 +16,36 @@ static struct skid_format format_of(const struct skid_pmu *pmu, const char *term
 	return format;
 }
 
-static void describe_pebs(struct skid_buf *text, struct skid_pmu *pmu)
+void skid_tagging_describe_loads(struct skid_buf *text, struct skid_pmu *pmu, uint64_t least_latency)
 {
 	struct skid_alias alias;
-	const char *name = pmu->name, *comma = text->size ? "," : "";
 	if (!skid_pmu_alias(pmu, "mem-loads", &alias))
-		skid_buf_printf(text, "%s%s/instructions/P", comma, name);
-	else if (skid_pmu_alias(pmu, "mem-loads-aux", &alias))
-		skid_buf_printf(text, "%s{%s/mem-loads-aux/,%s/mem-loads/P}", comma, name, name);
-	else
-		skid_buf_printf(text, "%s%s/mem-loads/P", comma, name);
+		return;
+	skid_buf_puts(text, text->size ? "," : "");
+	/* From Sapphire Rapids on, loads get their data source only in a group that this event leads. */
+	bool needs_leader = skid_pmu_alias(pmu, "mem-loads-aux", &alias);
+	if (needs_leader)
+		skid_buf_printf(text, "{%s/mem-loads-aux/,", pmu->name);
+	skid_buf_printf(text, "%s/mem-loads", pmu->name);
+	if (least_latency)
+		skid_buf_printf(text, ",ldlat=%" PRIu64, least_latency);
+	skid_buf_puts(text, needs_leader ? "/P}" : "/P");
+}
+
+void skid_tagging_describe_stores(struct skid_buf *text, struct skid_pmu *pmu)
+{
+	struct skid_alias alias;
 	if (skid_pmu_alias(pmu, "mem-stores", &alias))
-		skid_buf_printf(text, ",%s/mem-stores/P", name);
+		skid_buf_printf(text, "%s%s/mem-stores/P", text->size ? "," : "", pmu->name);
+}
+
+static void describe_pebs(struct skid_buf *text, struct skid_pmu *pmu)
+{
+	size_t before = text->size;
+	skid_tagging_describe_loads(text, pmu, 0);
+	if (text->size == before)
+		skid_buf_printf(text, "%s%s/instructions/P", before ? "," : "", pmu->name);
+	skid_tagging_describe_stores(text, pmu);
 }
 
 struct skid_error *skid_tagging_add_best(struct skid_event_list *list)

@@ -3,6 +3,10 @@
 
 #include "event/event.h"
 
+/* These append to a list of events in perf's grammar, if @pmu has the event. A @least_latency of 0 is its own. */
+void skid_tagging_describe_loads(struct skid_buf *text, struct skid_pmu *pmu, uint64_t least_latency);
+void skid_tagging_describe_stores(struct skid_buf *text, struct skid_pmu *pmu);
+
 /** Appends the machine's best such events: IBS, ProfileMe, or PEBS loads and stores. Fails if it has none. */
 SKID_MUST_USE struct skid_error *skid_tagging_add_best(struct skid_event_list *list);
 

@@ -173,7 +173,8 @@ static void measure_piece(void *context, size_t piece, SKID_UNUSED unsigned work
 	struct pieces *pieces = context;
 	struct printer *printer = &pieces->printers[piece];
 	const struct skid_ranking *table = printer->report->table;
-	size_t share = (pieces->end_row - pieces->first_row) / MOST_PIECES + 1, first = pieces->first_row + piece * share;
+	size_t share = (pieces->end_row - pieces->first_row) / MOST_PIECES + 1,
+	       first = pieces->first_row + piece * share;
 	for (size_t index = first; index < SKID_MIN(first + share, pieces->end_row); index++) {
 		const struct skid_row *row = row_with_prefetch(table, index);
 		for (size_t i = 0; i < table->columns->shown.count; i++) {
@@ -250,7 +251,8 @@ struct skid_error *skid_report_text(const struct skid_report *report, int fd)
 		printer.section = &table->sections->list.items[i];
 		if (!skid_section_whole(printer.section).samples)
 			continue;
-		SKID_AUTO(pieces) struct pieces pieces = { table->section_starts[i], .end_row = table->section_starts[i + 1] };
+		SKID_AUTO(pieces)
+		struct pieces pieces = { table->section_starts[i], .end_row = table->section_starts[i + 1] };
 		measure_columns(&printer, &pieces);
 		if (!report->style->quiet) {
 			print_title(&printer);

@@ -233,7 +233,7 @@ def test_each_machine_gets_its_events(tmp_path, name, pmus, command, events):
     lines = [line for line in skid("evlist", "-v", cwd=tmp_path).stdout.splitlines() if "dummy" not in line]
     assert [line[:line.rindex("/", 0, line.index(" ")) + 1] for line in lines] == events
     assert all(field in line for line in lines for field in ("ADDR", "DATA_SRC", "WEIGHT"))
-    assert all("precise_ip" in line for line in lines if "mem-" in line)
+    assert all("precise_ip" in line for line in lines if "mem-" in line and "-aux" not in line)
 
 
 @pytest.mark.parametrize("command, message", [
