@@ -2,6 +2,11 @@
 
 #include "base/workers.h"
 #include "profile/sites.h"
+#include "profile/spans.h"
+
+enum {
+	FIRST_SLOTS = 1 << 12
+};
 
 struct event_state {
 	struct skid_fate_decoder decoder;
@@ -12,14 +17,19 @@ struct event_state {
 struct worker {
 	struct skid_resolver *resolver;
 	SKID_VEC(struct event_state) events;
-	struct skid_map index; /* By offset, then binary and event: a position in `spots`, plus one. */
 	SKID_VEC(struct skid_spot) spots;
+	uint32_t *slots; /* A position in `spots` plus one, or 0. Small, so that it stays in the CPU's cache. */
+	size_t slot_count;
+	struct skid_spans spans;
+	struct skid_map function_at; /* By a span's start and binary: a position in `functions`, plus one. */
+	SKID_VEC(struct skid_hot_function) functions; /* One may come several times. */
 	struct skid_site_counter sites;
 	struct skid_arena arena;
 };
 
 struct collector {
 	const struct skid_header *header;
+	struct skid_symbolizer *symbolizer;
 	struct worker *workers[SKID_MAX_THREADS];
 };
 
@@ -53,6 +63,7 @@ static SKID_COLD struct event_state *prepare(struct collector *collector, unsign
 	struct worker *worker = collector->workers[index] = collector->workers[index] ?: calloc(1, sizeof(*worker));
 	if (!worker || !(worker->resolver = worker->resolver ?: skid_resolver_new(collector->header)))
 		return NULL;
+	worker->spans.symbolizer = collector->symbolizer;
 	while (worker->events.count <= event->index) {
 		const struct skid_recorded_event *next = collector->header->events.items[worker->events.count];
 		struct event_state state = { skid_fate_decoder_of(collector->header, next),
@@ -63,18 +74,60 @@ static SKID_COLD struct event_state *prepare(struct collector *collector, unsign
 	return &worker->events.items[event->index];
 }
 
+SKID_INLINE uint32_t *slot_of(const struct worker *worker, const struct skid_binary *binary, uint64_t offset,
+			      uint32_t event)
+{
+	for (size_t i = skid_hash_pair(offset, (uint64_t)binary->id << 32 | event);; i++) {
+		uint32_t *slot = &worker->slots[i & (worker->slot_count - 1)];
+		const struct skid_spot *spot = *slot ? &worker->spots.items[*slot - 1] : NULL;
+		if (!spot || (spot->offset == offset && spot->binary == binary && spot->event == event))
+			return slot;
+	}
+}
+
+static SKID_COLD bool widen_index(struct worker *worker)
+{
+	size_t count = 4 * worker->slot_count ?: FIRST_SLOTS;
+	uint32_t *slots = count <= UINT32_MAX ? reallocarray(worker->slots, count, sizeof(*slots)) : NULL;
+	if (!slots)
+		return false;
+	worker->slots = memset(slots, 0, count * sizeof(*slots));
+	worker->slot_count = count;
+	for (uint32_t i = 0; i < worker->spots.count; i++) {
+		const struct skid_spot *spot = &worker->spots.items[i];
+		*slot_of(worker, spot->binary, spot->offset, spot->event) = i + 1;
+	}
+	return true;
+}
+
+static bool add_spot(struct worker *worker, struct skid_binary *binary, uint64_t offset, uint32_t event)
+{
+	uint64_t start = skid_span_start(&worker->spans, binary, offset);
+	struct skid_map_entry *entry = skid_map_insert(&worker->function_at, start, binary->id);
+	if (entry && !entry->number) {
+		struct skid_hot_function function = { binary, .symbol = skid_symbolizer_function(
+								      worker->spans.symbolizer, binary, offset) };
+		entry->number = SKID_VEC_PUSH(&worker->functions, function) ? worker->functions.count : 0;
+	}
+	if (!entry || !entry->number)
+		return false;
+	worker->functions.items[entry->number - 1].spot_count++;
+	return SKID_VEC_PUSH(&worker->spots,
+			     (struct skid_spot){ binary, offset, event, .function = (uint32_t)entry->number - 1 });
+}
+
 SKID_INLINE struct skid_tally *tally_at(struct worker *worker, struct skid_binary *binary, uint64_t offset,
 					uint32_t event)
 {
-	uint64_t subkey = (uint64_t)binary->id << 32 | event;
-	struct skid_map_entry *entry = skid_map_find(&worker->index, offset, subkey);
-	if (SKID_UNLIKELY(!entry)) {
-		if (!SKID_VEC_PUSH(&worker->spots, (struct skid_spot){ binary, offset, .event = event }) ||
-		    !(entry = skid_map_insert(&worker->index, offset, subkey)))
+	if (SKID_UNLIKELY(2 * worker->spots.count >= worker->slot_count) && !widen_index(worker))
+		return NULL;
+	uint32_t *slot = slot_of(worker, binary, offset, event);
+	if (SKID_UNLIKELY(!*slot)) {
+		if (!add_spot(worker, binary, offset, event))
 			return NULL;
-		entry->number = worker->spots.count;
+		*slot = (uint32_t)worker->spots.count;
 	}
-	return &worker->spots.items[entry->number - 1].tally;
+	return &worker->spots.items[*slot - 1].tally;
 }
 
 static struct skid_error *on_sample(void *context, unsigned index, const struct skid_hit *hit,
@@ -114,7 +167,10 @@ static void collector_cleanup(struct collector *collector)
 			continue;
 		skid_resolver_free(worker->resolver);
 		SKID_VEC_FREE(&worker->events);
-		skid_map_cleanup(&worker->index);
+		free(worker->slots);
+		skid_spans_cleanup(&worker->spans);
+		skid_map_cleanup(&worker->function_at);
+		SKID_VEC_FREE(&worker->functions);
 		SKID_VEC_FREE(&worker->spots);
 		skid_site_counter_cleanup(&worker->sites);
 		skid_arena_cleanup(&worker->arena);
@@ -122,94 +178,80 @@ static void collector_cleanup(struct collector *collector)
 	}
 }
 
+/* The function's position in the spots' list, which gains it if need be. SIZE_MAX when out of memory. */
+static size_t position_of(struct skid_spots *spots, struct skid_map *index, const struct skid_hot_function *function)
+{
+	struct skid_map_entry *entry =
+		skid_map_insert(index, function->symbol ? function->symbol->start : UINT64_MAX, function->binary->id);
+	if (entry && !entry->number &&
+	    SKID_VEC_PUSH(&spots->functions,
+			  (struct skid_hot_function){ function->binary, .symbol = function->symbol }))
+		entry->number = spots->functions.count;
+	return entry ? entry->number - 1 : SIZE_MAX;
+}
+
 /* Spots that several workers saw stay apart: whatever reads them adds them up anyway. */
-static bool merge_worker(struct skid_spots *spots, const struct worker *worker)
+static bool move_spots(struct skid_spots *spots, struct skid_map *index, const struct worker *worker)
 {
 	for (size_t i = 0; i < worker->events.count; i++) {
 		if ((i == spots->events.count && !SKID_VEC_PUSH(&spots->events, (struct skid_tally){ 0 })) ||
 		    !skid_tally_add(&spots->events.items[i], &worker->events.items[i].unplaced, &spots->arena))
 			return false;
 	}
-	SKID_VEC_EACH(spot, &worker->spots) {
-		struct skid_spot copy = { spot->binary, spot->offset, .event = spot->event };
-		if (!skid_tally_add(&copy.tally, &spot->tally, &spots->arena) || !SKID_VEC_PUSH(&spots->all, copy) ||
+	SKID_AUTO(skid_vec) SKID_VEC(size_t) positions = { 0 };
+	SKID_VEC_EACH(function, &worker->functions) {
+		if (!SKID_VEC_PUSH(&positions, position_of(spots, index, function)))
+			return false;
+	}
+	for (size_t i = 0; positions.count && i < worker->spots.count; i++) {
+		const struct skid_spot *spot = &worker->spots.items[i];
+		struct skid_hot_function *function = &spots->functions.items[positions.items[spot->function]];
+		struct skid_spot *copy = &function->spots[function->spot_count++];
+		*copy = (struct skid_spot){ spot->binary, spot->offset, .event = spot->event };
+		if (!skid_tally_add(&copy->tally, &spot->tally, &spots->arena) ||
 		    !skid_tally_add(&spots->events.items[spot->event], &spot->tally, &spots->arena))
 			return false;
 	}
 	return true;
 }
 
-static bool merge(struct skid_spots *spots, const struct collector *collector)
+/* A counting sort, which puts each function's spots together. */
+static bool merge_spots(struct skid_spots *spots, const struct collector *collector)
+{
+	SKID_AUTO(skid_map) struct skid_map index = { 0 };
+	for (size_t i = 0; i < SKID_COUNT(collector->workers); i++) {
+		for (size_t j = 0; collector->workers[i] && j < collector->workers[i]->functions.count; j++) {
+			const struct skid_hot_function *function = &collector->workers[i]->functions.items[j];
+			size_t position = position_of(spots, &index, function);
+			if (position == SIZE_MAX)
+				return false;
+			spots->functions.items[position].spot_count += function->spot_count;
+		}
+	}
+	SKID_VEC_EACH(function, &spots->functions) {
+		if (!(function->spots =
+			      skid_arena_alloc(&spots->arena, function->spot_count * sizeof(*function->spots))))
+			return false;
+		function->spot_count = 0;
+	}
+	for (size_t i = 0; i < SKID_COUNT(collector->workers); i++) {
+		if (collector->workers[i] && !move_spots(spots, &index, collector->workers[i]))
+			return false;
+	}
+	return true;
+}
+
+static bool merge_sites(struct skid_spots *spots, const struct collector *collector)
 {
 	SKID_AUTO(skid_site_counter) struct skid_site_counter sites = { 0 };
 	for (size_t i = 0; i < SKID_COUNT(collector->workers); i++) {
-		const struct worker *worker = collector->workers[i];
-		if (worker && (!merge_worker(spots, worker) || !skid_sites_merge(&sites, &worker->sites)))
+		if (collector->workers[i] && !skid_sites_merge(&sites, &collector->workers[i]->sites))
 			return false;
 	}
 	struct skid_profile holder = { 0 };
 	spots->site_count = sites.sites.count;
 	skid_sites_finish(&sites, &holder);
 	spots->sites = holder.sites;
-	return true;
-}
-
-struct naming {
-	struct skid_spots *spots;
-	const struct skid_symbol **symbols; /* By spot. */
-};
-
-enum {
-	SPOTS_A_JOB = 4096
-};
-
-static void name_spots(void *context, size_t job, SKID_UNUSED unsigned worker)
-{
-	const struct naming *naming = context;
-	const struct skid_spots *spots = naming->spots;
-	for (size_t i = job * SPOTS_A_JOB; i < SKID_MIN((job + 1) * SPOTS_A_JOB, spots->all.count); i++) {
-		const struct skid_spot *spot = &spots->all.items[i];
-		naming->symbols[i] = skid_symbolizer_function(spots->input->symbolizer, spot->binary, spot->offset);
-	}
-}
-
-/* A counting sort, which puts each function's spots together. */
-static bool gather_functions(struct skid_spots *spots)
-{
-	size_t count = spots->all.count;
-	SKID_AUTO(skid_heap) const struct skid_symbol **symbols = calloc(count + 1, sizeof(*symbols));
-	SKID_AUTO(skid_heap) struct skid_spot *sorted = calloc(count + 1, sizeof(*sorted));
-	SKID_AUTO(skid_map) struct skid_map index = { 0 };
-	if (!symbols || !sorted)
-		return false;
-	skid_parallel_for(spots->input->threads, (count + SPOTS_A_JOB - 1) / SPOTS_A_JOB, name_spots,
-			  &(struct naming){ spots, symbols });
-
-	for (size_t i = 0; i < count; i++) {
-		struct skid_hot_function function = { spots->all.items[i].binary, .symbol = symbols[i] };
-		struct skid_map_entry *entry =
-			skid_map_insert(&index, symbols[i] ? symbols[i]->start : UINT64_MAX, function.binary->id);
-		if (!entry || (!entry->number && !SKID_VEC_PUSH(&spots->functions, function)))
-			return false;
-		entry->number = entry->number ?: spots->functions.count;
-		spots->functions.items[entry->number - 1].spot_count++;
-	}
-	size_t next = 0;
-	SKID_VEC_EACH(function, &spots->functions) {
-		function->spots = sorted + next;
-		next += function->spot_count;
-		function->spot_count = 0;
-	}
-	for (size_t i = 0; i < count; i++) {
-		const struct skid_spot *spot = &spots->all.items[i];
-		const struct skid_map_entry *entry =
-			skid_map_find(&index, symbols[i] ? symbols[i]->start : UINT64_MAX, spot->binary->id);
-		struct skid_hot_function *function = &spots->functions.items[entry->number - 1];
-		sorted[function->spots - sorted + function->spot_count++] = *spot;
-	}
-	free(spots->all.items);
-	spots->all.items = SKID_TAKE(sorted);
-	spots->all.capacity = count;
 	return true;
 }
 
@@ -244,9 +286,9 @@ static bool rank_functions(struct skid_spots *spots)
 struct skid_error *skid_spots_collect(struct skid_spots *spots, struct skid_input *input)
 {
 	spots->input = input;
-	SKID_AUTO(collector) struct collector collector = { .header = input->header };
+	SKID_AUTO(collector) struct collector collector = { input->header, .symbolizer = input->symbolizer };
 	spots->damage = skid_input_run(input, &(struct skid_consumer){ &collector, .sample = on_sample });
-	if (!merge(spots, &collector) || !gather_functions(spots) || !rank_functions(spots))
+	if (!merge_spots(spots, &collector) || !merge_sites(spots, &collector) || !rank_functions(spots))
 		return skid_error_nomem();
 	return spots->functions.count ? NULL : SKID_TAKE(spots->damage);
 }
@@ -254,7 +296,6 @@ struct skid_error *skid_spots_collect(struct skid_spots *spots, struct skid_inpu
 void skid_spots_cleanup(struct skid_spots *spots)
 {
 	SKID_VEC_FREE(&spots->events);
-	SKID_VEC_FREE(&spots->all);
 	SKID_VEC_FREE(&spots->functions);
 	free(spots->sites);
 	skid_arena_cleanup(&spots->arena);

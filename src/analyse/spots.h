@@ -19,13 +19,14 @@ struct skid_spot {
 	struct skid_binary *binary;
 	uint64_t offset;
 	uint32_t event; /* Its index in the header. */
+	uint32_t function; /* Means something only while they are collected. */
 	struct skid_tally tally;
 };
 
 struct skid_hot_function {
 	struct skid_binary *binary;
 	const struct skid_symbol *symbol; /* NULL stands for all of the binary's code whose bounds are unknown. */
-	const struct skid_spot *spots; /* In no order; several may be for one instruction. */
+	struct skid_spot *spots; /* In no order; several may be for one instruction. */
 	size_t spot_count;
 	double percent; /* Its largest share of any event. */
 };
@@ -34,7 +35,6 @@ struct skid_hot_function {
 struct skid_spots {
 	struct skid_input *input;
 	SKID_VEC(struct skid_tally) events; /* The totals, by index; later events have no samples. */
-	SKID_VEC(struct skid_spot) all;
 	SKID_VEC(struct skid_hot_function) functions; /* Hottest first. */
 	struct skid_branch_site *sites; /* By binary and offset. */
 	size_t site_count;

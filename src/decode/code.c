@@ -178,8 +178,8 @@ struct skid_error *skid_code_read(struct skid_code *code, const struct skid_elf 
 		*code = second;
 		second = first;
 	} else if (code->lines.count && !no_capstone) {
-		skid_notes_add(notes,
-			       skid_error_wrap(SKID_TAKE(err), "AVX-512 instructions, and those after '(bad)', may be wrong"));
+		skid_notes_add(notes, skid_error_wrap(SKID_TAKE(err),
+						      "AVX-512 instructions, and those after '(bad)', may be wrong"));
 	}
 	return err;
 }
