@@ -11,6 +11,16 @@ enum {
 	MODE_NO_ADDRESS = 7,
 };
 
+enum {
+	BATCH = 32,
+	CACHE_LINE = 64
+};
+
+struct pending {
+	struct skid_fate fate;
+	uint64_t offset, subkey, address, period;
+};
+
 struct event_state {
 	struct skid_fate_decoder decoder;
 	uint64_t decoded, undecoded;
@@ -21,7 +31,9 @@ struct worker {
 	SKID_VEC(struct event_state) events; /* By index. */
 	struct skid_map rows; /* By offset, and by event and tag. */
 	struct skid_arena arena;
-} __attribute__((aligned(64)));
+	struct pending *pending; /* Room for a batch. */
+	size_t pending_count;
+} __attribute__((aligned(CACHE_LINE)));
 
 struct counter {
 	const struct skid_header *header;
@@ -35,19 +47,23 @@ static void counter_cleanup(struct counter *counter)
 		SKID_VEC_FREE(&worker->events);
 		skid_map_cleanup(&worker->rows);
 		skid_arena_cleanup(&worker->arena);
+		free(worker->pending);
 	}
 }
 
 static SKID_COLD bool meet_event(const struct counter *counter, struct worker *worker, uint32_t index)
 {
 	worker->resolver = worker->resolver ?: skid_resolver_new(counter->header);
+	worker->pending = worker->pending ?: calloc(BATCH, sizeof(*worker->pending));
+	if (!worker->resolver || !worker->pending)
+		return false;
 	while (worker->events.count <= index) {
 		const struct skid_recorded_event *event = counter->header->events.items[worker->events.count];
 		if (!SKID_VEC_PUSH(&worker->events,
 				   (struct event_state){ .decoder = skid_fate_decoder_of(counter->header, event) }))
 			return false;
 	}
-	return worker->resolver;
+	return true;
 }
 
 static SKID_COLD struct skid_fate_row *add_row(struct worker *worker, uint64_t offset, uint64_t subkey)
@@ -58,6 +74,37 @@ static SKID_COLD struct skid_fate_row *add_row(struct worker *worker, uint64_t o
 	return entry ? entry->pointer = row : NULL;
 }
 
+/* Rows are too many for the CPU's cache, so those of a batch are all asked for before any is touched. */
+static bool count_pending(struct worker *worker)
+{
+	struct skid_fate_row *rows[BATCH];
+	for (size_t i = 0; i < worker->pending_count; i++) {
+		const struct pending *sample = &worker->pending[i];
+		rows[i] = skid_map_get(&worker->rows, sample->offset, sample->subkey);
+		if (SKID_UNLIKELY(!rows[i]) && !(rows[i] = add_row(worker, sample->offset, sample->subkey)))
+			return false;
+		for (size_t at = 0; at < sizeof(*rows[i]); at += CACHE_LINE)
+			__builtin_prefetch((char *)rows[i] + at, 1, 2);
+	}
+	for (size_t i = 0; i < worker->pending_count; i++) {
+		const struct pending *sample = &worker->pending[i];
+		rows[i]->address = SKID_MIN(rows[i]->address, sample->address);
+		rows[i]->period += sample->period;
+		skid_fate_totals_add(&rows[i]->totals, &sample->fate);
+	}
+	worker->pending_count = 0;
+	return true;
+}
+
+SKID_INLINE struct skid_frame place_of(struct worker *worker, const struct skid_hit *hit, const struct skid_fate *fate)
+{
+	if (SKID_UNLIKELY(fate->misplaced))
+		return (struct skid_frame){ .offset = fate->pal_pc,
+					    .address = fate->pal_pc,
+					    .cpumode = fate->has_pal_pc ? MODE_PALCODE : MODE_NO_ADDRESS };
+	return skid_resolve_ip(worker->resolver, hit);
+}
+
 static struct skid_error *on_sample(void *context, unsigned index, const struct skid_hit *hit,
 				    SKID_UNUSED struct skid_buf *out)
 {
@@ -65,29 +112,25 @@ static struct skid_error *on_sample(void *context, unsigned index, const struct 
 	struct worker *worker = &counter->workers[index];
 	if (SKID_UNLIKELY(hit->event->index >= worker->events.count) && !meet_event(counter, worker, hit->event->index))
 		return skid_error_nomem();
+	if (SKID_UNLIKELY(worker->pending_count == BATCH) && !count_pending(worker))
+		return skid_error_nomem();
 	struct event_state *event = &worker->events.items[hit->event->index];
-	struct skid_fate fate;
-	if (!skid_fate_decode(&event->decoder, &hit->sample, &fate)) {
+	struct pending *sample = &worker->pending[worker->pending_count];
+	if (!skid_fate_decode(&event->decoder, &hit->sample, &sample->fate)) {
 		event->undecoded++;
 		return NULL;
 	}
 	event->decoded++;
+	worker->pending_count++;
 
-	struct skid_frame frame = { .offset = fate.pal_pc,
-				    .address = fate.pal_pc,
-				    .cpumode = fate.has_pal_pc ? MODE_PALCODE : MODE_NO_ADDRESS };
-	if (!fate.misplaced) {
-		frame = skid_resolve_ip(worker->resolver, hit);
-		frame.cpumode = frame.cpumode < MODE_PALCODE ? frame.cpumode : PERF_RECORD_MISC_CPUMODE_UNKNOWN;
-	}
-	uint64_t subkey = (uint64_t)hit->event->index << 32 |
-			  (frame.binary ? frame.binary->id << SKID_TAG_BINARY_SHIFT : 0) | frame.cpumode;
-	struct skid_fate_row *row = skid_map_get(&worker->rows, frame.offset, subkey);
-	if (SKID_UNLIKELY(!row) && !(row = add_row(worker, frame.offset, subkey)))
-		return skid_error_nomem();
-	row->address = SKID_MIN(row->address, frame.address);
-	row->period += hit->sample.period;
-	skid_fate_totals_add(&row->totals, &fate);
+	struct skid_frame frame = place_of(worker, hit, &sample->fate);
+	unsigned mode = sample->fate.misplaced || frame.cpumode < MODE_PALCODE ? frame.cpumode : 0;
+	sample->subkey =
+		(uint64_t)hit->event->index << 32 | (frame.binary ? frame.binary->id << SKID_TAG_BINARY_SHIFT : 0) | mode;
+	sample->offset = frame.offset;
+	sample->address = frame.address;
+	sample->period = hit->sample.period;
+	skid_map_prefetch(&worker->rows, sample->offset, sample->subkey);
 	return NULL;
 }
 
@@ -159,9 +202,9 @@ static struct skid_error *check_events(const struct counter *counter, struct ski
 static bool gather(struct skid_fate_table *table, struct counter *counter, struct skid_places *places)
 {
 	for (struct worker *worker = counter->workers; worker < counter->workers + SKID_MAX_THREADS; worker++) {
-		if (!worker->rows.count)
+		if (!worker->pending)
 			continue;
-		if (!SKID_VEC_PUSH(&table->arenas, worker->arena))
+		if (!count_pending(worker) || !SKID_VEC_PUSH(&table->arenas, worker->arena))
 			return false;
 		worker->arena = (struct skid_arena){ 0 };
 		SKID_MAP_EACH(entry, &worker->rows) {

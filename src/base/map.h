@@ -31,6 +31,13 @@ static inline struct skid_map_entry *skid_map_find(const struct skid_map *map, u
 	}
 }
 
+/** Starts to load what a search for this key will read first. */
+static inline void skid_map_prefetch(const struct skid_map *map, uint64_t key, uint64_t subkey)
+{
+	if (map->count)
+		__builtin_prefetch(&map->entries[skid_hash_pair(key, subkey) & (map->capacity - 1)]);
+}
+
 /** The pointer stored under a key, or NULL. */
 static inline void *skid_map_get(const struct skid_map *map, uint64_t key, uint64_t subkey)
 {

@@ -17,6 +17,12 @@ enum {
 	SOCKETS = 1 << 7,
 };
 
+static void print_number(struct skid_buf *out, const char *label, uint32_t value, size_t width)
+{
+	skid_buf_puts(out, label);
+	skid_buf_decimal(out, value, width, ' ');
+}
+
 static void print_address(struct skid_buf *out, bool valid, const char *name, uint64_t value)
 {
 	if (!valid)
@@ -29,11 +35,11 @@ static void print_op_control(struct skid_buf *out, const struct skid_ibs_op *op,
 {
 	uint64_t control = op->control;
 	skid_register_print(out, "ibs_op_ctl", control);
-	skid_buf_printf(out, " MaxCnt %9u", (SKID_BITS(control, 20, 7) << 16 | SKID_BITS(control, 0, 16)) << 4);
+	print_number(out, " MaxCnt ", (SKID_BITS(control, 20, 7) << 16 | SKID_BITS(control, 0, 16)) << 4, 9);
 	skid_register_print_fields(
 		out, control, FIELDS(FLAG_IF("L3MissOnly", 16, ZEN4), FLAG("En", 17), FLAG("Val", 18), FLAG("CntCtl", 19)),
 		has);
-	skid_buf_printf(out, "=%s CurCnt %9u", SKID_BIT(control, 19) ? "uOps" : "cycles", SKID_BITS(control, 32, 27));
+	print_number(out, SKID_BIT(control, 19) ? "=uOps CurCnt " : "=cycles CurCnt ", SKID_BITS(control, 32, 27), 9);
 	if (SKID_BIT(op->caps, SKID_IBS_CAP_LOAD_LATENCY))
 		skid_buf_printf(out, " LdLatThrsh %4u LdLatEn %d", (SKID_BITS(control, 59, 4) + 1) * 128,
 				SKID_BIT(control, 63));
@@ -72,8 +78,11 @@ static void print_op_source(struct skid_buf *out, const struct skid_ibs_op *op, 
 	skid_register_print_fields(
 		out, op->data2, FIELDS(FLAG("RmtNode", 4), FLAG_IF("StrmSt", 8, SOCKETS), FLAG_IF("RmtSocket", 9, SOCKETS)),
 		has);
-	if (source && source <= LAST_SOURCE)
-		skid_buf_printf(out, " DataSrc %u=%s", source, names[has & ZEN4][source] ?: "(reserved)");
+	if (source && source <= LAST_SOURCE) {
+		print_number(out, " DataSrc ", source, 0);
+		skid_buf_putc(out, '=');
+		skid_buf_puts(out, names[has & ZEN4][source] ?: "(reserved)");
+	}
 	skid_buf_putc(out, '\n');
 }
 
@@ -157,7 +166,8 @@ void skid_ibs_fetch_print(struct skid_buf *out, const struct skid_fate_decoder *
 	unsigned has = (SKID_BIT(fetch.caps, SKID_IBS_CAP_ZEN4) ? ZEN4 : 0) | (decoder->early_zen3 ? 0 : TRUSTED) |
 		       (SKID_BIT(control, SKID_IBS_FETCH_COMPLETED) ? COMPLETED : 0);
 	skid_register_print(out, "ibs_fetch_ctl", control);
-	skid_buf_printf(out, " MaxCnt %7u Cnt %7u", SKID_BITS(control, 0, 16) << 4, SKID_BITS(control, 16, 16) << 4);
+	print_number(out, " MaxCnt ", SKID_BITS(control, 0, 16) << 4, 7);
+	print_number(out, " Cnt ", SKID_BITS(control, 16, 16) << 4, 7);
 	skid_register_print_fields(out, control, progress, has);
 	if (translated)
 		skid_buf_printf(out, " L1TlbPgSz %s", pages[decoder->early_zen3][SKID_BITS(control, 53, 2)]);

@@ -150,14 +150,16 @@ void skid_script_hex_row(struct skid_buf *out, struct skid_bytes bytes, size_t o
 	skid_buf_putc(out, ' ');
 	skid_buf_hex(out, offset, 4, '0');
 	skid_buf_puts(out, width == DUMP_ROW ? ": " : ":");
+	skid_buf_fill(out, ' ', 4 * width + 2);
+	if (out->failed)
+		return;
+	char *characters = out->data + out->size - width, *numbers = characters - 3 * width - 1;
 	for (size_t i = 0; i < count; i++) {
-		skid_buf_putc(out, ' ');
-		skid_buf_hex(out, bytes.data[offset + i], 2, '0');
+		uint8_t byte = bytes.data[offset + i];
+		numbers[3 * i] = "0123456789abcdef"[byte >> 4];
+		numbers[3 * i + 1] = "0123456789abcdef"[byte & 15];
+		characters[i] = (char)((uint8_t)(byte - ' ') <= '~' - ' ' ? byte : '.');
 	}
-	skid_buf_fill(out, ' ', 3 * (width - count) + 2);
-	for (const uint8_t *at = bytes.data + offset; at < bytes.data + offset + count; at++)
-		skid_buf_putc(out, (char)(*at >= ' ' && *at <= '~' ? *at : '.'));
-	skid_buf_fill(out, ' ', width - count);
 }
 
 static void dump_registers(const struct skid_script_worker *worker, struct skid_buf *out, const char *kind,

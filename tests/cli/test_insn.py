@@ -258,6 +258,9 @@ def assert_recovered(path, planted, names):
     assert function["symbol"] == "walk"
     assert counts([function]) == {min(planted): [sum(column) for column in zip(*wanted.values())]}
     assert all("fated.c:" in row["srcline"] for row in rows_of(path, "--sort", "srcline"))
+    annotated, = json.loads(skid("annotate", "--json", "-i", path, "walk").stdout)["functions"]
+    assert counts(dict(line["events"][0], address=line["address"]) for line in annotated["instructions"]) == wanted
+    assert "Mispred" in skid("annotate", "--stdio", "-i", path, "walk").stdout
 
 
 FREESTANDING = ("-nostdlib", "-static", "-fno-inline")

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
+#include "decode/fate.h"
 #include "perfdata/features.h"
 #include "perfdata/reader.h"
 #include "profile/pipeline.h"
@@ -10,12 +11,27 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+/* The input's payloads are tried as each source's, since a header that names one is hard to come upon. */
+static void decode_fates(const struct skid_hit *hit, struct skid_buf *out)
+{
+	for (enum skid_fate_source source = SKID_FATE_IBS_OP; source <= SKID_FATE_PEBS; source++) {
+		struct skid_fate_decoder decoder = { source, hit->event->attr.sample_type, .early_zen3 = hit->sample.ip & 1 };
+		struct skid_fate fate;
+		struct skid_fate_totals totals = { 0 };
+		skid_fate_decode(&decoder, &hit->sample, &fate);
+		skid_fate_totals_add(&totals, &fate);
+		skid_fate_print(out, &fate);
+		skid_fate_print_payload(out, &decoder, &hit->sample);
+	}
+}
+
 /* Encoding reads every byte that the decoded sample points to. */
 static struct skid_error *take_sample(SKID_UNUSED void *context, SKID_UNUSED unsigned worker,
 				      const struct skid_hit *hit, struct skid_buf *out)
 {
 	skid_sample_encode(out, &hit->event->attr, &hit->sample);
 	skid_buf_puts(out, hit->task->comm);
+	decode_fates(hit, out);
 	out->size = 0;
 	skid_maps_find(hit->task->maps, hit->sample.ip);
 	return NULL;
