@@ -125,8 +125,8 @@ static struct skid_error *on_sample(void *context, unsigned index, const struct 
 
 	struct skid_frame frame = place_of(worker, hit, &sample->fate);
 	unsigned mode = sample->fate.misplaced || frame.cpumode < MODE_PALCODE ? frame.cpumode : 0;
-	sample->subkey =
-		(uint64_t)hit->event->index << 32 | (frame.binary ? frame.binary->id << SKID_TAG_BINARY_SHIFT : 0) | mode;
+	sample->subkey = (uint64_t)hit->event->index << 32 |
+			 (frame.binary ? frame.binary->id << SKID_TAG_BINARY_SHIFT : 0) | mode;
 	sample->offset = frame.offset;
 	sample->address = frame.address;
 	sample->period = hit->sample.period;
@@ -145,8 +145,9 @@ static struct skid_error *parse_keys(struct skid_fate_table *table, const char *
 			continue;
 		const struct skid_key *key = skid_key_named(word);
 		if (!key || !key->of_place || key->of_branches)
-			return skid_error_hint(skid_error_new("--insn cannot sort by '%s'", word),
-					       "use symoff, sym, srcline, srcfile or dso; --comms and --tid select tasks");
+			return skid_error_hint(
+				skid_error_new("--insn cannot sort by '%s'", word),
+				"use symoff, sym, srcline, srcfile or dso; --comms and --tid select tasks");
 		size_t at = 0;
 		while (at < table->key_count && table->keys[at] != key)
 			at++;
@@ -175,25 +176,28 @@ static struct skid_error *check_events(const struct counter *counter, struct ski
 	SKID_VEC_EACH(each, &counter->header->events) {
 		const struct skid_recorded_event *event = *each;
 		uint64_t decoded = 0, undecoded = 0;
-		for (const struct worker *worker = counter->workers; worker < counter->workers + SKID_MAX_THREADS; worker++) {
+		for (const struct worker *worker = counter->workers; worker < counter->workers + SKID_MAX_THREADS;
+		     worker++) {
 			if (event->index < worker->events.count) {
 				decoded += worker->events.items[event->index].decoded;
 				undecoded += worker->events.items[event->index].undecoded;
 			}
 		}
 		if (decoded > SKID_FATE_MAX_SAMPLES)
-			return skid_error_hint(skid_error_new("--insn takes up to %u samples of an event", SKID_FATE_MAX_SAMPLES),
-					       "select fewer with --time");
+			return skid_error_hint(
+				skid_error_new("--insn takes up to %u samples of an event", SKID_FATE_MAX_SAMPLES),
+				"select fewer with --time");
 		if (undecoded)
 			skid_notes_add(notes, skid_error_new("%" PRIu64 " sample%s of %s left out: %s", undecoded,
 							     undecoded == 1 ? "" : "s", event->name,
-							     skid_fate_decoder_of(counter->header, event).source ?
-								     "the payload is short or invalid" :
-								     "that event tells no instruction's fate"));
+							     skid_fate_decoder_of(counter->header, event).source
+								     ? "the payload is short or invalid"
+								     : "that event tells no instruction's fate"));
 		const char *filter = decoded ? skid_fate_filter_of(counter->header, event) : NULL;
 		if (filter)
-			skid_notes_add(notes, skid_error_cause(skid_error_new("%s sampled only %s", event->name, filter),
-							       "its shares and means describe those, not all instructions"));
+			skid_notes_add(notes,
+				       skid_error_cause(skid_error_new("%s sampled only %s", event->name, filter),
+							"its shares and means describe those, not all instructions"));
 	}
 	return NULL;
 }
@@ -272,7 +276,8 @@ static struct skid_error *merge_rows(struct skid_fate_table *table, const struct
 
 static int compare_rows(const void *left, const void *right)
 {
-	const struct skid_fate_row *a = *(struct skid_fate_row *const *)left, *b = *(struct skid_fate_row *const *)right;
+	const struct skid_fate_row *a = *(struct skid_fate_row *const *)left,
+				   *b = *(struct skid_fate_row *const *)right;
 	return SKID_COMPARE(a->event, b->event) ?: SKID_COMPARE(b->period, a->period) ?:
 		SKID_COMPARE(a->address, b->address) ?: skid_location_compare(a->location, b->location);
 }

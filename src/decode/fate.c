@@ -87,7 +87,8 @@ const char *skid_fate_filter_of(const struct skid_header *header, const struct s
 	case SKID_FATE_PROFILEME:
 		if (attr->config1)
 			return "instructions that pass its retired, mispredict and trapped terms";
-		return SKID_BIT(attr->config, PROFILEME_BIT) ? NULL : "retired instructions, as it lacks the term profileme";
+		return SKID_BIT(attr->config, PROFILEME_BIT) ? NULL
+							     : "retired instructions, as it lacks the term profileme";
 	case SKID_FATE_IBS_OP:
 		if (own_pmu && attr->config1)
 			return "ops that pass its ldlat or strmst term";

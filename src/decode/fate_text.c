@@ -9,7 +9,8 @@ enum {
 const struct skid_fate_term skid_facts[SKID_FACT_COUNT] = {
 	[SKID_FACT_RETIRED] = { "retired", "Retired", "ran to their end" },
 	[SKID_FACT_KILLED] = { "killed", "Killed", "were dropped between fetch and map" },
-	[SKID_FACT_ABORTED] = { "aborted", "Aborted", "were stopped by their own trap, or never completed their fetch" },
+	[SKID_FACT_ABORTED] = { "aborted", "Aborted",
+				"were stopped by their own trap, or never completed their fetch" },
 	[SKID_FACT_INVALID] = { "invalid", "Invalid", "were dropped after map, because of an earlier instruction" },
 	[SKID_FACT_TRAPPED] = { "trapped", "Trapped", "caused a trap" },
 	[SKID_FACT_BRANCH] = { "branch", "Branch", "were branches" },
@@ -51,9 +52,10 @@ const struct skid_fate_term skid_measures[SKID_MEASURE_COUNT] = {
 };
 
 const char *const skid_trap_names[SKID_TRAP_COUNT] = {
-	"replay",	   "trap_1",	 "dtb_double_miss_3", "dtb_double_miss_4", "fp_disabled",   "unaligned",
-	"dtb_single_miss", "data_fault", "illegal_opcode",    "trap_9",		   "machine_check", "trap_11",
-	"arithmetic",	   "trap_13",	 "fpcr_write",	      "reset",		   "mispredict",
+	"replay",	 "trap_1",	    "dtb_double_miss_3", "dtb_double_miss_4", "fp_disabled",
+	"unaligned",	 "dtb_single_miss", "data_fault",	 "illegal_opcode",    "trap_9",
+	"machine_check", "trap_11",	    "arithmetic",	 "trap_13",	      "fpcr_write",
+	"reset",	 "mispredict",
 };
 
 static void add_word(struct skid_buf *out, size_t start, const char *word)
@@ -66,8 +68,8 @@ static void add_word(struct skid_buf *out, size_t start, const char *word)
 const char *skid_fate_served_by(const struct skid_fate *fate)
 {
 	static const char *const levels[SKID_MEM_UNKNOWN + 1] = {
-		NULL, "l1", "l2", "l3", "l4", "l2_miss_buffer", "memory_side_cache", "l0", "uncached", "cxl", "io",
-		"cache", "miss_buffer", "ram", "pmem",
+		NULL,  "l1", "l2",    "l3",	     "l4",  "l2_miss_buffer", "memory_side_cache", "l0", "uncached",
+		"cxl", "io", "cache", "miss_buffer", "ram", "pmem",
 	};
 	struct skid_mem_place place = skid_mem_place_of(fate->data_source);
 	return place.missed ? NULL : levels[place.level];

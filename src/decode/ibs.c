@@ -39,7 +39,8 @@ static struct origin origin_of(const struct skid_ibs_op *op)
 		return (struct origin){ SKID_MEM_L1, 0 };
 	if (!SKID_BIT(op->data3, DATA3_L2_MISS) && op->trusts_data2)
 		return (struct origin){ SKID_MEM_L2, 0 };
-	struct origin origin = origins[SKID_BIT(op->caps, SKID_IBS_CAP_ZEN4)][SKID_BIT(op->data3, DATA3_LOAD) ? source : 0];
+	struct origin origin =
+		origins[SKID_BIT(op->caps, SKID_IBS_CAP_ZEN4)][SKID_BIT(op->data3, DATA3_LOAD) ? source : 0];
 	bool is_memory = origin.level == SKID_MEM_RAM || origin.level == SKID_MEM_PMEM || origin.level == SKID_MEM_CXL;
 	if (is_memory && SKID_BIT(op->data2, DATA2_REMOTE_NODE))
 		origin.hops = 2;

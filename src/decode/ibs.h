@@ -52,7 +52,8 @@ SKID_INLINE bool skid_ibs_op_read(struct skid_bytes raw, bool early_zen3, struct
 	op->linear = skid_payload_register(raw, 5);
 	op->physical = skid_payload_register(raw, 6);
 	op->target = has_target ? skid_payload_register(raw, 7) : 0;
-	op->source = SKID_BITS(op->data2, 0, 3) | (SKID_BIT(caps, SKID_IBS_CAP_ZEN4) ? SKID_BITS(op->data2, 6, 2) << 3 : 0);
+	op->source =
+		SKID_BITS(op->data2, 0, 3) | (SKID_BIT(caps, SKID_IBS_CAP_ZEN4) ? SKID_BITS(op->data2, 6, 2) << 3 : 0);
 	op->trusts_data2 = !early_zen3 || !(SKID_BIT(op->data3, SKID_IBS_DATA3_MERGED_MISS) ||
 					    SKID_BIT(op->data3, SKID_IBS_DATA3_PREFETCH));
 	op->trusts_tlb = !SKID_BIT(caps, SKID_IBS_CAP_PAGE_SIZE) || SKID_BIT(op->data3, SKID_IBS_DATA3_PHYSICAL_VALID);

@@ -2,8 +2,14 @@
 #include "decode/ibs.h"
 
 #define FIELDS(...) ((const struct skid_register_field[]){ __VA_ARGS__, { 0 } })
-#define FLAG(name, position) { name, position, 1, 0, 0 }
-#define FLAG_IF(name, position, needs) { name, position, 1, 0, needs }
+#define FLAG(name, position) \
+	{ \
+		name, position, 1, 0, 0 \
+	}
+#define FLAG_IF(name, position, needs) \
+	{ \
+		name, position, 1, 0, needs \
+	}
 
 /* What a field may need. */
 enum {
@@ -37,8 +43,8 @@ static void print_op_control(struct skid_buf *out, const struct skid_ibs_op *op,
 	skid_register_print(out, "ibs_op_ctl", control);
 	print_number(out, " MaxCnt ", (SKID_BITS(control, 20, 7) << 16 | SKID_BITS(control, 0, 16)) << 4, 9);
 	skid_register_print_fields(
-		out, control, FIELDS(FLAG_IF("L3MissOnly", 16, ZEN4), FLAG("En", 17), FLAG("Val", 18), FLAG("CntCtl", 19)),
-		has);
+		out, control,
+		FIELDS(FLAG_IF("L3MissOnly", 16, ZEN4), FLAG("En", 17), FLAG("Val", 18), FLAG("CntCtl", 19)), has);
 	print_number(out, SKID_BIT(control, 19) ? "=uOps CurCnt " : "=cycles CurCnt ", SKID_BITS(control, 32, 27), 9);
 	if (SKID_BIT(op->caps, SKID_IBS_CAP_LOAD_LATENCY))
 		skid_buf_printf(out, " LdLatThrsh %4u LdLatEn %d", (SKID_BITS(control, 59, 4) + 1) * 128,
@@ -49,9 +55,13 @@ static void print_op_control(struct skid_buf *out, const struct skid_ibs_op *op,
 static void print_op_data(struct skid_buf *out, const struct skid_ibs_op *op, unsigned has)
 {
 	static const struct skid_register_field fields[] = {
-		{ "CompToRetCtr", 0, 16, 5, 0 }, { "TagToRetCtr", 16, 16, 5, 0 },
-		FLAG_IF("OpReturn", 34, BRANCH), FLAG_IF("OpBrnTaken", 35, BRANCH),
-		FLAG_IF("OpBrnMisp", 36, BRANCH), FLAG("BrnRet", 37), { 0 },
+		{ "CompToRetCtr", 0, 16, 5, 0 },
+		{ "TagToRetCtr", 16, 16, 5, 0 },
+		FLAG_IF("OpReturn", 34, BRANCH),
+		FLAG_IF("OpBrnTaken", 35, BRANCH),
+		FLAG_IF("OpBrnMisp", 36, BRANCH),
+		FLAG("BrnRet", 37),
+		{ 0 },
 	};
 	skid_register_print(out, "ibs_op_data", op->data);
 	skid_register_print_fields(out, op->data, fields, has);
@@ -68,16 +78,22 @@ static void print_op_source(struct skid_buf *out, const struct skid_ibs_op *op, 
 	};
 	static const char *const names[2][LAST_SOURCE + 1] = {
 		{ [2] = "Local node cache", "DRAM", "Remote node cache", [7] = "Other" },
-		{ [1] = "Own complex's cache", "Near complex's cache", "DRAM", [5] = "Far complex's cache",
-		  "Persistent memory", "I/O", "Extension memory", [12] = "Peer agent's memory" },
+		{ [1] = "Own complex's cache",
+		  "Near complex's cache",
+		  "DRAM",
+		  [5] = "Far complex's cache",
+		  "Persistent memory",
+		  "I/O",
+		  "Extension memory",
+		  [12] = "Peer agent's memory" },
 	};
 	uint32_t source = op->source;
 	skid_register_print(out, "ibs_op_data2", op->data2);
 	if (source == 2 || (has & ZEN4 && (source == 1 || source == 5)))
 		skid_buf_puts(out, SKID_BIT(op->data2, 5) ? " CacheHitSt 1=O-State" : " CacheHitSt 0=M-state");
 	skid_register_print_fields(
-		out, op->data2, FIELDS(FLAG("RmtNode", 4), FLAG_IF("StrmSt", 8, SOCKETS), FLAG_IF("RmtSocket", 9, SOCKETS)),
-		has);
+		out, op->data2,
+		FIELDS(FLAG("RmtNode", 4), FLAG_IF("StrmSt", 8, SOCKETS), FLAG_IF("RmtSocket", 9, SOCKETS)), has);
 	if (source && source <= LAST_SOURCE) {
 		print_number(out, " DataSrc ", source, 0);
 		skid_buf_putc(out, '=');
@@ -148,12 +164,17 @@ void skid_ibs_op_print(struct skid_buf *out, const struct skid_fate_decoder *dec
 void skid_ibs_fetch_print(struct skid_buf *out, const struct skid_fate_decoder *decoder, struct skid_bytes raw)
 {
 	static const struct skid_register_field progress[] = {
-		{ "Lat", 32, 16, 5, 0 }, FLAG("En", 48), FLAG("Val", 49), FLAG("Comp", 50),
+		{ "Lat", 32, 16, 5, 0 },	FLAG("En", 48),		  FLAG("Val", 49), FLAG("Comp", 50),
 		FLAG_IF("IcMiss", 51, TRUSTED), FLAG("PhyAddrValid", 52), { 0 },
 	};
 	static const struct skid_register_field misses[] = {
-		FLAG("L1TlbMiss", 55), FLAG("L2TlbMiss", 56), FLAG("RandEn", 57), FLAG_IF("L2Miss", 58, COMPLETED),
-		FLAG_IF("L3MissOnly", 59, ZEN4), FLAG_IF("FetchOcMiss", 60, ZEN4), FLAG_IF("FetchL3Miss", 61, ZEN4),
+		FLAG("L1TlbMiss", 55),
+		FLAG("L2TlbMiss", 56),
+		FLAG("RandEn", 57),
+		FLAG_IF("L2Miss", 58, COMPLETED),
+		FLAG_IF("L3MissOnly", 59, ZEN4),
+		FLAG_IF("FetchOcMiss", 60, ZEN4),
+		FLAG_IF("FetchL3Miss", 61, ZEN4),
 		{ 0 },
 	};
 	/* The second row is erratum 1347. */

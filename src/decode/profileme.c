@@ -51,7 +51,8 @@ bool skid_profileme_decode(const struct skid_fate_decoder *decoder, const struct
 	skid_fate_tell(fate, SKID_FACT_ITLB_MISS, SKID_BITS(pc, 0, 15) == ENTRY_ITB_MISS);
 	skid_fate_tell_if(fate, retired || aborted, SKID_FACT_DTLB_MISS, trap & DTB_MISSES);
 	skid_fate_tell_if(fate, retired || aborted, SKID_FACT_MISALIGNED, trap & UNALIGNED);
-	skid_fate_measure_if(fate, true, SKID_MEASURE_WINDOW_CYCLES + SKID_BITS(control, 2, 2), SKID_BITS(control, 6, 20));
+	skid_fate_measure_if(fate, true, SKID_MEASURE_WINDOW_CYCLES + SKID_BITS(control, 2, 2),
+			     SKID_BITS(control, 6, 20));
 	fate->trap = mispredicted ? SKID_TRAP_MISPREDICT : trapped ? SKID_BITS(status, 34, 4) : 0;
 
 	if (SKID_BIT(pc, 0)) {
@@ -84,13 +85,18 @@ void skid_profileme_print(struct skid_buf *out, SKID_UNUSED const struct skid_fa
 			  struct skid_bytes raw)
 {
 	static const struct skid_register_field status[] = {
-		{ "OVR", 30, 3, 0, 0 }, { "ICM", 33, 1, 0, 0 }, { "TrapType", 34, 4, 0, 0 }, { "LSO", 38, 1, 0, 0 },
-		{ "TRP", 39, 1, 0, 0 }, { "MIS", 40, 1, 0, 0 }, { 0 },
+		{ "OVR", 30, 3, 0, 0 },
+		{ "ICM", 33, 1, 0, 0 },
+		{ "TrapType", 34, 4, 0, 0 },
+		{ "LSO", 38, 1, 0, 0 },
+		{ "TRP", 39, 1, 0, 0 },
+		{ "MIS", 40, 1, 0, 0 },
+		{ 0 },
 	};
 	static const struct skid_register_field control[] = {
-		{ "TAK", 0, 1, 0, 0 }, { "VAL", 1, 1, 0, 0 }, { "SL1", 2, 2, 0, 0 }, { "SL0", 4, 1, 0, 0 },
-		{ "PCTR1", 6, 20, 0, 0 }, { "Killed", 26, 1, 0, 0 }, { "Stalled", 27, 1, 0, 0 },
-		{ "PCTR0", 28, 20, 0, 0 }, { 0 },
+		{ "TAK", 0, 1, 0, 0 },	    { "VAL", 1, 1, 0, 0 },     { "SL1", 2, 2, 0, 0 },
+		{ "SL0", 4, 1, 0, 0 },	    { "PCTR1", 6, 20, 0, 0 },  { "Killed", 26, 1, 0, 0 },
+		{ "Stalled", 27, 1, 0, 0 }, { "PCTR0", 28, 20, 0, 0 }, { 0 },
 	};
 	uint32_t version = skid_payload_head(raw, REGISTER_COUNT);
 	if (!version)

@@ -197,7 +197,8 @@ static struct skid_error *print_json(struct printer *printer)
 	struct skid_buf *out = &printer->out;
 	skid_buf_puts(out, "{\"events\":[");
 	SKID_VEC_EACH(section, &table->sections) {
-		add_json_name(out, section == table->sections.items ? "\n{\"event\":" : ",\n{\"event\":", section->event->name);
+		add_json_name(out, section == table->sections.items ? "\n{\"event\":" : ",\n{\"event\":",
+			      section->event->name);
 		add_json_name(out, ",\"source\":", skid_fate_source_name(section->source));
 		add_json_figures(out, section, &section->whole);
 	}
@@ -215,7 +216,8 @@ static struct skid_error *print_json(struct printer *printer)
 	return NULL;
 }
 
-struct skid_error *skid_fate_table_print(const struct skid_fate_table *table, const struct skid_fate_style *style, int fd)
+struct skid_error *skid_fate_table_print(const struct skid_fate_table *table, const struct skid_fate_style *style,
+					 int fd)
 {
 	SKID_AUTO(printer) struct printer printer = { table, style, .fd = fd };
 	if (style->json)

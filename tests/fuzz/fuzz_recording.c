@@ -15,7 +15,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static void decode_fates(const struct skid_hit *hit, struct skid_buf *out)
 {
 	for (enum skid_fate_source source = SKID_FATE_IBS_OP; source <= SKID_FATE_PEBS; source++) {
-		struct skid_fate_decoder decoder = { source, hit->event->attr.sample_type, .early_zen3 = hit->sample.ip & 1 };
+		struct skid_fate_decoder decoder = { source, hit->event->attr.sample_type,
+						     .early_zen3 = hit->sample.ip & 1 };
 		struct skid_fate fate;
 		struct skid_fate_totals totals = { 0 };
 		skid_fate_decode(&decoder, &hit->sample, &fate);
