@@ -1,10 +1,10 @@
 #include "base/buf.h"
 
-#include <endian.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/hex.h"
 #include "base/text.h"
 #include "base/vec.h"
 
@@ -87,30 +87,12 @@ void skid_buf_decimal(struct skid_buf *buf, uint64_t value, size_t width, char p
 		end[-1] = (char)('0' + value);
 }
 
-enum {
-	MOST_HEX_DIGITS = 16
-};
-
-/* Eight digits at once, as they lie in memory: each nibble moves to a byte of its own, and those above 9 get letters. */
-static uint64_t hex_digits(uint32_t value)
-{
-	const uint64_t ones = 0x0101010101010101;
-	uint64_t spread = ((uint64_t)value << 16 | value) & 0x0000ffff0000ffff;
-	spread = (spread << 8 | spread) & 0x00ff00ff00ff00ff;
-	spread = (spread << 4 | spread) & 0xf * ones;
-	return htobe64(spread + '0' * ones + ((spread + 6 * ones) >> 4 & ones) * ('a' - '9' - 1));
-}
-
 void skid_buf_hex(struct skid_buf *buf, uint64_t value, size_t width, char pad)
 {
-	size_t count = (67 - __builtin_clzll(value | 1)) / 4;
-	char *end = skid_buf_reserve(buf, width + 2 * MOST_HEX_DIGITS) ? number_room(buf, count, width, pad) : NULL;
-	if (!end)
-		return;
-	/* All 16 are written, from the first that counts. The rest fall in the spare room. */
-	value <<= 4 * (MOST_HEX_DIGITS - count);
-	const uint64_t digits[] = { hex_digits((uint32_t)(value >> 32)), hex_digits((uint32_t)value) };
-	memcpy(end - count, digits, sizeof(digits));
+	size_t count = skid_hex_length(value);
+	char *end = skid_buf_reserve(buf, width + SKID_HEX_ROOM) ? number_room(buf, count, width, pad) : NULL;
+	if (end)
+		skid_put_hex(end - count, value);
 }
 
 void skid_buf_name(struct skid_buf *buf, const char *name)

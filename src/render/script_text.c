@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "abi/branch.h"
+#include "base/hex.h"
 #include "decode/memory.h"
 #include "render/script_worker.h"
 
@@ -284,41 +285,57 @@ static void add_branch_end(struct skid_script_worker *worker, struct skid_buf *o
 		memmove(out->data + start, out->data + start + 1, --out->size - start);
 }
 
-static void add_branch_flags(struct skid_buf *out, uint64_t bits)
+enum {
+	BRANCH_ROOM = 128 /* For two addresses and the longest flags. */
+};
+
+#define PUT(at, literal) ((char *)mempcpy(at, literal, sizeof(literal) - 1))
+
+SKID_INLINE char *put_branch_flags(char *at, uint64_t bits)
 {
 	static const char *const speculations[] = { "-", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH",
 						    "SPEC_CORRECT_PATH" };
-	const char marks[] = { '/', "-MPM"[bits & (SKID_BRANCH_MISPREDICTED | SKID_BRANCH_PREDICTED)],
-			       '/', bits & SKID_BRANCH_IN_TRANSACTION ? 'X' : '-',
-			       '/', bits & SKID_BRANCH_ABORT ? 'A' : '-', '/' };
-	skid_buf_add(out, marks, sizeof(marks));
-	skid_buf_decimal(out, skid_branch_cycles(bits), 0, ' ');
-	if (SKID_LIKELY(!(bits & (SKID_BRANCH_TYPE | SKID_BRANCH_SPECULATION)))) {
-		skid_buf_puts(out, "//- ");
-		return;
+	static const char marks[16][8] = { "/-/-/-/", "/M/-/-/", "/P/-/-/", "/M/-/-/", "/-/X/-/", "/M/X/-/",
+					   "/P/X/-/", "/M/X/-/", "/-/-/A/", "/M/-/A/", "/P/-/A/", "/M/-/A/",
+					   "/-/X/A/", "/M/X/A/", "/P/X/A/", "/M/X/A/" };
+	at = PUT(at, marks[bits % SKID_COUNT(marks)]);
+	unsigned cycles = skid_branch_cycles(bits);
+	if (SKID_LIKELY(cycles < 100)) {
+		*at = (char)('0' + cycles / 10);
+		at += cycles >= 10;
+		*at++ = (char)('0' + cycles % 10);
+	} else {
+		at += 3 + (cycles >= 1000) + (cycles >= 10000);
+		for (char *digit = at; cycles; cycles /= 10)
+			*--digit = (char)('0' + cycles % 10);
 	}
-	skid_buf_putc(out, '/');
-	skid_buf_puts(out, skid_branch_type_name(bits));
-	skid_buf_putc(out, '/');
-	skid_buf_puts(out, speculations[bits >> 24 & 0x3]);
-	skid_buf_putc(out, ' ');
+	if (SKID_LIKELY(!(bits & (SKID_BRANCH_TYPE | SKID_BRANCH_SPECULATION))))
+		return PUT(at, "//- ");
+	at = stpcpy(PUT(at, "/"), skid_branch_type_name(bits));
+	return PUT(stpcpy(PUT(at, "/"), speculations[bits >> 24 & 0x3]), " ");
 }
 
-/* The usual case, in few steps: every sample has dozens of these. */
-static void add_plain_branch(struct skid_buf *out, const struct skid_branch *branch)
+static void add_branch_flags(struct skid_buf *out, uint64_t bits)
 {
-	skid_buf_puts(out, " 0x");
-	skid_buf_hex(out, branch->from, 0, ' ');
-	skid_buf_puts(out, "/0x");
-	skid_buf_hex(out, branch->to, 0, ' ');
-	add_branch_flags(out, branch->flags);
+	char *room = skid_buf_reserve(out, BRANCH_ROOM);
+	out->size += room ? put_branch_flags(room, bits) - room : 0;
+}
+
+static void add_plain_branches(struct skid_buf *out, const struct skid_branch *branches, size_t count)
+{
+	char *room = skid_buf_reserve(out, count * BRANCH_ROOM), *at = room;
+	for (size_t i = 0; room && i < count; i++) {
+		at = skid_put_hex(PUT(at, " 0x"), branches[i].from);
+		at = skid_put_hex(PUT(at, "/0x"), branches[i].to);
+		at = put_branch_flags(at, branches[i].flags);
+	}
+	out->size += at - room;
 }
 
 COLUMN(branches)
 {
 	if ((worker->plan->fields & (SKID_F(BRSTACK) | SKID_F(DSO) | SKID_F(DSOFF))) == SKID_F(BRSTACK)) {
-		for (size_t i = 0; i < hit->sample.branch_count; i++)
-			add_plain_branch(out, &hit->sample.branches[i]);
+		add_plain_branches(out, hit->sample.branches, hit->sample.branch_count);
 		return;
 	}
 	bool named = (worker->plan->fields & (SKID_F(BRSTACK) | SKID_F(BRSTACKSYM))) == SKID_F(BRSTACKSYM);

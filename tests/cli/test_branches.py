@@ -1,5 +1,6 @@
 """Reading branch records: against perf on real recordings, and against known answers on written ones."""
 import json
+import platform
 import random
 import re
 from collections import Counter
@@ -198,3 +199,21 @@ def test_call_stacks_follow_kernel_frames_and_are_stitched(written):
     assert stacks(theirs) == [whole[:len(stack)] for whole, stack in zip(truth, stacks(theirs))]
     written.write(samples, STACK | HW_INDEX, USUAL | BRANCH_STACK | CALLCHAIN)
     assert "changed nothing" in skid("report", "--stitch-lbr", *arguments).stderr
+
+
+def test_script_prints_any_flags_as_perf_does(written):
+    rng = random.Random(5)
+    branches = [(rng.getrandbits(rng.randint(1, 64)), rng.getrandbits(rng.randint(1, 64)),
+                 rng.randrange(16) | rng.getrandbits(rng.randint(1, 16)) << 4 | rng.randrange(15) << 20
+                 | rng.randrange(4) << 24) for _ in range(2000)]
+    ours, theirs = both("script", "-F", "brstack", *written.write([{"branches": branches}]))
+    assert ours == theirs and len(ours.split()) == len(branches)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 is stepped")
+def test_stepped_records_have_no_predictions_and_no_history(written):
+    skid("record", "-e", "cpu-clock", "-b", "-o", written.path, written.binary)
+    top = written.rows("--branch-rates")[0]
+    assert top["addr_from"].startswith("[.] leaf+") and top["mispredict_rate"] == "N/A"
+    assert float(top["taken_rate"].rstrip("%")) > 99
+    assert "no history" in skid("report", "--branch-history", "-i", written.path, status=1).stderr
