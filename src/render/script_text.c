@@ -295,9 +295,9 @@ SKID_INLINE char *put_branch_flags(char *at, uint64_t bits)
 {
 	static const char *const speculations[] = { "-", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH",
 						    "SPEC_CORRECT_PATH" };
-	static const char marks[16][8] = { "/-/-/-/", "/M/-/-/", "/P/-/-/", "/M/-/-/", "/-/X/-/", "/M/X/-/",
-					   "/P/X/-/", "/M/X/-/", "/-/-/A/", "/M/-/A/", "/P/-/A/", "/M/-/A/",
-					   "/-/X/A/", "/M/X/A/", "/P/X/A/", "/M/X/A/" };
+	static const char marks[16][8] = { "/-/-/-/", "/M/-/-/", "/P/-/-/", "/P/-/-/", "/-/X/-/", "/M/X/-/",
+					   "/P/X/-/", "/P/X/-/", "/-/-/A/", "/M/-/A/", "/P/-/A/", "/P/-/A/",
+					   "/-/X/A/", "/M/X/A/", "/P/X/A/", "/P/X/A/" };
 	at = PUT(at, marks[bits % SKID_COUNT(marks)]);
 	unsigned cycles = skid_branch_cycles(bits);
 	if (SKID_LIKELY(cycles < 100)) {

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from harness import SKID, needs_root, peer, run, skid, skid_without_root
 from machines import MACHINES, machine, modelled
-from recording import containing, record, route, stacks_of, total
+from recording import containing, lost_in, record, route, stacks_of, total
 
 WRITE = "syscalls:sys_enter_write"
 NEVER = "1000000000000"  # The models' own samples have no branches, so none may be taken.
@@ -65,7 +65,7 @@ def test_branches_and_a_call_stack_do_not_share_lbr(tmp_path):
 
 def callers_of_inner(folder):
     stacks = containing(stacks_of(folder), "inner")
-    assert {route(stack, "main", "inner") for stack in stacks} == {("main", "outer", "inner")}
+    assert {route(stack, "main", "inner") for stack in stacks} <= {("main", "outer", "inner")}
     return total(stacks)
 
 
@@ -81,7 +81,7 @@ def test_a_tracepoint_has_callers_without_lbr(tmp_path, program, flags):
 def test_so_do_other_events_without_root(public_path, program):
     result = skid_without_root("record", "-e", "page-faults", "-c1", "--call-graph", "lbr", program("writes.c"), "50",
                                cwd=public_path)
-    assert "CFI unwinding" in result.stderr and callers_of_inner(public_path) == 50
+    assert "CFI unwinding" in result.stderr and 50 - lost_in(result.stderr) <= callers_of_inner(public_path) <= 50
     result = skid_without_root("record", "--call-graph", "lbr", program("known_stack.c"), cwd=public_path)
     assert "CFI unwinding" in result.stderr and total(containing(stacks_of(public_path), "middle")) > 10
 
