@@ -5,14 +5,16 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness import PERF, SKID, Table, best, case, made, need
+import workloads
+from harness import PERF, SKID, Table, best, case, made, need, run
+from inputs import for_seconds
 
 DEPTH = 32
 BASE = 0x7f0000000000
 
 
 def write_recording(path: Path, records: int) -> None:
-    """A walk through real functions of the Python interpreter, with hot and cold paths, as an LBR would record it."""
+    """Random branches between real functions of the Python interpreter, some hot and most cold, with cycles."""
     binary = str(Path(sys.executable).resolve())
     symbols = subprocess.run(["nm", "-D", "-S", "--defined-only", binary], capture_output=True, text=True, check=True)
     rows = [line.split() for line in symbols.stdout.splitlines()]
@@ -40,15 +42,29 @@ def write_recording(path: Path, records: int) -> None:
             data.append(record(68, b""))
     ip_tid_time_period_branches, any_branch = 0x907, 8
     attr = struct.pack("II8QQ", 0, 80, 0, 100003, ip_tid_time_period_branches, 0, 0, 0, 0, 0, any_branch) + bytes(16)
-    header = struct.pack("8s8Q", b"PERFILE2", 104, len(attr), 104, len(attr), 104 + len(attr), sum(map(len, data)), 0, 0)
+    size = sum(map(len, data))
+    header = struct.pack("8s8Q", b"PERFILE2", 104, len(attr), 104, len(attr), 104 + len(attr), size, 0, 0)
     path.write_bytes(header + bytes(32) + attr + b"".join(data))
 
 
+def against_perf(table: Table, what: str, recording: Path) -> None:
+    for command, target in ("report -b --stdio", 20), ("script -F brstack", 10):
+        arguments = [*command.split(), "--symfs", "/", "-i", str(recording)]
+        table.ratio(f"{command}, {what}", best([SKID, *arguments]).wall,
+                    "perf", best([need(PERF), *arguments], runs=2).wall, target)
+
+
 @case
-def branch_records(table: Table) -> None:
+def branch_records_of_python(table: Table) -> None:
+    recording = made("branches-python.data", lambda path: run(
+        [SKID, "record", "-b", "-F", 4000, "-o", path, "--", *for_seconds(7, workloads.python())]))
+    listed = subprocess.run([SKID, "script", "-F", "brstack", "-i", recording], capture_output=True, check=True)
+    against_perf(table, f"{len(listed.stdout.split()):,} branch records of CPython", recording)
+
+
+@case
+def branch_records_scattered(table: Table) -> None:
+    """Up to 80,000 distinct records, so the report has a row for every twenty of the first million."""
     for what, records in ("a million", 10**6), ("ten million", 10**7):
         recording = made(f"branches-{records}.data", lambda path: write_recording(path, records))
-        for command, target in ("report -b --stdio", 20), ("script -F brstack", 10):
-            arguments = [*command.split(), "--symfs", "/", "-i", str(recording)]
-            table.ratio(f"{command}, {what} branch records", best([SKID, *arguments]).wall,
-                        "perf", best([need(PERF), *arguments], runs=2).wall, target)
+        against_perf(table, f"{what} scattered branch records", recording)

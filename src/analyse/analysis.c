@@ -13,8 +13,9 @@ static struct skid_error *check_branches(const struct skid_header *header, enum 
 		return skid_error_hint(skid_error_new("the recording has no branch records"), "record with -b");
 	struct skid_account account;
 	if (view == SKID_VIEW_BRANCH_HISTORY && skid_account_load(header, &account) && account.bursts)
-		return skid_error_hint(skid_error_new("stepped branch records follow their samples, so they give no history"),
-				       "use -b or --branch-rates, or record with -g for the callers");
+		return skid_error_hint(
+			skid_error_new("stepped branch records follow their samples, so they give no history"),
+			"use -b or --branch-rates, or record with -g for the callers");
 	if (view == SKID_VIEW_BLOCKS && !has_blocks)
 		return skid_error_hint(skid_error_new("the recording has only some kinds of branches, so no blocks"),
 				       "record with -b or -j any");

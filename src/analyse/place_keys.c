@@ -147,9 +147,11 @@ static void print_mispredict_rate(struct skid_buf *out, const struct skid_key_ou
 
 /* The two rows for the ends of a branch. */
 #define ENDS(name, alias, from_heading, to_heading, help, ...) \
-	{ name "_from", alias "_from", from_heading, help " of a branch's source", __VA_ARGS__, SKID_BRANCH_KEY, \
-	  .at_source = true }, \
-	{ name "_to", alias "_to", to_heading, help " of its target", __VA_ARGS__, SKID_BRANCH_KEY }
+	{ name "_from", alias "_from",	 from_heading,	   help " of a branch's source", \
+	  __VA_ARGS__,	SKID_BRANCH_KEY, .at_source = true }, \
+	{ \
+		name "_to", alias "_to", to_heading, help " of its target", __VA_ARGS__, SKID_BRANCH_KEY \
+	}
 #define RATE(printer) \
 	offset_of, .print = (printer), .detail = SKID_DETAIL_OFFSET | SKID_DETAIL_SITE, SKID_BRANCH_KEY, \
 		   .at_source = true, .right_aligned = true

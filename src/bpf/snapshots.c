@@ -84,8 +84,8 @@ static int find_setup(struct skid_snapshot_setup *setup)
 		return -errno;
 	int64_t queue = per_cpu_offset(btf, "runqueues"), driver = per_cpu_offset(btf, "cpu_hw_events");
 	btf__free(btf);
-	*setup = (struct skid_snapshot_setup){ major(file.st_dev) << KERNEL_MINOR_BITS | minor(file.st_dev), file.st_ino,
-					       driver - queue };
+	*setup = (struct skid_snapshot_setup){ major(file.st_dev) << KERNEL_MINOR_BITS | minor(file.st_dev),
+					       file.st_ino, driver - queue };
 	return queue < 0 || driver < 0 ? -ENOENT : 0;
 }
 

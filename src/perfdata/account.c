@@ -48,7 +48,8 @@ static const struct {
 	const char *reason, *remedy;
 } stack_ends[SKID_STACK_END_COUNT] = {
 	[SKID_STACK_TOO_DEEP] = { "deeper than the stack copy",
-				  "their inner frames are right; `skid record` copies up to 64 KB (less with a small -m or "
+				  "their inner frames are right; `skid record` copies up to 64 KB (less with a small "
+				  "-m or "
 				  "`ulimit -l`), and reads the rest from the process when that is safe" },
 	[SKID_STACK_UNREADABLE] = { "on stack that the kernel could not copy",
 				    "this happens while a stack grows, under swapping, and in a signal handler that "
@@ -186,9 +187,9 @@ static struct skid_error *note_left_running(const struct skid_account *account)
 {
 	if (!account->left_running)
 		return NULL;
-	struct skid_error *note =
-		skid_error_new("the recording ended with the command, while %" PRIu64 " thread%s that it started ran on",
-			       account->left_running, account->left_running == 1 ? "" : "s");
+	struct skid_error *note = skid_error_new("the recording ended with the command, while %" PRIu64
+						 " thread%s that it started ran on",
+						 account->left_running, account->left_running == 1 ? "" : "s");
 	return skid_error_hint(note, "keep the program in the foreground, or attach to it with -p");
 }
 

@@ -176,8 +176,10 @@ void skid_input_notes(struct skid_input *input, struct skid_notes *notes)
 {
 	skid_reader_notes(input->reader, notes);
 	if (opened(input)->stitch_lbr && !can_stitch(input->header))
-		skid_notes_add(notes, skid_error_cause(skid_error_new("--stitch-lbr changed nothing"),
-						       "it needs LBR call stacks with hw_index, and the ring's depth in the header"));
+		skid_notes_add(
+			notes,
+			skid_error_cause(skid_error_new("--stitch-lbr changed nothing"),
+					 "it needs LBR call stacks with hw_index, and the ring's depth in the header"));
 	const struct skid_record_counts *counts = &input->counts;
 	struct skid_account account;
 	/* perf may report one loss both in the ring and at the end. */

@@ -75,7 +75,8 @@ void skid_sites_finish(struct skid_site_counter *counter, struct skid_profile *p
 	}
 	profile->sites = SKID_TAKE(counter->sites.items);
 	SKID_VEC_EACH(location, &profile->locations) {
-		struct skid_branch_site key = { location->binary ? location->binary->id : 0, .offset = location->offset };
+		struct skid_branch_site key = { location->binary ? location->binary->id : 0,
+						.offset = location->offset };
 		location->site = bsearch(&key, profile->sites, counter->sites.count, sizeof(key), compare_sites);
 	}
 }

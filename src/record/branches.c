@@ -88,7 +88,8 @@ static struct skid_error *companion_obstacle(struct skid_event_list *list, const
 	int fd = open_companion(list, types, &(struct skid_descriptor){ .cpu = -1, .fd = -1 });
 	if (fd < 0)
 		return skid_error_new("the PMU refuses to keep %s (%s)",
-				      types & PERF_SAMPLE_BRANCH_CALL_STACK ? "call stacks" : "these branches", strerror(-fd));
+				      types & PERF_SAMPLE_BRANCH_CALL_STACK ? "call stacks" : "these branches",
+				      strerror(-fd));
 	list->host->kernel->close(list->host, fd);
 	SKID_AUTO(skid_snapshots) struct skid_snapshots *trial = NULL;
 	return skid_snapshots_load(event->attr.type == PERF_TYPE_TRACEPOINT, &trial);
@@ -98,8 +99,9 @@ static void unwind_instead(struct skid_event_list *list, const char *missing, co
 			   enum skid_call_graph *method)
 {
 	bool by_cfi = *method != SKID_CALL_GRAPH_FRAME_POINTERS;
-	struct skid_error *note = skid_error_new("%s, so stacks come from %s", missing,
-						 by_cfi ? "CFI unwinding, which needs no frame pointers" : "frame pointers");
+	struct skid_error *note =
+		skid_error_new("%s, so stacks come from %s", missing,
+			       by_cfi ? "CFI unwinding, which needs no frame pointers" : "frame pointers");
 	skid_notes_add(&list->notes, skid_error_cause(note, "%s", cause));
 	*method = by_cfi ? SKID_CALL_GRAPH_CFI : *method;
 }
@@ -115,8 +117,9 @@ static void plan_companion(struct skid_event_list *list, struct skid_event *even
 	SKID_AUTO(skid_error) struct skid_error *obstacle = companion_obstacle(list, event, options, types);
 	if (obstacle) {
 		unwind_instead(list,
-			       types & PERF_SAMPLE_BRANCH_CALL_STACK ? "tracepoints and software events get no LBR call stacks"
-								     : "tracepoints and software events get no branch records",
+			       types & PERF_SAMPLE_BRANCH_CALL_STACK
+				       ? "tracepoints and software events get no LBR call stacks"
+				       : "tracepoints and software events get no branch records",
 			       obstacle->message, method);
 		return;
 	}
@@ -131,12 +134,14 @@ void skid_branches_plan(struct skid_event_list *list, struct skid_event *event,
 {
 	if (event->side_band || !event->attr.sample_period)
 		return;
-	struct skid_attr asked = { .sample_type = PERF_SAMPLE_BRANCH_STACK, .branch_sample_type = options->branch_types };
+	struct skid_attr asked = { .sample_type = PERF_SAMPLE_BRANCH_STACK,
+				   .branch_sample_type = options->branch_types };
 	if (options->branch_types)
 		skid_event_add_defaults(list, event, &asked, "for branch records");
 	uint64_t types = event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK ? event->attr.branch_sample_type : 0;
 	if (*method == SKID_CALL_GRAPH_LBR && types && !(types & PERF_SAMPLE_BRANCH_CALL_STACK))
-		unwind_instead(list, "LBR is in use for branch records", "it keeps branches or a call stack, not both", method);
+		unwind_instead(list, "LBR is in use for branch records", "it keeps branches or a call stack, not both",
+			       method);
 	if (*method == SKID_CALL_GRAPH_LBR && event->attr.flags & SKID_ATTR_EXCLUDE_USER)
 		unwind_instead(list, "the event leaves out user space", "LBR call stacks cover nothing else", method);
 	bool wants_stack = *method == SKID_CALL_GRAPH_LBR && !types;
@@ -173,8 +178,9 @@ static struct skid_error *accompany(struct skid_companions *companions, struct s
 			result = list->host->kernel->ioctl(list->host, descriptor->fd, PERF_EVENT_IOC_SET_BPF,
 							   skid_snapshots_fd(companions->by_event[index]));
 		if (result < 0 && result != -ESRCH)
-			return skid_error_hint(skid_error_os(-result, "cannot take branch records at '%s'", event->name),
-					       "use -g, whose stacks need no hardware");
+			return skid_error_hint(
+				skid_error_os(-result, "cannot take branch records at '%s'", event->name),
+				"use -g, whose stacks need no hardware");
 		attached |= result >= 0;
 	}
 	return NULL;
@@ -220,7 +226,8 @@ void skid_companions_fill(struct skid_companions *companions, struct skid_hit *h
 	sample->branches = room;
 	sample->branch_count = SKID_MAX(count, 0);
 	/* Readers would fall back on the frame pointers that the kernel followed, which may lead anywhere. */
-	for (size_t i = 0; hit->event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK && i < sample->callchain_count; i++) {
+	for (size_t i = 0;
+	     hit->event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK && i < sample->callchain_count; i++) {
 		if (sample->callchain[i] == (uint64_t)PERF_CONTEXT_USER)
 			sample->callchain_count = SKID_MIN(sample->callchain_count, i + 2);
 	}
@@ -244,7 +251,8 @@ void skid_companions_account(struct skid_companions *companions, struct skid_acc
 	/* A pinned group that finds no free counter stops for good, and reads as empty. */
 	SKID_VEC_EACH(descriptor, &companions->capture->descriptors) {
 		uint64_t values[16];
-		account->stopped_groups += descriptor->event->snapshot_branches &&
-					   !companions->host->kernel->read(companions->host, descriptor->fd, values, sizeof(values));
+		account->stopped_groups +=
+			descriptor->event->snapshot_branches &&
+			!companions->host->kernel->read(companions->host, descriptor->fd, values, sizeof(values));
 	}
 }

@@ -104,8 +104,8 @@ static struct skid_error *prepare_output(struct skid_recorder *recorder)
 	SKID_TRY(skid_writer_new(&recorder->options->output, &headers->file, &recorder->writer));
 
 	unsigned threads = worker_count();
-	recorder->rewriter =
-		skid_rewriter_new(headers, recorder->symbolizer, recorder->filters, recorder->companions, recorder->writer, threads);
+	recorder->rewriter = skid_rewriter_new(headers, recorder->symbolizer, recorder->filters, recorder->companions,
+					       recorder->writer, threads);
 	if (!recorder->rewriter ||
 	    !skid_cpu_meter_init(&recorder->meter, recorder->capture, &recorder->options->target))
 		return skid_error_nomem();
@@ -292,14 +292,15 @@ static void account_for_time(struct skid_recorder *recorder)
 {
 	struct skid_account *account = &recorder->account;
 	const struct skid_event *event = recorder->list->events.items[0];
-	bool measures_time = skid_event_is_clock(event) || skid_event_is(event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
+	bool measures_time =
+		skid_event_is_clock(event) || skid_event_is(event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
 	if (recorder->headers.file.events.count > 1 || !measures_time || !(event->attr.flags & SKID_ATTR_FREQ) ||
 	    account->throttles || recorder->options->target.cpus)
 		return;
 	account->sampleable_ns = (event->attr.flags & SKID_ATTR_EXCLUDE_USER ? 0 : account->user_time_ns) +
 				 (event->attr.flags & SKID_ATTR_EXCLUDE_KERNEL ? 0 : account->kernel_time_ns);
-	account->sampled_ns =
-		(account->samples + account->filtered + account->lost_samples) * (1000000000 / event->attr.sample_period);
+	account->sampled_ns = (account->samples + account->filtered + account->lost_samples) *
+			      (1000000000 / event->attr.sample_period);
 }
 
 /* The rewriter counted forks less exits, and the command itself had no fork. */

@@ -43,7 +43,8 @@ static enum skid_stack_end unwind(struct worker *worker, const struct skid_hit *
 	struct skid_account *account = &worker->totals.account;
 	enum skid_stack_end end = skid_unwind_sample(worker->unwinder, hit->task, &hit->sample, &worker->walk);
 	account->kernel_only_stacks += end == SKID_STACK_COMPLETE && !worker->walk.frames.count;
-	if (may_join && (end == SKID_STACK_TOO_DEEP || walk_depth(&worker->walk) > hit->event->attr.sample_stack_user / 2))
+	if (may_join &&
+	    (end == SKID_STACK_TOO_DEEP || walk_depth(&worker->walk) > hit->event->attr.sample_stack_user / 2))
 		worker->last_deep_time = hit->sample.time;
 	if (may_join && end == SKID_STACK_COMPLETE)
 		skid_joiner_observe(worker->joiner, hit->task, hit->sample.time, &worker->walk);

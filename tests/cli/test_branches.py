@@ -37,14 +37,16 @@ def totals(text, columns=None):
 
 @pytest.mark.parametrize("name", [*REAL, CALL_STACKS])
 def test_script_prints_branches_as_perf_does(name):
-    for fields in ["brstack"] if name in MISNAMED_BY_PERF else ["brstack", "brstacksym", "brstackoff", "ip,brstack,dso"]:
+    naming = [] if name in MISNAMED_BY_PERF else ["brstacksym", "brstackoff", "ip,brstack,dso"]
+    for fields in ["brstack", *naming]:
         ours, theirs = both("script", "-F", fields, "-i", corpus(f"{name}.data"))
         assert ours == theirs and "/" in ours
 
 
 @pytest.mark.parametrize("name", REAL)
 def test_report_sums_branches_as_perf_does(name):
-    for keys in ["mispredict,abort,in_tx"] + ([] if name in MISNAMED_BY_PERF else ["symbol_from,symbol_to,dso_from,dso_to"]):
+    naming = [] if name in MISNAMED_BY_PERF else ["symbol_from,symbol_to,dso_from,dso_to"]
+    for keys in ["mispredict,abort,in_tx", *naming]:
         ours, theirs = both("report", "--stdio", "-t", "|", "-w", "12,90,90,90,90", "-F", f"sample,{keys}", "-s", keys,
                             "-i", corpus(f"{name}.data"))
         assert totals(ours) == totals(theirs, keys.count(",") + 1) != Counter()
@@ -121,7 +123,8 @@ def test_every_key(written):
 def test_pair_totals_of_many_random_branches(written):
     """There are more pairs than a worker's tree holds."""
     rng = random.Random(7)
-    samples = [[(rng.randrange(1, 500), rng.randrange(1, 500), rng.randrange(3)) for _ in range(32)] for _ in range(6000)]
+    samples = [[(rng.randrange(1, 500), rng.randrange(1, 500), rng.randrange(3)) for _ in range(32)]
+               for _ in range(6000)]
     arguments = written.write({"branches": branches} for branches in samples)
     table = skid("report", "-b", "-t", "|", "-F", "sample,addr_from,addr_to,mispredict", *arguments).stdout
     assert totals(table) == Counter((f"[H] {source:#018x}", f"[H] {target:#018x}", ["N/A", "Y", "N"][flags])
@@ -192,7 +195,8 @@ def test_call_stacks_follow_kernel_frames_and_are_stitched(written):
         return [[int(word, 16) for word in block.split()] for block in text.split("\n\n") if block.strip()]
 
     ours, theirs = both("script", "-F", "ip", *arguments)
-    assert stacks(ours) == stacks(theirs) == [whole[:2 + len(sample["branches"])] for whole, sample in zip(truth, samples)]
+    recorded = [whole[:2 + len(sample["branches"])] for whole, sample in zip(truth, samples)]
+    assert stacks(ours) == stacks(theirs) == recorded
     ours, theirs = both("script", "-F", "ip", "--stitch-lbr", *arguments)
     assert stacks(ours) == truth and max(map(len, stacks(theirs))) > 2 * depth
     # perf gives up when the ring has wrapped between two samples.

@@ -36,7 +36,8 @@ def test_every_filter_name(tmp_path, name):
 
 
 @pytest.mark.parametrize("name, flags, types", [
-    ("intel", "-b", "ANY"), ("hybrid", "-j any_call,u", "ANY_CALL USER"), ("lbrv2_amd", "-j cond -j u,cond", "COND USER"),
+    ("intel", "-b", "ANY"), ("hybrid", "-j any_call,u", "ANY_CALL USER"),
+    ("lbrv2_amd", "-j cond -j u,cond", "COND USER"),
     ("intel", "-e cpu/event=0xc4,branch_type=any_ret/ -b", "ANY_RETURN"), ("brbe_arm", "-b", "ANY"),
     ("brs_amd", "-e cpu/event=0xc4/ -b", "ANY"),
     ("intel", "--call-graph lbr", "USER CALL_STACK NO_FLAGS NO_CYCLES HW_INDEX"),
@@ -101,7 +102,8 @@ def test_so_does_one_whose_snapshots_fail(tmp_path, program, name, events, cause
 def snapshots(tmp_path, program):
     """A program without frame pointers, and a machine whose LBR always holds its two calls."""
     binary = program("writes.c", "-no-pie")
-    calls = re.findall(r"(\w+):\s+call\s+(\w+) <(?:inner|outer)", run("objdump", "-d", "--no-show-raw-insn", binary).stdout)
+    code = run("objdump", "-d", "--no-show-raw-insn", binary).stdout
+    calls = re.findall(r"(\w+):\s+call\s+(\w+) <(?:inner|outer)", code)
     calls.sort(key=lambda call: call[1])
     env = dict(with_branches(tmp_path, "intel"), SNAPSHOT_MODEL=" ".join(sum(calls, ())))
     return binary, env, [f"0x{source}/0x{target}" for source, target in calls]
@@ -130,7 +132,7 @@ def test_each_hit_gets_its_own_snapshot_or_none(tmp_path, snapshots):
     kept = [line.split() for line in lines if line.strip()]
     assert len(lines) == 300 and 50 < len(kept) < 250
     assert f"{300 - len(kept)} samples have no branch records" in result.stderr
-    assert all([entry[:len(call)] for entry, call in zip(entries, calls)] == calls and len(entries) == 2 for entries in kept)
+    assert all(["/".join(entry.split("/")[:2]) for entry in entries] == calls for entries in kept)
     assert max(Counter(entries[0].split("/")[5] for entries in kept).values()) == 1
 
 
