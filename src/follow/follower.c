@@ -24,6 +24,7 @@ struct skid_follower {
 	struct cached *cache;
 	size_t cached;
 	struct skid_map by_address;
+	struct skid_map by_bytes; /* So that each run of a program, at its own address, need not be decoded anew. */
 
 	uint32_t burst;
 	unsigned decodes;
@@ -51,6 +52,7 @@ void skid_follower_free(struct skid_follower *follower)
 		return;
 	skid_disassembler_free(follower->disassembler);
 	skid_map_cleanup(&follower->by_address);
+	skid_map_cleanup(&follower->by_bytes);
 	free(follower->cache);
 	free(follower);
 }
@@ -69,15 +71,27 @@ static bool is_current(struct skid_view *memory, const struct skid_x86_instructi
 
 static bool decode(struct skid_follower *follower, uint64_t address, struct skid_x86_instruction *out)
 {
-	uint8_t bytes[SKID_X86_LONGEST];
+	uint8_t bytes[SKID_X86_LONGEST] = { 0 };
 	struct skid_bytes code = { bytes, sizeof(bytes) };
 	if (skid_view_read(&follower->memory, address, bytes, code.size) != SKID_VIEW_KNOWN) {
 		code.size = SKID_MIN(code.size, SKID_VIEW_BLOCK - address % SKID_VIEW_BLOCK);
 		if (skid_view_read(&follower->memory, address, bytes, code.size) != SKID_VIEW_KNOWN)
 			return false;
 	}
+	struct skid_map_entry *entry =
+		skid_map_insert(&follower->by_bytes, *(skid_u64 *)bytes, *(skid_u64 *)(bytes + sizeof(bytes) - 8));
+	const struct skid_x86_instruction *twin = entry ? entry->pointer : NULL;
+	if (twin && twin->size <= code.size && !memcmp(twin->bytes, bytes, sizeof(bytes))) {
+		*out = *twin;
+		for (size_t i = 0; i < SKID_COUNT(out->operands); i++)
+			out->operands[i].value += out->operands[i].relative ? address - out->address : 0;
+		out->address = address;
+		return true;
+	}
 	follower->decodes++;
 	skid_x86_decode(follower->disassembler, code, address, out);
+	if (entry)
+		entry->pointer = out;
 	return true;
 }
 
@@ -135,9 +149,11 @@ static uint64_t type_of(const struct skid_x86_instruction *instruction)
 
 static void begin(struct skid_follower *follower, pid_t tid)
 {
-	if (follower->cached > CACHED_INSTRUCTIONS - LONGEST_PATH || !++follower->burst) {
+	if (SKID_MAX(follower->cached, follower->by_bytes.count) > CACHED_INSTRUCTIONS - LONGEST_PATH ||
+	    !++follower->burst) {
 		skid_map_cleanup(&follower->by_address);
-		follower->by_address = (struct skid_map){ 0 };
+		skid_map_cleanup(&follower->by_bytes);
+		follower->by_address = follower->by_bytes = (struct skid_map){ 0 };
 		follower->cached = 0;
 		follower->burst = 1;
 	}

@@ -63,6 +63,7 @@ struct skid_x86_operand {
 	uint64_t value; /* A constant or a displacement. */
 	uint8_t place, size, reg, index, scale;
 	bool thread_local;
+	bool relative; /* The value moves with the instruction. */
 };
 
 struct skid_x86_instruction {

@@ -108,6 +108,7 @@ static bool convert_operand(const cs_insn *found, const cs_x86_op *from, struct 
 	const x86_op_mem *memory = &from->mem;
 	to->place = SKID_IN_MEMORY;
 	to->value = memory->disp + (memory->base == X86_REG_RIP ? found->address + found->size : 0);
+	to->relative = memory->base == X86_REG_RIP;
 	to->reg = registers[memory->base].number;
 	to->index = registers[memory->index].number;
 	to->scale = (uint8_t)memory->scale;
@@ -182,6 +183,8 @@ static void complete(const cs_insn *found, struct skid_x86_instruction *out)
 	case SKID_DO_RETURN:
 		out->action = is_narrow ? SKID_DO_STOP : out->action;
 		operands[0].size = 8;
+		operands[0].relative |= operands[0].place == SKID_IN_CONSTANT && out->action >= SKID_DO_JUMP_IF &&
+					out->action != SKID_DO_RETURN;
 		break;
 	default:
 		break;

@@ -226,7 +226,8 @@ bool skid_x86_decode_packed(struct skid_bytes bytes, struct skid_x86_instruction
 	size_t size = sizeof(padded) - skid_cursor_left(&code);
 	if (size > bytes.size)
 		return false;
-	if ((modrm & 0xc7) == SKID_X86_BP)
+	other.relative = (modrm & 0xc7) == SKID_X86_BP;
+	if (other.relative)
 		other.value += out->address + size;
 	place_operands(row, &fields, (modrm >> 3 & 7) | fields.reg_high, other, out->operands);
 	out->size = (uint8_t)size;

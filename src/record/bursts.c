@@ -44,7 +44,9 @@ static bool lacks_hardware(const struct skid_event *event)
 	if (skid_event_is(event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK) ||
 	    skid_event_is(event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK))
 		return true;
-	return event->attr.type == PERF_TYPE_HARDWARE && (!event->pmu || skid_pmu_cap(event->pmu, "branches", 0) <= 0);
+	/* A precise sample has registers from before the interrupt, which memory no longer matches. */
+	return event->attr.type == PERF_TYPE_HARDWARE &&
+	       (!event->pmu || (skid_pmu_cap(event->pmu, "branches", 0) <= 0 && !skid_event_precision(event)));
 }
 
 struct skid_error *skid_bursts_plan(struct skid_event_list *list, struct skid_event *event)
@@ -113,7 +115,8 @@ void skid_bursts_free(struct skid_bursts *bursts)
 static void follow(struct skid_bursts *bursts, const struct skid_attr *attr, struct skid_sample *sample)
 {
 	struct skid_burst burst = { .end = SKID_BURST_MISSED };
-	if (sched_getcpu() == bursts->cpu && skid_clock_ns(attr->clockid) - sample->time < LATEST_NS)
+	bool has_displaced = sched_getcpu() == bursts->cpu && sample->tid != (uint32_t)gettid();
+	if (has_displaced && skid_clock_ns(attr->clockid) - sample->time < LATEST_NS)
 		burst = skid_follow(bursts->follower, sample->tid, &sample->user_regs);
 
 	sample->branches = bursts->kept;

@@ -220,6 +220,10 @@ struct skid_error *skid_record_plan(struct skid_event_list *list, const struct s
 		choose_fields(list, *event, options, out->clock);
 		SKID_TRY(choose_stacks(list, *event, options));
 		SKID_TRY(skid_bursts_plan(list, *event));
+		if ((*event)->followed_branches && !options->frequency && (*event)->attr.flags & SKID_ATTR_FREQ)
+			skid_event_choose(list, *event, &(*event)->attr.sample_period, UINT64_MAX,
+					  SKID_MIN(frequency, SKID_STEPPED_FREQUENCY),
+					  "the rate for stepped branch records");
 	}
 	size_rings(list, options, out);
 	if (out->smallest_ring > out->rings.samples)

@@ -36,12 +36,12 @@ def branchy(program):
 @pytest.fixture(scope="module")
 def mix(branchy, tmp_path_factory):
     path = tmp_path_factory.mktemp("stepped") / "perf.data"
-    skid(*RECORD, "-b", "-o", path, "--", branchy, "mix", 4000000)
+    skid(*RECORD, "-b", "-F", 999, "-o", path, "--", branchy, "mix", 4000000)
     return path
 
 
 def test_without_root_bursts_are_long_and_real(branchy, public_path):
-    account = skid_without_root(*RECORD, "-b", "--", branchy, "mix", 3000000, cwd=public_path).stderr
+    account = skid_without_root(*RECORD, "-b", "-F", 999, "--", branchy, "mix", 3000000, cwd=public_path).stderr
     code = edges.Code(branchy)
     bursts = [burst for burst in edges.recorded_bursts(SKID, public_path / "perf.data", code) if burst]
     assert len(bursts) > 20 and sum(len(burst) >= 16 for burst in bursts) > 0.9 * len(bursts)
@@ -68,11 +68,16 @@ def test_profile_matches_callgrind(branchy, mix, tmp_path):
 
 def test_memory_is_that_of_the_moment_of_the_sample(branchy, tmp_path):
     """With memory from later than the registers, every burst would call torn(), which the program never does."""
-    skid(*RECORD, "-b", "--", branchy, "count", 200000000, cwd=tmp_path)
+    skid(*RECORD, "-b", "-F", 999, "--", branchy, "count", 200000000, cwd=tmp_path)
     torn = symbols(branchy)["torn"]
     bursts = [burst for burst in edges.recorded_bursts(SKID, tmp_path / "perf.data", edges.Code(branchy)) if burst]
     assert len(bursts) > 20
     assert [burst for burst in bursts if any(target == torn for _, target in burst)] == []
+
+
+@pytest.mark.parametrize("options, rate", [((), 399), (("-F", 999), 999)])
+def test_rate(tmp_path, options, rate):
+    assert f"at {rate} Hz" in skid(*RECORD, "-b", *options, "true", cwd=tmp_path).stderr
 
 
 def test_file_says_how_records_were_obtained(mix):
@@ -111,7 +116,7 @@ def test_with_stacks(branchy, tmp_path, stacks):
 
 
 def test_threads_signals_blocking_calls_fork_and_exec(branchy, tmp_path):
-    result = skid(*RECORD, "-b", "--", branchy, "restless", 200, cwd=tmp_path)
+    result = skid(*RECORD, "-b", "-F", 4000, "--", branchy, "restless", 200, cwd=tmp_path)
     assert result.stdout == run(branchy, "restless", 200).stdout
     lines = skid("script", "-F", "tid,brstack", cwd=tmp_path).stdout.splitlines()
     assert len({line.split()[0] for line in lines if "0x" in line}) >= 4
@@ -121,7 +126,8 @@ def test_threads_signals_blocking_calls_fork_and_exec(branchy, tmp_path):
 
 def test_programs_at_the_same_address_are_not_confused(program, tmp_path):
     builds = [program("branchy.c", "-no-pie", level) for level in ("-O1", "-O2")]
-    skid(*RECORD, "-b", "--", "sh", "-c", "for p in $0 $1 $0 $1; do $p mix 400000; done", *builds, cwd=tmp_path)
+    skid(*RECORD, "-b", "-F", 2000, "--", "sh", "-c",
+         "for p in $0 $1 $0 $1; do $p mix 400000; done", *builds, cwd=tmp_path)
     for code in map(edges.Code, builds):
         bursts = edges.recorded_bursts(SKID, tmp_path / "perf.data", code)
         assert edges.profile(bursts, code) and edges.impossible(bursts, code) == []

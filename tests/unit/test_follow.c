@@ -126,13 +126,13 @@ static void run_in_step(void (*work)(void), unsigned memory_span, unsigned least
 	assert_null(skid_disassembler_new_detailed(EM_X86_64, &disassembler));
 	SKID_AUTO(skid_heap) struct skid_view *view = calloc(1, sizeof(*view));
 	struct skid_x86 cpu = { 0 };
-	struct skid_x86_instruction instruction;
+	struct skid_x86_instruction instruction = { 0 };
 	unsigned steps = 0, checked = 0, age = 0;
 	for (struct user_regs_struct r; steps < 150000 && !ptrace(PTRACE_GETREGS, child, 0, &r); steps++) {
 		const uint64_t real[] = { r.rax, r.rcx, r.rdx, r.rbx, r.rsp, r.rbp, r.rsi, r.rdi,
 					  r.r8,	 r.r9,	r.r10, r.r11, r.r12, r.r13, r.r14, r.r15 };
 		/* The processor stops after each round of a string instruction. */
-		if (!age || r.rip != instruction.address) {
+		if (r.rip != instruction.address) {
 			if (age) {
 				expect(cpu.ip == r.rip, "the next address", &instruction);
 				expect(!((cpu.flags ^ r.eflags) & cpu.known_flags & 0x8c5), "flags", &instruction);
@@ -177,12 +177,43 @@ static void agrees_on_string_functions(SKID_UNUSED void **state)
 	run_in_step(string_functions, 2000, 85);
 }
 
+/* A sample can land anywhere, so any bytes may come to be run. */
+static void survives_random_code(SKID_UNUSED void **unused)
+{
+	static const uint8_t escapes[] = { 0x0f, 0x48, 0x62, 0x66, 0xc4, 0xc5, 0xf3, 0x67 };
+	static uint64_t data[512];
+	SKID_AUTO(skid_disassembler) struct skid_disassembler *disassembler = NULL;
+	assert_null(skid_disassembler_new_detailed(EM_X86_64, &disassembler));
+	SKID_AUTO(skid_heap) struct skid_view *view = calloc(1, sizeof(*view));
+	unsigned modelled = 0;
+	for (uint64_t state = 4, round = 0; round < 200000; round++) {
+		uint64_t regs[SKID_X86_ZERO];
+		uint8_t code[SKID_X86_LONGEST];
+		for (size_t i = 0; i < SKID_COUNT(regs); i++) {
+			regs[i] = next_random(&state) % 2 ? (uintptr_t)&data[256] : next_random(&state);
+			code[i % sizeof(code)] = i < round % 3 ? escapes[state >> 61] : (uint8_t)(state >> 56);
+		}
+		code[0] = round % 3 ? escapes[round / 3 % 8] : code[0];
+		struct skid_x86 cpu;
+		struct skid_x86_instruction instruction;
+		skid_view_reset(view, getpid());
+		skid_x86_start(&cpu, view, regs, 0x1000, 0);
+		skid_x86_decode(disassembler, (struct skid_bytes){ code, sizeof(code) }, cpu.ip, &instruction);
+		modelled += skid_x86_execute(&cpu, &instruction) != SKID_X86_STUCK;
+		assert_int_equal(cpu.regs[SKID_X86_ZERO] | cpu.unknown_bits[SKID_X86_ZERO], 0);
+	}
+	assert_true(modelled > 20000);
+	for (size_t i = 0; i < SKID_COUNT(data); i++)
+		assert_int_equal(data[i], 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(agrees_on_odd_instructions),
 		cmocka_unit_test(agrees_on_library_code),
 		cmocka_unit_test(agrees_on_string_functions),
+		cmocka_unit_test(survives_random_code),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
