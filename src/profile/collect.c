@@ -118,7 +118,9 @@ static struct worker *worker_new(const struct collector *collector)
 	worker->slots = calloc(2 * (size_t)worker->capacity, sizeof(*worker->slots));
 	worker->resolver = skid_resolver_new(collector->header);
 	bool has_pairs = skid_view_has_pairs(collector->options.view);
-	worker->pairs = has_pairs ? calloc(CACHED_PAIRS, sizeof(*worker->pairs)) : NULL;
+	worker->pairs = has_pairs ? reallocarray(NULL, CACHED_PAIRS, sizeof(*worker->pairs)) : NULL;
+	if (worker->pairs) /* Pages from calloc() would fault twice: when read, and again when written. */
+		explicit_bzero(worker->pairs, CACHED_PAIRS * sizeof(*worker->pairs));
 	if (worker->tree.nodes && worker->slots && worker->resolver && (worker->pairs || !has_pairs))
 		return worker;
 	worker_free(worker);
