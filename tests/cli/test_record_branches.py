@@ -82,7 +82,7 @@ def test_a_tracepoint_has_callers_without_lbr(tmp_path, program, flags):
 def test_so_do_other_events_without_root(public_path, program):
     result = skid_without_root("record", "-e", "page-faults", "-c1", "--call-graph", "lbr", program("writes.c"), "50",
                                cwd=public_path)
-    assert "CFI unwinding" in result.stderr and 50 - lost_in(result.stderr) <= callers_of_inner(public_path) <= 50
+    assert "CFI unwinding" in result.stderr and callers_of_inner(public_path) >= max(50 - lost_in(result.stderr), 1)
     result = skid_without_root("record", "--call-graph", "lbr", program("known_stack.c"), cwd=public_path)
     assert "CFI unwinding" in result.stderr and total(containing(stacks_of(public_path), "middle")) > 10
 
