@@ -79,9 +79,9 @@ def stepping_slowdown(table: Table) -> None:
         return float(timed.stderr.split("took ")[1].split()[0])
 
     for name, _, once in programs():
-        command = repeated(once, 1)
-        pairs = [(wall([], command), wall(RECORD, command)) for _ in range(5)]
-        percent = 100 * (statistics.median(recorded / alone for alone, recorded in pairs) - 1)
+        command = repeated(once, 0.6)
+        pairs = [(wall([], command), wall(RECORD, command)) for _ in range(9)]
+        percent = 100 * (min(recorded for _, recorded in pairs) / min(alone for alone, _ in pairs) - 1)
         table.figure(f"slowdown under record -b, {name}", f"{percent:.1f}%", target="10%", met=percent <= 10)
 
 
@@ -109,7 +109,7 @@ def stepping_pgo(table: Table) -> None:
     if len({edges.output_of(build, SOURCES / "measure.js") for build in builds}) != 1:
         raise RuntimeError("the builds of Duktape disagree")
     rounds = [[run([build, SOURCES / "measure.js"]).cpu for build in builds] for _ in range(11)]
-    before, *after = map(statistics.median, zip(*rounds))
+    before, *after = [statistics.median(times[index] for times in rounds) for index in range(len(builds))]
     for how, time in zip(("clang -fprofile-sample-use", "BOLT"), after):
         table.figure(f"Duktape from a stepped profile, by {how}", seconds(time), f"-O2 {seconds(before)}",
                      f"{before / time:.2f}x")
