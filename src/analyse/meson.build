@@ -20,6 +20,7 @@ skid_sources += files(
   'place_keys.c',
   'sample_keys.c',
   'sections.c',
+  'sorter.c',
   'spots.c',
   'table.c',
 )

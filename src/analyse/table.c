@@ -1,5 +1,7 @@
 #include "analyse/table.h"
 
+#include "analyse/sorter.h"
+
 /* The row of a class of locations, if `context` is the one being summed. */
 struct recent_row {
 	uint32_t context, row;
@@ -260,69 +262,9 @@ struct skid_value skid_row_value(const struct skid_ranking *table, const struct 
 	return (struct skid_value){ value->text, .number = value->number };
 }
 
-static int compare_figures(const struct skid_ranking *table, const struct skid_metric *metric, const struct skid_row *a,
-			   const struct skid_row *b)
-{
-	size_t count = table->sections->list.items[a->section].series_count;
-	size_t first = table->options.first_series < count ? table->options.first_series : 0;
-	for (size_t i = 0; i < count; i++) {
-		size_t series = !i ? first : i - (i <= first);
-		uint64_t left = metric->of(skid_row_cell(table, a, series));
-		uint64_t right = metric->of(skid_row_cell(table, b, series));
-		if (left != right)
-			return SKID_COMPARE(right, left);
-	}
-	return 0;
-}
-
-static int compare_rows(const void *left, const void *right, void *context)
-{
-	const struct skid_ranking *table = context;
-	const struct skid_row *a = left, *b = right;
-	const struct skid_column_list *columns = &table->columns->order;
-	int order = SKID_COMPARE(a->section, b->section);
-	for (size_t i = 0; i < columns->count && !order; i++) {
-		const struct skid_column *column = &columns->items[i];
-		if (column->metric) {
-			order = compare_figures(table, column->metric, a, b);
-			continue;
-		}
-		/* Of rows with equal figures, a caller comes before its callee. */
-		if (i && columns->items[0].metric && a->depth != b->depth)
-			return SKID_COMPARE(a->depth, b->depth);
-		struct skid_value value_a = skid_row_value(table, a, column->key);
-		struct skid_value value_b = skid_row_value(table, b, column->key);
-		order = skid_value_compare(&value_a, &value_b);
-	}
-	return order;
-}
-
 enum {
-	USUAL_FIGURES = 2,
-	USUAL_KEYS = 3,
-	RANKED_KEYS = 5,
+	RANKED_KEYS = 5
 };
-
-/* What orders a row when figures precede keys, in one piece of memory: following pointers would cost most of a sort. */
-struct sort_entry {
-	uint64_t figures[USUAL_FIGURES];
-	struct skid_row row;
-	struct skid_value values[USUAL_KEYS];
-};
-
-/* Agrees with compare_rows(), to which it leaves what the entries do not hold. */
-static int compare_entries(const void *left, const void *right, void *table)
-{
-	const struct sort_entry *a = left, *b = right;
-	int order = SKID_COMPARE(a->row.section, b->row.section);
-	for (size_t i = 0; i < USUAL_FIGURES && !order; i++)
-		order = SKID_COMPARE(b->figures[i], a->figures[i]);
-	if (!order)
-		order = SKID_COMPARE(a->row.depth, b->row.depth);
-	for (size_t i = 0; i < USUAL_KEYS && !order; i++)
-		order = skid_value_compare(&a->values[i], &b->values[i]);
-	return order ?: compare_rows(&a->row, &b->row, table);
-}
 
 /* A row in integers alone, each key by its rank. */
 struct ranked_row {
@@ -407,33 +349,6 @@ static bool sort_by_ranks(struct skid_ranking *table)
 	return true;
 }
 
-static void sort_rows(struct skid_ranking *table)
-{
-	const struct skid_column_list *columns = &table->columns->order;
-	size_t count = table->rows.count, figures = 0;
-	while (figures < columns->count && columns->items[figures].metric)
-		figures++;
-	bool usual =
-		figures && figures <= USUAL_FIGURES && table->sections->series_count == table->sections->list.count;
-	SKID_AUTO(skid_heap) struct sort_entry *entries = usual ? calloc(count, sizeof(*entries)) : NULL;
-	if (!entries) {
-		qsort_r(table->rows.items, count, sizeof(*table->rows.items), compare_rows, table);
-		return;
-	}
-	for (size_t row = 0; row < count; row++) {
-		struct sort_entry *entry = &entries[row];
-		entry->row = table->rows.items[row];
-		for (size_t i = 0; i < figures; i++)
-			entry->figures[i] = columns->items[i].metric->of(skid_row_cell(table, &entry->row, 0));
-		for (size_t i = 0; i < USUAL_KEYS && figures + i < columns->count && columns->items[figures + i].key;
-		     i++)
-			entry->values[i] = skid_row_value(table, &entry->row, columns->items[figures + i].key);
-	}
-	qsort_r(entries, count, sizeof(*entries), compare_entries, table);
-	for (size_t row = 0; row < count; row++)
-		table->rows.items[row] = entries[row].row;
-}
-
 static bool is_shown(const struct skid_ranking *table, const struct skid_row *row, const struct skid_key *parent)
 {
 	if (parent && !strcmp(skid_row_value(table, row, parent).text, "[other]"))
@@ -447,7 +362,7 @@ static bool is_shown(const struct skid_ranking *table, const struct skid_row *ro
 	return false;
 }
 
-static void keep_and_sort_rows(struct skid_ranking *table)
+static bool keep_and_sort_rows(struct skid_ranking *table)
 {
 	bool by_parent = table->options.hide_other_parent && skid_columns_have(&table->columns->order, "parent");
 	const struct skid_key *parent = by_parent ? skid_key_named("parent") : NULL;
@@ -459,10 +374,9 @@ static void keep_and_sort_rows(struct skid_ranking *table)
 		}
 	}
 	table->rows.count = kept;
-	if (kept && !sort_by_ranks(table))
-		sort_rows(table);
 	for (size_t i = 0; i < table->sections->list.count; i++)
 		table->section_starts[i + 1] += table->section_starts[i];
+	return !kept || sort_by_ranks(table) || skid_ranking_sort(table);
 }
 
 static struct skid_error *classify(const struct skid_ranking *table, bool at_source, struct skid_classes *classes)
@@ -495,8 +409,7 @@ struct skid_error *skid_ranking_build(struct skid_ranking *table)
 		builder.sums_weights |= table->columns->summed[i] != NULL;
 	if (!builder.recent || !builder.values_by_description || !table->section_starts || !add_contexts(&builder))
 		return skid_error_nomem();
-	keep_and_sort_rows(table);
-	return NULL;
+	return keep_and_sort_rows(table) ? NULL : skid_error_nomem();
 }
 
 void skid_ranking_cleanup(struct skid_ranking *table)
