@@ -29,14 +29,16 @@ def write_recording(path: Path, samples: int) -> None:
     code = [BASE - (min(starts) & ~0x3fffff) + rng.choice(starts) + rng.randrange(8) for _ in range(3000)]
     data = [record(3, struct.pack("II", 1, tid + 1) + b"python\0") for tid in range(THREADS)]
     for name, start, protection in (binary, BASE, 5), ("[heap]", HEAP, 3):
-        data.append(record(10, struct.pack("II6QII", 1, 1, start, 1 << 28, 0, 0, 0, 0, protection, 2) + name.encode() + b"\0"))
+        mapping = struct.pack("II6QII", 1, 1, start, 1 << 28, 0, 0, 0, 0, protection, 2)
+        data.append(record(10, mapping + name.encode() + b"\0"))
     for time in range(samples):
         thread = rng.randrange(THREADS)
         if rng.random() < 0.2:
             line = int(200 * rng.random() ** 4)
             kind, address, ip = rng.choice(CONTENDED), HEAP + 64 * line + 8 * thread, code[line + rng.randrange(2)]
         else:
-            kind, address, ip = rng.choice(USUAL), HEAP + (1 << 16) + 8 * int(33e6 * rng.random() ** 6), code[int(3000 * rng.random() ** 4)]
+            kind, address = rng.choice(USUAL), HEAP + (1 << 16) + 8 * int(33e6 * rng.random() ** 6)
+            ip = code[int(3000 * rng.random() ** 4)]
         op, legacy, level, snoop, cycles = kind
         source = op | legacy << 5 | snoop << 19 | 0xa << 26 | level << 33
         data.append(record(9, struct.pack("QII6Q", ip, 1, thread + 1, time + 1, address, thread, 1009,
@@ -48,7 +50,8 @@ def write_recording(path: Path, samples: int) -> None:
     cpus = f"0-{THREADS - 1}".encode().ljust(64, b"\0")
     cpu_count, nodes = struct.pack("II", THREADS, THREADS), struct.pack("=IIQQI", 1, 0, 1 << 20, 1 << 19, 64) + cpus
     start, size = 104 + len(attr), sum(map(len, data))
-    header = struct.pack("8s12Q", b"PERFILE2", 104, len(attr), 104, len(attr), start, size, 0, 0, 1 << 7 | 1 << 14, 0, 0, 0)
+    header = struct.pack("8s12Q", b"PERFILE2", 104, len(attr), 104, len(attr), start, size, 0, 0,
+                         1 << 7 | 1 << 14, 0, 0, 0)
     sections = struct.pack("4Q", start + size + 32, len(cpu_count), start + size + 32 + len(cpu_count), len(nodes))
     path.write_bytes(header + attr + b"".join(data) + sections + cpu_count + nodes)
 

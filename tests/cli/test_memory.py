@@ -142,11 +142,11 @@ def test_contention_matches_perf(tmp_path, seed):
               "Load Local HITM": "local_hitm", "Load Remote HITM": "remote_hitm", "Load Local DRAM": "local_dram",
               "Load Remote DRAM": "remote_dram", "Store Operations": "stores", "Store L1D Hit": "store_l1_hit",
               "Store L1D Miss": "store_l1_miss"}
-    assert {key: totals[label] for label, key in labels.items()} == {key: ours["totals"][key] for key in labels.values()}
+    assert [totals[label] for label in labels] == [ours["totals"][key] for key in labels.values()]
 
     ranking, details = text.split("Shared Data Cache Line Table")[1].split("Distribution Pareto")
-    columns = ("contended local_hitm remote_hitm records loads stores store_l1_hit store_l1_miss - fill_buffer l1 l2 llc "
-               "local_hitm remote_cache remote_hitm local_dram remote_dram").split()
+    columns = ("contended local_hitm remote_hitm records loads stores store_l1_hit store_l1_miss - fill_buffer l1 l2 "
+               "llc local_hitm remote_cache remote_hitm local_dram remote_dram").split()
     theirs = [(address, [int(count) for count in counts.split()])
               for address, counts in re.findall(r"^ +\d+ +(0x\w+) .*% +(.*)$", ranking, re.M) if int(counts.split()[0])]
     mine = [(line["address"], [line.get(key, 0) for key in columns]) for line in ours["lines"]]
@@ -157,7 +157,8 @@ def test_contention_matches_perf(tmp_path, seed):
     lines = {line["address"]: line for line in ours["lines"]}
     for address, line in lines.items():
         block = blocks[blocks.index(address) + 1]
-        found = re.findall(r"^ +([\d.]+)% +([\d.]+)% .*% +(0x\w+) +\S+ +\d+ +(0x\w+)(?: +\d+){3} +(\d+) +(\d+)", block, re.M)
+        found = re.findall(r"^ +([\d.]+)% +([\d.]+)% .*% +(0x\w+) +\S+ +\d+ +(0x\w+)(?: +\d+){3} +(\d+) +(\d+)",
+                           block, re.M)
         assert sorted(found) == sorted(
             (*(f"{100 * use[key] / (line[key] or 1):.2f}" for key in ("remote_hitm", "local_hitm")), hex(use["offset"]),
              hex(CODE + int(use["code"], 16)), str(use["records"]), str(len(use["cpus"]))) for use in line["offsets"]
@@ -177,7 +178,8 @@ def test_false_sharing_is_told_from_true(tmp_path):
     path = recording.save(tmp_path)
     lines = contention(path)["lines"]
     assert [line["sharing"] for line in lines] == ["false", "true", "both", "true", "unknown", "false"]
-    assert [(use["offset"], use["readers"], use["writers"]) for use in lines[5]["offsets"]] == [(0, [], [1]), (32, [2], [])]
+    parties = [(use["offset"], use["readers"], use["writers"]) for use in lines[5]["offsets"]]
+    assert parties == [(0, [], [1]), (32, [2], [])]
     assert [use["task"] for use in contention(path, "-c", "TID")["lines"][1]["offsets"]] == ["1:app", "2::2"]
     assert [line["address"] for line in contention(path, "-d", "rmt")["lines"]] == [hex(HEAP + 64 * 5)]
     assert [line["contended"] for line in contention(path, "--double-cl")["lines"]] == [180, 100, 25]
