@@ -1,4 +1,5 @@
 /* probe.c: uprobes and kprobes by name. The kernel's probe PMUs make them on opening, and remove them on closing. */
+#include <ctype.h>
 #include <elf.h>
 #include <errno.h>
 #include <glob.h>
@@ -100,35 +101,106 @@ static char *find_binary(const char *name)
 	return found;
 }
 
+/* How well a symbol answers to the name asked for. Only the best are probed. */
+enum fit {
+	FIT_NONE,
+	FIT_UNQUALIFIED, /* The name leaves out namespaces or classes. */
+	FIT_WHOLE,
+};
+
 struct search {
 	const char *wanted;
 	char *last_part; /* Of a qualified name: it appears as it is in the mangled one. */
 	SKID_VEC(uint64_t) addresses;
+	enum fit fit;
 	struct skid_suggestion suggestion;
+	char *suggested; /* Owns the suggestion, if that was demangled. */
 	bool indirect, failed;
 };
 
 static void search_cleanup(struct search *search)
 {
 	free(search->last_part);
+	free(search->suggested);
 	SKID_VEC_FREE(&search->addresses);
 }
 
-static bool is_wanted(const struct search *search, const char *symbol)
+static bool is_identifier_character(char character)
+{
+	return isalnum((unsigned char)character) || character == '_';
+}
+
+static char *last_identifier(const char *name)
+{
+	size_t end = strstr(name, "operator") ? 0 : strcspn(name, "<([{"), start = end;
+	while (start && is_identifier_character(name[start - 1]))
+		start--;
+	return strndup(name + start, end - start);
+}
+
+/* Steps over the template arguments or the ABI tag that start at @text. */
+static const char *past_brackets(const char *text)
+{
+	size_t depth = 0;
+	do {
+		depth += *text == '<' || *text == '[';
+		depth -= *text == '>' || *text == ']';
+		text++;
+	} while (*text && depth);
+	return text;
+}
+
+/* @wanted may leave out spaces, template arguments, ABI tags and a method's qualifiers. */
+static bool is_spelling_of(const char *wanted, const char *name)
+{
+	for (const char *start = name;;) {
+		wanted += strspn(wanted, " ");
+		if (!*wanted && (!*name || (*name == ' ' && name > start && name[-1] == ')')))
+			return true;
+		bool in_operator = name - start >= 8 && memmem(start, name - start, "operator", 8) &&
+				   !memchr(start, '(', name - start);
+		if (*name == *wanted)
+			name++, wanted++;
+		else if (*name == ' ')
+			name++;
+		else if ((*name == '<' && !in_operator) || skid_starts_with(name, "[abi:"))
+			name = past_brackets(name);
+		else
+			return false;
+	}
+}
+
+static enum fit fit_of_demangled(const char *wanted, const char *name)
+{
+	if (is_spelling_of(wanted, name))
+		return FIT_WHOLE;
+	while (*name && (*name != '(' || skid_starts_with(name, "(anonymous namespace)"))) {
+		if (skid_starts_with(name, "::") && is_spelling_of(wanted, name + 2))
+			return FIT_UNQUALIFIED;
+		name = *name == '<' ? past_brackets(name) : name + 1;
+	}
+	return FIT_NONE;
+}
+
+static enum fit fit_of(const struct search *search, const char *symbol)
 {
 	/* The rest is a version, or marks a copy that the compiler specialised. Its ".cold" part is no entry point. */
 	const char *rest = skid_starts_with(symbol, search->wanted) ? symbol + strlen(search->wanted) : NULL;
 	if (rest && (!*rest || *rest == '@'))
-		return true;
+		return FIT_WHOLE;
 	if (strstr(symbol, ".cold") || strstr(symbol, ".part."))
-		return false;
+		return FIT_NONE;
 	if (rest && *rest == '.')
-		return true;
-	if (*symbol != '_' || !strstr(symbol, search->last_part))
-		return false;
-	SKID_AUTO(skid_heap)
-	char *plain = cplus_demangle(symbol, DMGL_AUTO | (strchr(search->wanted, '(') ? DMGL_PARAMS | DMGL_ANSI : 0));
-	return plain && !strcmp(plain, search->wanted);
+		return FIT_WHOLE;
+	/* _ZT starts a thunk, which goes on to the function itself. */
+	if (*symbol != '_' || skid_starts_with(symbol, "_ZT") || !strstr(symbol, search->last_part))
+		return FIT_NONE;
+	SKID_AUTO(skid_heap) char *plain = cplus_demangle(symbol, DMGL_AUTO);
+	enum fit fit = plain ? fit_of_demangled(search->wanted, plain) : FIT_NONE;
+	if (fit || !strchr(search->wanted, '('))
+		return fit;
+	SKID_AUTO(skid_heap) char *full = cplus_demangle(symbol, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP);
+	return full ? fit_of_demangled(search->wanted, full) : FIT_NONE;
 }
 
 static void add_address(struct search *search, uint64_t address)
@@ -138,6 +210,30 @@ static void add_address(struct search *search, uint64_t address)
 			return;
 	}
 	search->failed |= !SKID_VEC_PUSH(&search->addresses, address);
+}
+
+static void consider(struct search *search, const char *symbol, uint64_t address, bool indirect)
+{
+	enum fit fit = fit_of(search, symbol);
+	if (!fit || fit < search->fit)
+		return;
+	if (fit > search->fit) {
+		search->addresses.count = 0;
+		search->indirect = false;
+	}
+	search->fit = fit;
+	search->indirect |= indirect;
+	add_address(search, address);
+}
+
+static void offer(struct search *search, const char *symbol)
+{
+	SKID_AUTO(skid_heap) char *plain = *symbol == '_' ? cplus_demangle(symbol, DMGL_AUTO) : NULL;
+	skid_suggestion_offer(&search->suggestion, plain ?: symbol);
+	if (plain && search->suggestion.best == plain) {
+		free(search->suggested);
+		search->suggested = SKID_TAKE(plain);
+	}
 }
 
 static void search_table(struct search *search, const struct skid_elf *elf, const char *section)
@@ -160,21 +256,16 @@ static void search_table(struct search *search, const struct skid_elf *elf, cons
 		if (cursor.failed || !defined || name >= names.size || (type != STT_FUNC && type != STT_GNU_IFUNC))
 			continue;
 		const char *symbol = (const char *)names.data + name;
-		if (search->suggestion.word) {
-			skid_suggestion_offer(&search->suggestion, symbol);
-		} else if (is_wanted(search, symbol)) {
-			search->indirect |= type == STT_GNU_IFUNC;
-			add_address(search, address);
-		}
+		if (search->suggestion.word)
+			offer(search, symbol);
+		else
+			consider(search, symbol, address, type == STT_GNU_IFUNC);
 	}
 }
 
 static struct skid_error *find_function(struct search *search, const struct skid_elf *elf)
 {
-	size_t end = strcspn(search->wanted, "(<"), start = end;
-	while (start && search->wanted[start - 1] != ':')
-		start--;
-	if (!(search->last_part = strndup(search->wanted + start, end - start)))
+	if (!(search->last_part = last_identifier(search->wanted)))
 		return skid_error_nomem();
 	struct skid_build_id id = skid_elf_build_id(elf);
 	SKID_AUTO(skid_elf)

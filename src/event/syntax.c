@@ -80,6 +80,8 @@ static size_t function_length(const char *text)
 	for (; text[length]; length++) {
 		if (text[length] == ':' && text[length + 1] == ':')
 			length++;
+		else if (!depth && !strncmp(text + length, "operator<", 9))
+			length += 8 + (text[length + 9] == '<');
 		else if (strchr("(<", text[length]))
 			depth++;
 		else if (depth && strchr(")>", text[length]))
