@@ -79,7 +79,6 @@ static const struct {
 	{ ",ipc_lbr,ipc_null,", "report does not count instructions; --total-cycles gives each block's cycles" },
 	{ ",simd,", "report does not decode Arm's vector flags; use perf for them" },
 	{ ",type,typeoff,typecln,", "report does not resolve data types; sort by symoff or symbol_daddr" },
-	{ ",cgroup_id,", "sort by cgroup, in a recording made with --all-cgroups" },
 };
 
 struct parser {

@@ -126,6 +126,13 @@ static uint64_t read_cgroup(const struct skid_key_input *input)
 	return 0;
 }
 
+static uint64_t read_cgroup_namespace(const struct skid_key_input *input)
+{
+	const struct skid_namespace *namespace = &input->hit->task->cgroup_namespace;
+	skid_buf_printf(input->text, "%" PRIu64 "/0x%" PRIx64, namespace->device, namespace->inode);
+	return 0;
+}
+
 static bool append_function(const struct skid_key_input *input, const struct skid_frame *frame, struct skid_buf *out)
 {
 	struct skid_symbolizer *symbolizer = input->describer->input->symbolizer;
@@ -295,6 +302,8 @@ const struct skid_key skid_sample_keys[] = {
 	{ "time", NULL, "Time", "slice of --time-quantum", EACH_SAMPLE(read_time, print_time, PERF_SAMPLE_TIME, "-T") },
 	{ "cgroup", NULL, "Cgroup", "control group",
 	  EACH_SAMPLE(read_cgroup, print_name, PERF_SAMPLE_CGROUP, "--all-cgroups") },
+	{ "cgroup_id", NULL, "cgroup id (dev/inode)", "cgroup namespace, if recorded with --namespaces",
+	  .of_sample = read_cgroup_namespace, .print = print_name },
 	{ "parent", NULL, "Parent symbol", "innermost frame that matches --parent",
 	  EACH_SAMPLE(read_parent, print_name, PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER, "-g") },
 	{ "addr", NULL, "Address", "runtime address of the instruction", EACH_SAMPLE(read_ip, print_hex, 0, NULL) },

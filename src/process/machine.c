@@ -22,6 +22,7 @@ struct process {
 struct thread {
 	uint32_t pid, tid;
 	const char *comm; /* NULL until a record names it. */
+	struct skid_namespace cgroup_namespace;
 	struct process *process;
 	struct skid_task *task; /* The latest snapshot, which may be stale. */
 	uint64_t exit_number; /* 0 while it lives. */
@@ -152,6 +153,7 @@ struct skid_task *skid_machine_task(struct skid_machine *machine, uint32_t pid, 
 		.comm = comm,
 		.maps = skid_maps_ref(thread->process->maps),
 		.kernel_maps = skid_maps_ref(machine->kernel_maps),
+		.cgroup_namespace = thread->cgroup_namespace,
 		.serial = ++machine->last_serial,
 		.references = 1,
 	};
@@ -301,6 +303,23 @@ static struct skid_error *apply_cgroup(struct skid_machine *machine, struct skid
 	return entry && entry->pointer ? NULL : skid_error_nomem();
 }
 
+static struct skid_error *apply_namespaces(struct skid_machine *machine, struct skid_cursor *body)
+{
+	uint32_t pid = skid_cursor_u32(body), tid = skid_cursor_u32(body);
+	if (skid_cursor_u64(body) <= CGROUP_NS_INDEX)
+		return NULL;
+	skid_cursor_take(body, CGROUP_NS_INDEX * sizeof(struct perf_ns_link_info));
+	uint64_t device = skid_cursor_u64(body), inode = skid_cursor_u64(body);
+	if (body->failed)
+		return NULL;
+	struct thread *thread = thread_of(machine, pid, tid);
+	if (!thread)
+		return skid_error_nomem();
+	thread->cgroup_namespace = (struct skid_namespace){ device, inode };
+	skid_task_unref(SKID_TAKE(thread->task));
+	return NULL;
+}
+
 const char *skid_machine_cgroup(const struct skid_machine *machine, uint64_t id)
 {
 	return skid_map_get(&machine->cgroups, id, 0);
@@ -337,6 +356,11 @@ struct skid_error *skid_machine_apply(struct skid_machine *machine, const struct
 		return NULL;
 	case PERF_RECORD_CGROUP:
 		SKID_TRY(apply_cgroup(machine, &body));
+		if (body.failed)
+			break;
+		return NULL;
+	case PERF_RECORD_NAMESPACES:
+		SKID_TRY(apply_namespaces(machine, &body));
 		if (body.failed)
 			break;
 		return NULL;

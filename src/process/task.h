@@ -3,10 +3,15 @@
 
 #include "process/maps.h"
 
+struct skid_namespace {
+	uint64_t device, inode;
+};
+
 struct skid_task {
 	uint32_t pid, tid;
 	const char *comm; /* Interned: equal names have equal addresses, and they outlive the task. */
 	struct skid_maps *maps, *kernel_maps;
+	struct skid_namespace cgroup_namespace; /* Zeros until a record gives it. */
 	uint64_t serial; /* Unlike its address, never reused; a key for caches. */
 	size_t references;
 };

@@ -159,6 +159,17 @@ def test_other_files_are_named(data, message, tmp_path):
 
 
 @pytest.mark.parametrize("order", "<>")
+def test_sort_by_cgroup_namespace(order, tmp_path):
+    recording = s.Recording(s.Event("one", 1, s.USUAL), order=order)
+    recording.sample(time=1, period=1)
+    recording.side_band(16, recording.pack("II", 1, 1) + recording.words(7, *[9] * 12, 3, 0xeffffffb), time=2)
+    recording.sample(time=3, period=3)
+    (tmp_path / "in.data").write_bytes(recording.file())
+    table = rows(skid("report", "-i", tmp_path / "in.data", "--stdio", "-q", "-s", "cgroup_id"))
+    assert table == [["75.00%", "3/0xeffffffb"], ["25.00%", "0/0x0"]]
+
+
+@pytest.mark.parametrize("order", "<>")
 def test_evlist_buildid_list_and_header(order, tmp_path):
     recording = s.Recording(s.Event("one\x1b", 1, s.USUAL | s.ID), s.Event("two", 2, s.USUAL | s.ID), order=order)
     recording.features[s.GROUP_DESC] = recording.pack("I", 1) + recording.string("both") + recording.pack("II", 0, 2)
