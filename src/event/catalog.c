@@ -102,3 +102,14 @@ struct skid_pfm *skid_catalog_pfm(struct skid_catalog *catalog)
 		catalog->pfm = skid_pfm_load();
 	return catalog->pfm;
 }
+
+bool skid_catalog_can_count(struct skid_catalog *catalog, const struct skid_vendor_event *event)
+{
+	if (!event->pmu)
+		return skid_catalog_find_cores(catalog);
+	SKID_VEC_EACH(pmu, &catalog->pmus) {
+		if (skid_vendor_event_is_for(event, pmu))
+			return true;
+	}
+	return false;
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "event/pmu.h"
+#include "event/vendor.h"
 
 struct skid_catalog {
 	struct skid_host *host;
@@ -33,3 +34,6 @@ SKID_MUST_USE struct skid_error *skid_catalog_alias(struct skid_pmu *pmu, const 
 
 /** libpfm4, loaded on first use; NULL if it is not installed. */
 struct skid_pfm *skid_catalog_pfm(struct skid_catalog *catalog);
+
+/** Whether some PMU of this machine takes @event. */
+bool skid_catalog_can_count(struct skid_catalog *catalog, const struct skid_vendor_event *event);

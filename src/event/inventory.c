@@ -114,6 +114,9 @@ static void walk_pmus(struct walk *walk)
 		walk_pmu(walk, pmu);
 	for (size_t i = 0; catalog->vendor && i < catalog->vendor->events.count; i++) {
 		const struct skid_vendor_event *event = &catalog->vendor->events.items[i];
+		/* With no hardware PMU at all, the files can only be meant for looking things up. */
+		if (skid_catalog_find_cores(catalog) && !skid_catalog_can_count(catalog, event))
+			continue;
 		offer(walk, (struct skid_inventory_entry){ event->alias.name, "Vendor event",
 							   .description = event->alias.description,
 							   .pmu = event->pmu ?: "cpu", .topic = event->topic,

@@ -282,6 +282,11 @@ static struct skid_error *unknown_name(struct skid_resolver *resolver)
 	struct skid_error *err = skid_error_new("unknown %s '%s'", may_be_pmu ? "PMU or event" : "event", word.text);
 	skid_resolver_blame(resolver, word, err);
 	bool wants_core = skid_starts_with(word.text, "cpu") && may_be_pmu;
+	const struct skid_vendor_event *vendors = skid_vendor_find(catalog->vendor, NULL, word.text);
+	if (vendors && !skid_catalog_can_count(catalog, vendors))
+		return skid_error_hint(skid_error_cause(err, "it belongs to the PMU '%s', which this machine lacks",
+							vendors->pmu ?: "cpu"),
+				       "a VM seldom has uncore PMUs, and a host needs their driver; see 'skid doctor'");
 	if (suggestion.best && !suggestion.distance)
 		return skid_error_cause(err, "it is known, but not with these words, or not for a PMU of this machine");
 	if ((wants_core || strchr(word.text, '.')) && !skid_catalog_find_cores(catalog))

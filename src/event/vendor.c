@@ -196,18 +196,40 @@ static void add_metric(struct loader *loader, const json_t *entry, const char *n
 	loader->failed |= *metric.expression && !SKID_VEC_PUSH(&loader->vendor->metrics, metric);
 }
 
-static void add_entry(struct loader *loader, json_t *entry, const char *topic)
+/* A code that read as 0 would count some other event. */
+static struct skid_error *check_codes(const json_t *entry, const char *name)
+{
+	static const char *const keys[] = { "EventCode", "UMask", "ConfigCode", "CounterMask", "MSRValue" };
+	for (size_t i = 0; i < SKID_COUNT(keys); i++) {
+		const char *text = string_of(entry, keys[i]) ?: "";
+		char *rest;
+		strtoull(text, &rest, strcasestr(text, "0x") ? 16 : 10);
+		rest += strspn(rest, " ");
+		if (*rest && *rest != ',')
+			return skid_error_new("the %s of %s is '%s', which is not a number", keys[i], name, text);
+	}
+	return NULL;
+}
+
+static struct skid_error *add_entry(struct loader *loader, json_t *entry, const char *topic)
 {
 	const char *reference = string_of(entry, "ArchStdEvent");
-	if (reference)
-		json_object_update_missing(entry, json_object_get(loader->standard, lower(loader, reference)));
+	json_t *standard = reference ? json_object_get(loader->standard, lower(loader, reference)) : NULL;
+	if (reference && !standard)
+		return skid_error_hint(skid_error_new("no file defines the ArchStdEvent '%s'", reference),
+				       "point at the whole of pmu-events, which has common-and-microarch.json");
+	if (standard)
+		json_object_update_missing(entry, standard);
 	const char *event = string_of(entry, "EventName"), *metric = string_of(entry, "MetricName");
+	if (event)
+		SKID_TRY(check_codes(entry, event));
 	if (loader->file->standard && (event || metric))
 		loader->failed |= json_object_set(loader->standard, lower(loader, event ?: metric), entry) != 0;
 	else if (event)
 		add_event(loader, entry, event, topic);
 	else if (metric)
 		add_metric(loader, entry, metric);
+	return NULL;
 }
 
 static struct skid_error *load_file(struct loader *loader)
@@ -227,8 +249,11 @@ static struct skid_error *load_file(struct loader *loader)
 	const char *topic = skid_arena_copy(&loader->vendor->arena, file_name, strlen(file_name) - strlen(".json"));
 	json_t *arrays[] = { root, json_object_get(root, "Events"), json_object_get(root, "Metrics") }, *entry;
 	for (size_t i = 0, index; topic && i < SKID_COUNT(arrays); i++) {
-		json_array_foreach(arrays[i], index, entry)
-			add_entry(loader, entry, topic);
+		json_array_foreach(arrays[i], index, entry) {
+			struct skid_error *err = add_entry(loader, entry, topic);
+			if (err)
+				return skid_error_wrap(err, "'%s'", path);
+		}
 	}
 	return !topic || loader->failed || loader->text.failed ? skid_error_nomem() : NULL;
 }

@@ -153,9 +153,12 @@ struct skid_error *skid_vendor_files_find(struct skid_host *host, const char *fo
 	if (out->files.count)
 		return NULL;
 	if (has_map)
-		return skid_error_hint(skid_error_new("the mapfile.csv in '%s' names no files for this CPU, '%s'",
-						      folder, skid_buf_string(&id)),
-				       "point at the folder of one CPU, or set PERF_CPUID");
+		return skid_error_hint(
+			skid_error_cause(skid_error_new("the mapfile.csv in '%s' names no files for this CPU, '%s'",
+							folder, skid_buf_string(&id)),
+					 "no line CPU,VERSION,PATH,TYPE (with commas, and no quotes) both matches it "
+					 "and has a PATH that exists"),
+			"point at the folder of one CPU, or set PERF_CPUID");
 	return skid_error_hint(skid_error_new("the events folder '%s' has no JSON files", folder),
 			       "point at a copy of Intel's perfmon, or of the kernel's tools/perf/pmu-events");
 }

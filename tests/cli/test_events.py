@@ -184,6 +184,58 @@ def test_vendor_names(tmp_path):
     assert [entry["EventName"] for entry in json.loads(skid("list", "--json", "widgets", env=env).stdout)] == ["a.b"]
 
 
+def test_vendor_files_with_faults(tmp_path):
+    env = dict(machine(tmp_path, "intel"), SKID_EVENTS_DIR=str(tmp_path / "json"))
+
+    def refusal(entry):
+        write_tree(tmp_path / "json", {"e.json": json.dumps([entry])})
+        return skid("explain", "-e", "a.b", env=env, status=2).stderr
+
+    assert "'3C', which is not a number" in refusal(dict(EventName="A.B", EventCode="3C"))
+    assert "no file defines the ArchStdEvent 'A.B'" in refusal(dict(ArchStdEvent="A.B"))
+    assert "PMU 'cha', which this machine lacks" in refusal(dict(EventName="A.B", EventCode="1", Unit="CHA"))
+    assert "a.b" not in skid("list", "pmu", env=env).stdout
+    write_tree(tmp_path / "json", {"e.json": json.dumps([dict(EventName="A.B", EventCode="1", Unit="iMC")])})
+    assert "a.b" in skid("list", "pmu", env=env).stdout
+    write_tree(tmp_path / "json", {"mapfile.csv": "none-0-0;v1;.;core"})
+    assert "with commas" in refusal({})
+
+
+@pytest.mark.skipif("SKID_PMU_EVENTS" not in os.environ, reason="SKID_PMU_EVENTS names no tools/perf/pmu-events")
+@pytest.mark.parametrize("name,cpu", [("intel", "GenuineIntel-6-8F-8"), ("hybrid", "GenuineIntel-6-97-2"),
+                                      ("amd", "AuthenticAMD-25-11-1")])
+def test_the_kernels_vendor_files_give_perfs_attrs(name, cpu, tmp_path):
+    env = dict(machine(tmp_path, name), SKID_EVENTS_DIR=os.environ["SKID_PMU_EVENTS"], PERF_CPUID=cpu)
+    names = {entry["EventName"] for entry in json.loads(skid("list", "--json", "pmu", env=env).stdout)
+             if entry["EventType"] == "Vendor event" and not entry["Unit"].startswith("imc")}
+    text = ",".join(sorted(name for name in names if not name.startswith("topdown")))
+    dumps = run(peer("perf"), "stat", "-vv", "-e", text, "true", env=env, status=None).stderr
+    theirs = {tuple(int((re.search(rf"^  {field} +(\w+)", dump, re.M) or "00")[1], 0)
+                    for field in ("type", "config", "{ bp_addr, config1 }"))
+              for dump in dumps.split("perf_event_attr:")[1:]}
+    ours = {tuple(event["attr"][field] for field in ("type", "config", "config1")) for event in explain(text, env)}
+    assert len(ours) > 300 and ours <= theirs
+
+
+def test_cxx_names_in_uprobes(program, tmp_path):
+    path = program("cxx_names.cc")
+    env = machine(tmp_path, "intel", uprobe=dict(type=9, format=dict(retprobe="config:0")))
+    symbols = [line.split(maxsplit=2) for line in run("nm", "-C", "--defined-only", path).stdout.splitlines()]
+    # In this program a function's address is also its offset in the file.
+    for typed, start in {
+            "ns::parse": "ns::parse(", "parse": "ns::parse(", "ns::parse(int)": "ns::parse(int)", "run": "run()",
+            "ns::run(int,char*)": "ns::run(", "ns::twice": r"\w+ ns::twice<", "twice<int>(int)": "int ns::twice<",
+            "ns::Box::open": "ns::Box<", "ns::Key::~Key": "ns::Key::~", "Key::get()": "ns::Key::get",
+            "ns::Key::operator()": "ns::Key::operator()", "ns::Key::operator<": "ns::Key::operator<(",
+            "ns::Key::operator<<": "ns::Key::operator<<", "ns::Key::name": "ns::Key::name",
+            "hidden": "(anonymous", "(anonymous namespace)::hidden": "(anonymous"}.items():
+        pattern = start.replace("(", r"\(").replace(")", r"\)")
+        wanted = {int(address, 16) for address, _, name in symbols if re.match(pattern, name)}
+        found = [event["attr"] for event in explain(f"uprobe:{path}:{typed},cs", env)]
+        assert wanted and {attr["config2"] for attr in found[:-1]} == wanted and found[-1]["type"] == 1, typed
+    assert "mean 'ns::parse'" in skid("explain", "-e", f"uprobe:{path}:ns::prase", env=env, status=2).stderr
+
+
 def test_libpfm_names(tmp_path):
     env = dict(machine(tmp_path, "intel"), LIBPFM_FORCE_PMU="skl")
     plain, modified = (event["attr"] for event in explain("L2_RQSTS.MISS,skl::INST_RETIRED:ANY_P:c=2:u", env))
