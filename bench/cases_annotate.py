@@ -1,4 +1,8 @@
-"""skid annotate beside perf annotate."""
+"""skid annotate beside perf annotate.
+
+perf 6.12 crashes on some functions of libc and CPython, so the cases keep to ones that it survives.
+"""
+import shlex
 from pathlib import Path
 
 import inputs
@@ -8,20 +12,29 @@ from harness import PERF, SKID, Command, Table, best, case, clear_cache, need, p
 
 def against_perf(table: Table, what: str, recording: Path, target: float, *arguments: str) -> None:
     command: Command = ["annotate", "--stdio", "-i", recording, *arguments]
-    theirs = best([need(PERF), *command], runs=2).wall
+    theirs = best([need(PERF), *command], runs=3).wall
     table.ratio(f"annotate, {what}", best([SKID, *command], before=clear_cache).wall, "perf", theirs, target)
 
 
+def million() -> Path:
+    """Bounded by CPU time, so that a busy machine gives as many samples."""
+    script = f"ulimit -t 42; {shlex.join(map(str, workloads.templates(3600)))}; true"
+    return perf_recording("million.data", inputs.clock(25000), ["sh", "-c", script])
+
+
 @case
-def annotate_many_samples(table: Table) -> None:
-    """Both tools get the same limit, so that they show the same functions."""
-    recording = perf_recording("million.data", inputs.clock(40000), inputs.for_seconds(26, workloads.python()))
-    against_perf(table, "a million samples, functions above 1%", recording, 20, "--percent-limit", "1")
-    against_perf(table, "a million samples, the interpreter's loop", recording, 5, "_PyEval_EvalFrameDefault")
+def annotate_all(table: Table) -> None:
+    command: Command = ["annotate", "--stdio", "-i", million(), "-d", "templates"]
+    theirs = best([need(PERF), *command], runs=3).wall
+    variants: dict[str, Command] = {"every function": ["--percent-limit", "0", "--full"], "each tool's default": []}
+    for what, arguments in variants.items():
+        ours = best([SKID, *command, *arguments], before=clear_cache).wall
+        table.ratio(f"annotate, a million samples, {what}", ours, "perf", theirs, 20)
 
 
 @case
 def annotate_one_function(table: Table) -> None:
-    recording = perf_recording("brief.data", inputs.clock(4000), workloads.python(5))
-    against_perf(table, "a brief run, the interpreter's loop", recording, 5, "_PyEval_EvalFrameDefault")
-    against_perf(table, "a brief run, a small function", recording, 5, "PyObject_Free")
+    against_perf(table, "one function of a million samples", million(), 5, "_int_free")
+    against_perf(table, "one function of CPython and clang++", inputs.flat(), 5, "_int_malloc")
+    brief = perf_recording("brief.data", inputs.clock(4000), workloads.templates(1))
+    against_perf(table, "one function of a brief run", brief, 5, "_int_free")

@@ -1,6 +1,10 @@
 /* annotation_arrows.c: gives jumps their lanes. All jumps to one target share a lane, and short ones choose first. */
 #include "analyse/annotation.h"
 
+enum {
+	MAX_ARROW_ROWS = 4096 /* Nobody follows a longer one, and the bound keeps the work linear. */
+};
+
 struct arrow {
 	size_t first, last, target;
 };
@@ -44,7 +48,7 @@ bool skid_annotation_add_arrows(struct skid_annotation *annotation)
 	}
 	size_t count = 0;
 	for (size_t i = 0; i < annotation->row_count; i++) {
-		if (arrows[i].first != arrows[i].last)
+		if (arrows[i].first != arrows[i].last && arrows[i].last - arrows[i].first <= MAX_ARROW_ROWS)
 			arrows[count++] = arrows[i];
 	}
 	qsort(arrows, count, sizeof(*arrows), compare_lengths);

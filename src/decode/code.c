@@ -15,26 +15,26 @@
 
 static const struct machine {
 	uint16_t elf_machine;
-	struct skid_objdump_target objdump;
 	uint8_t unit; /* How far to step over what is no instruction. */
+	struct skid_objdump_target objdump;
 	const char *flows[SKID_FLOW_COUNT]; /* Mnemonics; the first list that matches decides. */
 	const char *prefixes; /* NULL outside x86. */
 } machines[] = {
-	{ EM_X86_64, { "x86_64-linux-gnu", "i386:x86-64" }, 1, X86_FLOWS, X86_PREFIXES },
-	{ EM_386, { "i686-linux-gnu", "i386" }, 1, X86_FLOWS, X86_PREFIXES },
+	{ EM_X86_64, 1, { "x86_64-linux-gnu", "i386:x86-64" }, X86_FLOWS, X86_PREFIXES },
+	{ EM_386, 1, { "i686-linux-gnu", "i386" }, X86_FLOWS, X86_PREFIXES },
 	{ EM_AARCH64,
-	  { "aarch64-linux-gnu", "aarch64" },
 	  4,
+	  { "aarch64-linux-gnu", "aarch64" },
 	  { "", "bl blr*", "ret*", "b br bra*", "b.* bc.* cbz cbnz tbz tbnz" },
 	  NULL },
 	{ EM_ALPHA,
-	  { "alpha-linux-gnu", "alpha:ev6" },
 	  4,
+	  { "alpha-linux-gnu", "alpha:ev6" },
 	  { "", "bsr jsr", "ret", "br jmp", "beq bne bl* bg* fb*" },
 	  NULL },
 	{ EM_RISCV,
-	  { "riscv64-linux-gnu", "riscv" },
 	  2,
+	  { "riscv64-linux-gnu", "riscv" },
 	  { "", "jal jalr", "ret", "j jr", "beq* bne* blt* ble* bg*" },
 	  NULL },
 };

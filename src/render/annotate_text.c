@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/text.h"
 #include "render/annotate.h"
@@ -10,6 +11,7 @@ enum {
 	PERIOD_WIDTH = 14,
 	MNEMONIC_WIDTH = 7,
 	MAX_HOT_LINES = 10,
+	MAX_SIGNATURE = 400,
 	MAX_INDENT = 12,
 	FOLD_CONTEXT = 4, /* Instructions kept on each side of a sampled one. */
 	HOT_PERCENT = 5,
@@ -57,7 +59,10 @@ static void print_title(const struct page *page)
 	skid_buf_name(out, annotation->function->binary->long_name);
 	if (strcmp(annotation->name, annotation->full_name) != 0) {
 		skid_buf_puts(out, "\n  ");
-		skid_buf_name(out, annotation->full_name);
+		char start[MAX_SIGNATURE + 1];
+		bool is_cut = snprintf(start, sizeof(start), "%s", annotation->full_name) > MAX_SIGNATURE;
+		skid_buf_name(out, start);
+		skid_buf_puts(out, is_cut ? "..." : "");
 	}
 	SKID_VEC_EACH(event, &annotation->events) {
 		skid_buf_puts(out, "\n  ");

@@ -131,8 +131,8 @@ def test_kinds_of_percentage(hot, kind, share):
 
 @pytest.mark.parametrize("triplet, arch, flags", [
     ("x86_64-linux-gnu", "x86_64", ()), ("x86_64-linux-gnu", "i686", ("-m32",)), ("aarch64-linux-gnu", "aarch64", ()),
-    ("alpha-linux-gnu", "alpha", ()), ("riscv64-linux-gnu", "riscv64", ("--target=riscv64-linux-gnu", "-fuse-ld=lld",
-                                                                       "-mno-relax", "-O1"))])
+    ("alpha-linux-gnu", "alpha", ()),
+    ("riscv64-linux-gnu", "riscv64", ("--target=riscv64-linux-gnu", "-fuse-ld=lld", "-mno-relax", "-O1"))])
 def test_each_architecture_has_its_instructions_jumps_and_lines(tmp_path, triplet, arch, flags):
     compiler, objdump = "clang" if arch == "riscv64" else f"{triplet}-gcc", f"{triplet}-objdump"
     if not shutil.which(compiler) or not shutil.which(objdump):
@@ -330,3 +330,24 @@ def test_the_kernel_is_read_from_vmlinux(tmp_path):
     function, = planted.functions("-k", image)
     assert by_address(function)[address]["events"][0]["samples"] == 1
     assert function["lines"][0]["line"] == line_of("HEAVY")
+
+
+def test_a_module_is_read_from_its_file_and_its_calls_get_no_false_names(tmp_path):
+    module, start, kernel = tmp_path / "hot.ko", 0xffffffffc0000000, 1
+    run("gcc", "-O2", "-g", "-r", "-nostdlib", "-Wl,--build-id", SOURCE, "-o", module)
+    expected = instructions(module, "hot_loops")
+    planted = Planted(compile_program("hot_lines.c", tmp_path / "unused"), tmp_path)
+    planted.recording.mmap(str(module), start, 1 << 12, pid=0xffffffff, misc=kernel)
+    planted.recording.sample(ip=start + min(expected), misc=kernel)
+    rows = by_address(planted.functions("hot_loops")[0])
+    assert list(rows) == list(expected) and rows[min(expected)]["events"][0]["samples"] == 1
+    calls = [row for row in rows.values() if row.get("flow") == "call"]
+    assert calls and not any("target_name" in row for row in calls)
+
+
+def test_a_pipe_and_a_cut_file(hot):
+    planted, addresses = hot
+    whole = planted.add(addresses[0], 100).annotate().stdout
+    assert skid("annotate", "--symfs", "/", input=planted.recording.pipe(), text=False).stdout.decode() == whole
+    cut = skid("annotate", "--symfs", "/", input=planted.recording.pipe()[:-20], text=False, status=None)
+    assert b": 99 samples" in cut.stdout and cut.stderr

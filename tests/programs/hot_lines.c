@@ -6,6 +6,9 @@
 		KEEP(value); \
 	}
 
+unsigned long helper(unsigned long value);
+unsigned long hot_loops(unsigned long value, long count);
+
 static inline unsigned long stir(unsigned long value, long count)
 {
 	SLOW_LOOP(value, count) /* LIGHT */
