@@ -53,8 +53,9 @@ def insn_report(table: Table) -> None:
     recording = made("ibs.data", lambda path: write_ibs(path, 1_000_000))
     for what, keys in ("instruction", "dso,symoff"), ("function", "sym"):
         arguments: Command = ["--stdio", "--sort", keys, "-i", recording]
-        table.ratio(f"report --insn by {what}, a million IBS samples", best([SKID, "report", "--insn", *arguments]).wall,
-                    "perf report", best([need(PERF), "report", *arguments], runs=2).wall, TARGET)
+        table.ratio(f"report --insn by {what}, a million IBS samples",
+                    best([SKID, "report", "--insn", *arguments]).wall, "perf report",
+                    best([need(PERF), "report", *arguments], runs=2).wall, TARGET)
 
 
 @case

@@ -3,6 +3,13 @@
 #include "base/text.h"
 #include "decode/fate_sources.h"
 
+/* Bits of an event's config. */
+enum {
+	PROFILEME_BIT = 8,
+	OP_L3_MISS_ONLY = 16,
+	FETCH_L3_MISS_ONLY = 59
+};
+
 static const struct {
 	const char *name;
 	bool (*decode)(const struct skid_fate_decoder *, const struct skid_sample *, struct skid_fate *);
@@ -27,6 +34,15 @@ static bool is_early_zen3(const char *cpu_id)
 	return skid_starts_with(cpu_id, family) && strtoul(cpu_id + strlen(family), NULL, 10) <= 0xf;
 }
 
+static bool has_ibs(const struct skid_header *header)
+{
+	SKID_VEC_EACH(pmu, &header->pmus) {
+		if (!strcmp(pmu->name, "ibs_op"))
+			return true;
+	}
+	return skid_starts_with(header->cpu_id ?: "", "AuthenticAMD");
+}
+
 /* What tagged the instruction, whether or not its registers were recorded. */
 static enum skid_fate_source hardware_of(const struct skid_header *header, const struct skid_recorded_event *event)
 {
@@ -44,7 +60,7 @@ static enum skid_fate_source hardware_of(const struct skid_header *header, const
 	if (!(attr->flags & SKID_ATTR_PRECISE) || (!is_core && pmu && !skid_starts_with(pmu->name, "cpu")))
 		return SKID_FATE_NONE;
 	/* The kernel hands AMD's precise events to IBS, and the file keeps the type that was asked for. */
-	return skid_starts_with(header->cpu_id ?: "", "AuthenticAMD") ? SKID_FATE_IBS_OP : SKID_FATE_PEBS;
+	return has_ibs(header) ? SKID_FATE_IBS_OP : SKID_FATE_PEBS;
 }
 
 struct skid_fate_decoder skid_fate_decoder_of(const struct skid_header *header, const struct skid_recorded_event *event)
@@ -61,7 +77,10 @@ struct skid_fate_decoder skid_fate_decoder_of(const struct skid_header *header, 
 		return decoder;
 
 	bool has_fields = decoder.sample_type & (PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT_TYPE);
-	decoder.source = has_fields && hardware != SKID_FATE_IBS_FETCH ? SKID_FATE_PEBS : SKID_FATE_NONE;
+	bool only_counts = hardware == SKID_FATE_PROFILEME && !(event->attr.flags & SKID_ATTR_PRECISE) &&
+			   !SKID_BIT(event->attr.config, PROFILEME_BIT);
+	decoder.source =
+		has_fields && !only_counts && hardware != SKID_FATE_IBS_FETCH ? SKID_FATE_PEBS : SKID_FATE_NONE;
 	memset(decoder.weights, SKID_MEASURE_COUNT, sizeof(decoder.weights));
 	if (hardware == SKID_FATE_IBS_OP) {
 		decoder.weights[0] = SKID_MEASURE_MISS_LATENCY;
@@ -76,11 +95,6 @@ struct skid_fate_decoder skid_fate_decoder_of(const struct skid_header *header, 
 
 const char *skid_fate_filter_of(const struct skid_header *header, const struct skid_recorded_event *event)
 {
-	enum {
-		PROFILEME_BIT = 8,
-		OP_L3_MISS_ONLY = 16,
-		FETCH_L3_MISS_ONLY = 59
-	};
 	const struct skid_attr *attr = &event->attr;
 	bool own_pmu = attr->type >= PERF_TYPE_MAX;
 	switch (hardware_of(header, event)) {

@@ -10,8 +10,8 @@
 
 SKID_INLINE void skid_fate_tell_if(struct skid_fate *fate, bool known, enum skid_fact fact, bool value)
 {
-	fate->known |= (uint32_t)known << fact;
-	fate->facts |= (uint32_t)(known & value) << fact;
+	fate->known |= (1U << fact) * known;
+	fate->facts |= (1U << fact) * (known & value);
 }
 
 SKID_INLINE void skid_fate_tell(struct skid_fate *fate, enum skid_fact fact, bool value)
@@ -21,7 +21,7 @@ SKID_INLINE void skid_fate_tell(struct skid_fate *fate, enum skid_fact fact, boo
 
 SKID_INLINE void skid_fate_measure_if(struct skid_fate *fate, bool known, enum skid_measure measure, uint32_t value)
 {
-	fate->measured |= (uint32_t)known << measure;
+	fate->measured |= (1U << measure) * known;
 	fate->measures[measure] = known ? value : 0;
 }
 

@@ -53,7 +53,7 @@ bool skid_profileme_decode(const struct skid_fate_decoder *decoder, const struct
 	skid_fate_tell_if(fate, retired || aborted, SKID_FACT_MISALIGNED, trap & UNALIGNED);
 	skid_fate_measure_if(fate, true, SKID_MEASURE_WINDOW_CYCLES + SKID_BITS(control, 2, 2),
 			     SKID_BITS(control, 6, 20));
-	fate->trap = mispredicted ? SKID_TRAP_MISPREDICT : trapped ? SKID_BITS(status, 34, 4) : 0;
+	fate->trap = (uint8_t)(mispredicted ? SKID_TRAP_MISPREDICT : SKID_BITS(status, 34, 4));
 
 	if (SKID_BIT(pc, 0)) {
 		fate->misplaced = fate->has_pal_pc = true;

@@ -165,29 +165,35 @@ static void add_json_figures(struct skid_buf *out, const struct skid_fate_sectio
 static void add_json_place(struct printer *printer, const struct skid_fate_row *row)
 {
 	const struct skid_fate_table *table = printer->table;
+	const struct skid_location *location = row->location;
 	struct skid_buf *out = &printer->out;
-	bool has_symbol = false;
+	bool by_function = false, by_instruction = false;
 	skid_buf_puts(out, ",\"address\":\"0x");
 	skid_buf_hex(out, row->address, 0, ' ');
 	skid_buf_putc(out, '"');
 	for (size_t i = 0; i < table->key_count; i++) {
 		const struct skid_key *key = table->keys[i];
-		bool is_function = key->shows_function && !(key->detail & SKID_DETAIL_LINE);
-		add_json_name(out, ",", is_function ? "symbol" : key->name);
+		if (key->shows_function && !(key->detail & SKID_DETAIL_LINE)) {
+			by_function = true;
+			by_instruction |= key->detail & SKID_DETAIL_OFFSET;
+			continue;
+		}
+		add_json_name(out, ",", key->name);
 		skid_buf_putc(out, ':');
 		size_t start = out->size;
-		if (is_function)
-			skid_names_label(&table->names, row->location, out);
-		else
-			add_key(printer, key, row);
+		add_key(printer, key, row);
 		skid_script_quote(out, start);
-		if (key->detail & SKID_DETAIL_OFFSET && !has_symbol) {
-			has_symbol = true;
-			skid_buf_puts(out, row->location->size ? ",\"symbol_offset\":" : ",\"symbol_offset\":null");
-			if (row->location->size)
-				skid_buf_decimal(out, row->location->offset - row->location->start, 0, ' ');
-		}
 	}
+	if (by_function) {
+		skid_buf_puts(out, ",\"symbol\":");
+		size_t start = out->size;
+		skid_names_label(&table->names, location, out);
+		skid_script_quote(out, start);
+	}
+	if (by_instruction)
+		skid_buf_puts(out, location->size ? ",\"symbol_offset\":" : ",\"symbol_offset\":null");
+	if (by_instruction && location->size)
+		skid_buf_decimal(out, location->offset - location->start, 0, ' ');
 }
 
 /* It is streamed, since there may be a row for every instruction of a large program. */

@@ -56,7 +56,8 @@ def test_real_ibs_records_decode_as_in_perf(tmp_path):
     records = [bytes.fromhex("".join(re.findall(r"(?m)^\.  [0-9a-f]{4}: ((?: [0-9a-f]{2}){16})", part)))
                for part in text.split("raw event")[1:]]
     fields = USUAL | ID | CPU | RAW
-    recording = amd_recording(Event("ibs_fetch//pp", 0x7e8, fields, type=10), Event("ibs_op//pp", 0x848, fields, type=11))
+    recording = amd_recording(Event("ibs_fetch//pp", 0x7e8, fields, type=10),
+                              Event("ibs_op//pp", 0x848, fields, type=11))
     recording.records += records
     path = saved(tmp_path, recording)
     assert_dumps_agree(path, least=8)
@@ -126,7 +127,8 @@ def outcome_of(fate):
 def test_profileme_classifies_in_order(tmp_path, order):
     cases = [(dict(killed=True, valid=True, trap=5, mispredicted=True), "killed", None),
              (dict(valid=True, mispredicted=True), "retired", None), (dict(), "invalid", None),
-             (dict(trap=0, mispredicted=True), "retired", "mispredict"), (dict(trap=0, valid=True), "aborted", "replay"),
+             (dict(trap=0, mispredicted=True), "retired", "mispredict"),
+             (dict(trap=0, valid=True), "aborted", "replay"),
              (dict(trap=6), "aborted", "dtb_single_miss"), (dict(trap=8), "aborted", "illegal_opcode"),
              (dict(trap=1), "retired", "trap_1"), (dict(trap=12), "retired", "arithmetic")]
     recording = Recording(PROFILEME, arch="alpha", order=order)
@@ -177,6 +179,7 @@ def test_bad_payloads_are_counted_and_left_out(tmp_path, recording, good, bad):
     assert skid("script", "-D", "-i", path).stdout.count("... fate: ") == 1
 
 
+@pytest.mark.threads
 def test_totals_are_the_sums_of_single_samples_on_any_threads(tmp_path):
     rng, recording, addresses = random.Random(8), amd_recording(IBS_OP), []
     for time in range(1, 20001):
@@ -208,7 +211,16 @@ def test_pebs_fields_match_perf():
     rows = {row["address"]: row for row in rows_of(path)}
     for level, locked, weight, ip in theirs:
         has(rows["0x" + ip], samples=1, retired=1, killed=None, mispredicted=None, load=1, locked=locked == "Yes",
-            dcache_miss=level != "L1", l2_miss={"L3": 1, "LFB/MAB": None}.get(level, 0), mean_access_latency=int(weight))
+            dcache_miss=level != "L1", l2_miss={"L3": 1, "LFB/MAB": None}.get(level, 0),
+            mean_access_latency=int(weight))
+
+
+def test_ibs_without_its_payload_tells_what_the_kernel_decoded(tmp_path):
+    recording = amd_recording(Event("ibs_op//", 1, USUAL | DATA_SRC, type=11))
+    load, l2_hit, second_tlb_hit = 2, 0x22 << 5, 0x12 << 26
+    recording.sample(word=load | l2_hit | second_tlb_hit)
+    has(rows_of(saved(tmp_path, recording))[0], retired=1, dcache_miss=1, l2_miss=0, dtlb_miss=1, l2_dtlb_miss=0,
+        mispredicted=None)
 
 
 def test_report_refuses_what_it_would_ignore_and_keeps_names_text(tmp_path):
@@ -229,7 +241,8 @@ def test_the_manual_names_every_column(tmp_path):
     recording = amd_recording(IBS_OP)
     recording.sample(raw=ibs_op())
     manual = (ROOT / "docs/instructions.md").read_text()
-    assert [name for name in rows_of(saved(tmp_path, recording))[0] if f"`{name.removeprefix('mean_')}`" not in manual] == []
+    row, = rows_of(saved(tmp_path, recording))
+    assert [name for name in row if f"`{name.removeprefix('mean_')}`" not in manual] == []
 
 
 def instructions_of(binary, tools):
@@ -239,7 +252,8 @@ def instructions_of(binary, tools):
 
 def record_planted(folder, name, binary, tools, samples, *options):
     """Runs `record` on a model whose hardware tags `samples`: (ip, outcome bits, payload)."""
-    offset, start, size = re.search(r"LOAD +(\w+) (\w+) \w+ (\w+) \w+ R E", run(f"{tools}readelf", "-lW", binary).stdout).groups()
+    segments = run(f"{tools}readelf", "-lW", binary).stdout
+    offset, start, size = re.search(r"LOAD +(\w+) (\w+) \w+ (\w+) \w+ R E", segments).groups()
     (folder / "plan").write_text(f"{binary} {start} {size} {offset}\n" + "".join(
         f"{ip:x} {outcome:x} {payload.hex()}\n" for ip, outcome, payload in samples))
     env = dict(machine(folder, name), TAGGING_MODEL=str(folder / "plan"))
@@ -302,8 +316,9 @@ def test_profileme_from_record_to_annotate(tmp_path, alpha):
     assert "sampled only" not in skid("report", "--insn", "-i", path).stderr
 
 
-@pytest.mark.parametrize("options, kept", [(["-e", "cpu/cycles,profileme,randomize,retired,mispredict/"], "mispredicted"),
-                                           (["--insn", "-e", "cycles:p"], "retired")])
+@pytest.mark.parametrize("options, kept", [
+    (["-e", "cpu/cycles,profileme,randomize,retired,mispredict/"], "mispredicted"),
+    (["--insn", "-e", "cycles:p"], "retired")])
 def test_profileme_filters_are_pointed_out(tmp_path, alpha, options, kept):
     binary, samples, planted = alpha
     path = record_planted(tmp_path, "alpha", binary, "alpha-linux-gnu-", samples, *options)
@@ -327,7 +342,8 @@ def test_record_picks_each_machines_source(tmp_path):
     assert opened(tmp_path, "amd", "--insn", "-e", "cycles:p") == [(0, RAW | DATA_SRC)]
     assert opened(tmp_path, "amd", "-e", "cycles:p") == [(0, 0)]
     later = dict(type=11, format=dict(MACHINES["amd"]["ibs_op"]["format"], swfilt="config2:0", ldlat="config1:0-11"))
-    assert opened(tmp_path, "amd", "-e", "ibs_op/cnt_ctl,l3missonly,ldlat=256,swfilt/", ibs_op=later) == [(9 << 16, RAW)]
+    terms = "ibs_op/cnt_ctl,l3missonly,ldlat=256,swfilt/"
+    assert opened(tmp_path, "amd", "-e", terms, ibs_op=later) == [(9 << 16, RAW)]
     assert opened(tmp_path, "alpha", "--insn") == [(0x301, RAW | DATA_SRC)]
     assert opened(tmp_path, "alpha", "--insn", "-e", "cpu/bcache-misses/") == [(0x303, RAW | DATA_SRC)]
     assert opened(tmp_path, "intel", "--insn") == [(0x1cd, DATA_SRC), (0x82d0, DATA_SRC)]

@@ -1,4 +1,7 @@
 /* A load, a branch and a store on known lines, for planted instruction samples. It needs no C library. */
+long walk(const long *values, long count, volatile long *found);
+void _start(void);
+
 long walk(const long *values, long count, volatile long *found)
 {
 	long sum = 0;
