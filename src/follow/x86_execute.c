@@ -90,8 +90,8 @@ static void shift(struct skid_x86 *cpu, instruction_ref instruction)
 								    : (uint64_t)(signed_of(value, size) >> count);
 		last_out = value >> ((count - 1) & 63);
 	} else {
-		unsigned left = (instruction->action == SKID_DO_ROTATE_LEFT ? count : -count) % bits;
-		result = left ? value << left | value >> (bits - left) : value;
+		unsigned left = (instruction->action == SKID_DO_ROTATE_LEFT ? count : -count) & (bits - 1) & 63;
+		result = left ? value << left | value >> ((bits - left) & 63) : value;
 		changed = CARRY | OVERFLOW;
 		defined = 0;
 	}

@@ -25,7 +25,8 @@ SKID_INLINE uint64_t low_bits(unsigned count)
 
 SKID_INLINE int64_t signed_of(uint64_t value, unsigned size)
 {
-	return (int64_t)(value << (64 - 8 * size)) >> (64 - 8 * size);
+	unsigned above = (64 - 8 * size) % 64;
+	return (int64_t)(value << above) >> above;
 }
 
 SKID_INLINE uint64_t get_register(struct skid_x86 *cpu, unsigned reg, unsigned size)

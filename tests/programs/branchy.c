@@ -15,7 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define APART __attribute__((noinline, noipa))
+#define APART __attribute__((noinline))
 #define CHECK(condition) ((condition) ? (void)0 : (fprintf(stderr, "%s: %s\n", #condition, strerror(errno)), exit(1)))
 
 struct cell {
@@ -101,7 +101,9 @@ static atomic_long traps;
 
 static void on_trap(int number)
 {
-	traps += number == SIGTRAP && mix((void *)50);
+	for (int i = 0; i < 2000; i++)
+		next_random();
+	traps += number == SIGTRAP;
 }
 
 /* epoll_wait() is never restarted, so it shows any stop or signal. */

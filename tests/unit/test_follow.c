@@ -88,7 +88,8 @@ static void string_functions(void)
 {
 	static char a[700], b[700];
 	uint64_t state = 3;
-	for (volatile size_t round = 0, sum = 0; round < 150; round++) {
+	static volatile size_t sum;
+	for (volatile size_t round = 0; round < 150; round++) {
 		size_t size = next_random(&state) % (round % 2 ? 40 : 600) + 1;
 		char *text = a + round % 64;
 		memset(text, 'a' + (int)round % 20, size);
@@ -99,6 +100,7 @@ static void string_functions(void)
 		       strncmp(b, text, round);
 		sum += !strchr(b, 'C') + !memchr(b, 'D', size) + !strrchr(b, 'e') + strcasecmp(text, b);
 	}
+	_exit(!sum);
 }
 
 static void expect(bool agrees, const char *what, const struct skid_x86_instruction *instruction)
