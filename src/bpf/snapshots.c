@@ -171,6 +171,30 @@ static bool none_missed_after(struct skid_snapshots *snapshots, const snapshot_l
 	       snapshots->latest[snapshot->cpu].serial == snapshot->serial;
 }
 
+/* At a system call the task may be preempted between the program and the sample, and other tasks' hits intervene. */
+static const struct skid_snapshot *own_snapshot(const snapshot_list *list, size_t index, uint32_t tid)
+{
+	const struct skid_snapshot *snapshot = &list->items[index];
+	for (; snapshot->tid && snapshot->tid != tid; snapshot--) {
+		if (snapshot == list->items || snapshot[-1].serial + 1 != snapshot->serial || !snapshot[-1].tid)
+			return NULL;
+	}
+	return snapshot;
+}
+
+/* It may even have moved to this CPU meanwhile, and then @found is of an earlier hit. */
+static bool has_later_hit(const struct skid_snapshots *snapshots, const struct skid_snapshot *found,
+			  const struct skid_sample *sample)
+{
+	for (const snapshot_list *list = snapshots->by_cpu; list < snapshots->by_cpu + snapshots->cpu_count; list++) {
+		for (size_t i = count_until(list, sample->time); i && list->items[i - 1].time > found->time; i--) {
+			if (list->items[i - 1].tid == sample->tid)
+				return true;
+		}
+	}
+	return false;
+}
+
 int skid_snapshots_find(struct skid_snapshots *snapshots, const struct skid_sample *sample,
 			struct skid_branch out[SKID_SNAPSHOT_DEPTH])
 {
@@ -181,8 +205,8 @@ int skid_snapshots_find(struct skid_snapshots *snapshots, const struct skid_samp
 		size_t count = count_until(list, sample->time);
 		if (!count || !none_missed_after(snapshots, list, count - 1))
 			continue;
-		const struct skid_snapshot *snapshot = &list->items[count - 1];
-		if (snapshot->tid && snapshot->tid != sample->tid)
+		const struct skid_snapshot *snapshot = own_snapshot(list, count - 1, sample->tid);
+		if (!snapshot || has_later_hit(snapshots, snapshot, sample))
 			break;
 		size_t valid = SKID_MIN(snapshot->valid, snapshot->size / sizeof(*out));
 		memcpy(out, snapshot->entries, valid * sizeof(*out));

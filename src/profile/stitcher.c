@@ -49,10 +49,11 @@ bool skid_stitch(struct skid_stitcher *stitcher, unsigned depth, struct skid_sam
 	struct previous *previous = entry->pointer;
 	size_t count = sample->branch_count, lost = lost_callers(previous, depth, sample);
 	size_t kept = lost ? SKID_MIN(lost, MAX_CALLS - count) : 0;
-	if (!SKID_VEC_RESERVE(&previous->calls, count + 1))
+	if (!SKID_VEC_RESERVE(&previous->calls, count + 1) || !previous->calls.items)
 		return false;
 	struct skid_branch *calls = previous->calls.items;
-	memmove(calls + count, calls + previous->calls.count - lost, kept * sizeof(*calls));
+	if (kept)
+		memmove(calls + count, calls + previous->calls.count - lost, kept * sizeof(*calls));
 	if (count)
 		memcpy(calls, sample->branches, count * sizeof(*calls));
 	previous->top_slot = sample->branch_hw_index;

@@ -17,8 +17,7 @@ struct skid_companions {
 	struct skid_host *host;
 	const struct skid_capture *capture;
 	SKID_VEC(int) fds;
-	uint64_t round_start;
-	atomic_uint_fast64_t missed;
+	atomic_uint_fast64_t missed, latest_time;
 	size_t count;
 	struct skid_snapshots *by_event[];
 };
@@ -161,6 +160,21 @@ void skid_branches_plan(struct skid_event_list *list, struct skid_event *event,
 	}
 }
 
+/* A tracepoint loses its program when any heir of the event that attached it exits. So an event with none does. */
+static int attach_to_tracepoint(struct skid_companions *companions, const struct skid_event *event, int program)
+{
+	struct skid_host *host = companions->host;
+	struct skid_attr attr = { .type = PERF_TYPE_TRACEPOINT,
+				  .config = event->attr.config,
+				  .flags = SKID_ATTR_DISABLED };
+	attr.size = skid_attr_smallest_size(&attr);
+	int fd = SKID_VEC_RESERVE(&companions->fds, 1) ? host->kernel->open(host, &attr, 0, -1, -1, 0) : -ENOMEM;
+	if (fd < 0)
+		return fd;
+	companions->fds.items[companions->fds.count++] = fd;
+	return host->kernel->ioctl(host, fd, PERF_EVENT_IOC_SET_BPF, program);
+}
+
 static struct skid_error *accompany(struct skid_companions *companions, struct skid_event_list *list, size_t index)
 {
 	const struct skid_event *event = list->events.items[index];
@@ -174,7 +188,10 @@ static struct skid_error *accompany(struct skid_companions *companions, struct s
 		int result = open_companion(list, event->snapshot_branches, descriptor);
 		if (result >= 0)
 			companions->fds.items[companions->fds.count++] = result;
-		if (result >= 0 && !(is_tracepoint && attached))
+		if (result >= 0 && is_tracepoint && !attached)
+			result =
+				attach_to_tracepoint(companions, event, skid_snapshots_fd(companions->by_event[index]));
+		else if (result >= 0 && !is_tracepoint)
 			result = list->host->kernel->ioctl(list->host, descriptor->fd, PERF_EVENT_IOC_SET_BPF,
 							   skid_snapshots_fd(companions->by_event[index]));
 		if (result < 0 && result != -ESRCH)
@@ -223,6 +240,7 @@ void skid_companions_fill(struct skid_companions *companions, struct skid_hit *h
 	struct skid_sample *sample = &hit->sample;
 	int count = skid_snapshots_find(snapshots, sample, room);
 	companions->missed += count < 0;
+	companions->latest_time = sample->time;
 	sample->branches = room;
 	sample->branch_count = SKID_MAX(count, 0);
 	/* Readers would fall back on the frame pointers that the kernel followed, which may lead anywhere. */
@@ -235,14 +253,14 @@ void skid_companions_fill(struct skid_companions *companions, struct skid_hit *h
 
 void skid_companions_end_round(struct skid_companions *companions)
 {
-	uint64_t now = skid_clock_ns(CLOCK_MONOTONIC);
+	/* Samples come in time order. While none come, the hits of other tasks must not pile up. */
+	const uint64_t margin_ns = 50000000, longest_ns = 5000000000;
+	uint64_t now = skid_clock_ns(CLOCK_MONOTONIC), latest = companions->latest_time;
+	uint64_t before = SKID_MAX(latest - SKID_MIN(latest, margin_ns), now - SKID_MIN(now, longest_ns));
 	for (size_t i = 0; i < companions->count; i++) {
 		if (companions->by_event[i])
-			skid_snapshots_forget(companions->by_event[i], companions->round_start);
+			skid_snapshots_forget(companions->by_event[i], before);
 	}
-	/* The next round drains all that precedes this moment; the margin is for a hit that is under way. */
-	const uint64_t margin_ns = 10000000;
-	companions->round_start = now - margin_ns;
 }
 
 void skid_companions_account(struct skid_companions *companions, struct skid_account *account)

@@ -116,10 +116,12 @@ def test_snapshots_give_call_stacks(tmp_path, snapshots, event):
     binary, env, _ = snapshots
     result = modelled("record", "-e", event, "--call-graph", "lbr", "sh", "-c", f"{binary} 200 & {binary} 200; wait",
                       cwd=tmp_path, env=env)
-    assert "CFI" not in result.stderr and "no branch records" not in result.stderr
-    assert callers_of_inner(tmp_path) >= 400
+    # A task that moves to another CPU in the middle of a hit loses that snapshot.
+    missed = sum(map(int, re.findall(r"(\d+) samples have no branch records", result.stderr)))
+    assert "CFI" not in result.stderr and missed < 10
+    assert callers_of_inner(tmp_path) >= 400 - missed
     theirs = run(peer("perf"), "script", "-F", "ip,sym", "--no-inline", cwd=tmp_path).stdout
-    assert len(re.findall(r"inner\n.* outer\n.* main\n", theirs)) >= 400
+    assert len(re.findall(r"inner\n.* outer\n.* main\n", theirs)) >= 400 - missed
 
 
 @needs_root
