@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/auxv.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
 #include <sys/wait.h>
@@ -151,6 +152,8 @@ static void run_in_step(void (*work)(void), unsigned memory_span, unsigned least
 			assert_true(skid_view_peek(view, r.rip, code, sizeof(code)));
 			skid_x86_decode(disassembler, (struct skid_bytes){ code, sizeof(code) }, r.rip, &instruction);
 			age = skid_x86_execute(&cpu, &instruction) == SKID_X86_STUCK ? 0 : age + 1;
+			/* The vDSO reads a clock that the kernel changes between steps. */
+			age = r.rip - getauxval(AT_SYSINFO_EHDR) < 8192 ? 0 : age;
 			assert_true(!cpu.thread_pointer || cpu.thread_pointer == r.fs_base);
 		} else {
 			steps--;
