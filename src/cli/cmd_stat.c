@@ -164,6 +164,10 @@ static struct skid_error *check(struct settings *settings, char **command)
 {
 	struct skid_target *target = &settings->target;
 	bool attaches = skid_target_attaches(target);
+	if (*command && (!strcmp(*command, "record") || !strcmp(*command, "report")))
+		return skid_error_hint(
+			skid_error_new("skid does not have perf's 'stat %s'", *command),
+			"save counts with -j or -x, and -o; to count a program of that name, give its path");
 	SKID_TRY(skid_target_check(target));
 	if (!*command && !attaches && !skid_target_system_wide(target))
 		return skid_error_hint(skid_error_new("nothing to count"), "give a command, -p, -t, -a, -C or -G");

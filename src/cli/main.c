@@ -28,6 +28,9 @@ static int run_command(int argc, char **argv)
 	if (advice)
 		return cli_usage_error(
 			skid_error_hint(skid_error_new("skid does not have perf's '%s'", argv[0]), "%s", advice));
+	if (*argv[0] == '-')
+		return cli_usage_error(skid_error_hint(skid_error_new("skid takes no '%s' before the command", argv[0]),
+						       "options follow the command; see 'skid help'"));
 	struct skid_error *err = skid_error_new("skid has no command '%s'", argv[0]);
 	if (suggestion.best)
 		return cli_usage_error(skid_error_hint(err, "did you mean '%s'?", suggestion.best));
@@ -36,12 +39,20 @@ static int run_command(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+	/* Scripts pass this to perf. skid never starts a pager. */
+	if (argc > 1 && !strcmp(argv[1], "--no-pager")) {
+		argc--;
+		argv++;
+	}
 	if (argc < 2) {
 		print_commands(stderr);
 		return CLI_EXIT_USAGE;
 	}
 	const char *word = argv[1];
 	if (!strcmp(word, "version") || !strcmp(word, "--version") || !strcmp(word, "-v")) {
+		if (argc > 2)
+			return cli_usage_error(skid_error_hint(skid_error_new("skid version takes no '%s'", argv[2]),
+							       "'skid doctor' says what works here"));
 		puts("skid " SKID_VERSION);
 		return EXIT_SUCCESS;
 	}

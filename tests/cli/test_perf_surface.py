@@ -34,3 +34,11 @@ def test_no_flag_is_unknown(command, tmp_path):
     unknown = [flag for flag in sorted(flags)
                if "has no option" in skid(command, flag, "--help", "--help", status=None, cwd=tmp_path).stderr]
     assert not unknown, " ".join(unknown)
+
+
+def test_words_around_the_command():
+    assert skid("--no-pager", "list", "sw").stdout == skid("list", "sw").stdout
+    assert "before the command" in skid("--debug", "verbose=1", "list", status=2).stderr
+    assert "skid doctor" in skid("version", "--build-options", status=2).stderr
+    for word in ("record", "report"):
+        assert f"perf's 'stat {word}'" in skid("stat", word, "true", status=2).stderr
