@@ -284,6 +284,8 @@ static const struct cli_missing_option missing[] = {
 	{ "gtk", 0, "run 'skid report' for an overview, or add --stdio for the table" },
 	{ "hierarchy", 'H', "use --sort with the same keys" },
 	{ "dump-raw-trace", 'D', "use 'skid script -D'" },
+	{ "dump-raw-samples", 0, "use 'skid script -F +addr,+weight,+data_src'" },
+	{ "type-profile", 0, "data types are not resolved; sort by symoff or symbol_daddr" },
 	{ "threads", 'T', "use --sort tid" },
 	{ "tasks", 0, "use 'skid script --show-task-events'" },
 	{ "mmaps", 0, "use 'skid script --show-mmap-events'" },

@@ -42,3 +42,5 @@ def test_words_around_the_command():
     assert "skid doctor" in skid("version", "--build-options", status=2).stderr
     for word in ("record", "report"):
         assert f"perf's 'stat {word}'" in skid("stat", word, "true", status=2).stderr
+    for flag in ("--dump-raw-samples", "--type-profile"):
+        assert f"perf's {flag}" in skid("mem", "report", flag, status=2).stderr
