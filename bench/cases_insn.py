@@ -52,7 +52,7 @@ def write_ibs(path: Path, count: int) -> None:
 def insn_report(table: Table) -> None:
     recording = made("ibs.data", lambda path: write_ibs(path, 1_000_000))
     for what, keys in ("instruction", "dso,symoff"), ("function", "sym"):
-        arguments: Command = ["--stdio", "--sort", keys, "-i", recording]
+        arguments: Command = ["--stdio", "--sort", keys, "--symfs", "/", "-i", recording]
         table.ratio(f"report --insn by {what}, a million IBS samples",
                     best([SKID, "report", "--insn", *arguments]).wall, "perf report",
                     best([need(PERF), "report", *arguments], runs=2).wall, TARGET)
@@ -63,6 +63,7 @@ def insn_decode(table: Table) -> None:
     recording = made("ibs.data", lambda path: write_ibs(path, 1_000_000))
     theirs = best([need(PERF), "report", "-D", "-i", recording], runs=1).wall
     table.ratio("script -F +insn_fate, a million IBS samples",
-                best([SKID, "script", "-F", "+insn_fate", "-i", recording]).wall, "perf report -D", theirs, TARGET)
+                best([SKID, "script", "-F", "+insn_fate", "--symfs", "/", "-i", recording]).wall,
+                "perf report -D", theirs, TARGET)
     table.ratio("script -D, a million IBS samples", best([SKID, "script", "-D", "-i", recording], runs=2).wall,
                 "perf report -D", theirs, TARGET)
