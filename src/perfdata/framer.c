@@ -250,10 +250,20 @@ static struct skid_error *frame(struct skid_framer *framer, struct skid_source *
 	return take_block(framer, source, end - source->at, out);
 }
 
+/* Unused credit is kept only up to twice the allowance, so that padding at the start cannot pay for a bomb. */
+static bool overdrawn(uint64_t used, uint64_t allowance, uint64_t earned, uint64_t *lapsed)
+{
+	if (earned - *lapsed > used + allowance)
+		*lapsed = earned - used - allowance;
+	return used > allowance + earned - *lapsed;
+}
+
 static struct skid_error *frame_inner(struct skid_framer *framer, struct skid_block **out)
 {
-	if (framer->inner.offset > FREE_INNER_BYTES + framer->compressed_bytes * MAX_BYTES_PER_BYTE ||
-	    framer->inner_records > FREE_INNER_RECORDS + framer->compressed_bytes * MAX_RECORDS_PER_BYTE)
+	if (overdrawn(framer->inner.offset, FREE_INNER_BYTES, framer->compressed_bytes * MAX_BYTES_PER_BYTE,
+		      &framer->lapsed_bytes) ||
+	    overdrawn(framer->inner_records, FREE_INNER_RECORDS, framer->compressed_bytes * MAX_RECORDS_PER_BYTE,
+		      &framer->lapsed_records))
 		return skid_error_damaged(framer->compressed_offset,
 					  "%" PRIu64 " compressed bytes expand to over %" PRIu64
 					  ", far more than any recording does",

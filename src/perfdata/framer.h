@@ -10,6 +10,7 @@ struct skid_framer {
 	struct skid_block *compressed; /* Holds the record that feeds `inner`. */
 	uint64_t compressed_offset;
 	uint64_t compressed_bytes, inner_records, unknown_records;
+	uint64_t lapsed_bytes, lapsed_records; /* Credit for expanding that went unused for too long. */
 	uint32_t first_unknown_type;
 	struct skid_error *pending; /* Follows the block that was given last. */
 	bool ended;

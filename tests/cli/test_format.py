@@ -152,6 +152,16 @@ def test_decompression_bomb_is_refused_in_little_memory(size, tmp_path):
     assert "expand" in result.stderr
 
 
+def test_padding_does_not_pay_for_a_bomb(tmp_path):
+    recording = counted(1)
+    recording.records = [recording.encode(21, bytes(65520))] * 64
+    recording.compress(piece=60000).records *= 1000
+    skippable_frame = struct.pack("<II", 0x184D2A50, 60000) + bytes(60000)
+    recording.records[:0] = [recording.encode(81, skippable_frame)] * 20
+    (tmp_path / "in.data").write_bytes(recording.file())
+    assert "expand" in skid("report", "-i", tmp_path / "in.data", status=1).stderr
+
+
 @pytest.mark.parametrize("data,message", [(b"", "empty"), (b"\x1f\x8b" + bytes(30), "gzip"), (b"x" * 200, "PERFILE2"),
                                           (b"PERFILE2h", "cut short")])
 def test_other_files_are_named(data, message, tmp_path):
