@@ -31,8 +31,8 @@ struct candidate {
 };
 
 struct finder {
-	struct skid_contention *out;
 	struct skid_access_logs logs;
+	struct skid_contention *out;
 	uint64_t line_size;
 	struct skid_map lines; /* By space and position: first its contention, then its rank. */
 	SKID_VEC(struct candidate) ranking;
@@ -310,7 +310,8 @@ struct skid_error *skid_contention_find(struct skid_contention *contention, stru
 	SKID_TRY(check_fields(input->header));
 	contention->options = *options;
 	SKID_AUTO(finder)
-	struct finder finder = { contention, .logs.input = input,
+	struct finder finder = { .out = contention,
+				 .logs.input = input,
 				 .line_size = options->double_lines ? LONGEST_LINE : SKID_CACHE_LINE };
 	contention->damage = skid_access_logs_fill(&finder.logs, &contention->whole);
 	if (!rank_lines(&finder) || !describe_lines(&finder))

@@ -50,7 +50,7 @@ static bool plan_steps(struct sorter *sorter, size_t series_count)
 			planned &=
 				SKID_VEC_PUSH(&sorter->steps, (struct step){ *column, !i ? first : i - (i <= first) });
 	}
-	return planned;
+	return planned && sorter->steps.count;
 }
 
 static struct skid_value value_at(const struct skid_ranking *table, const struct step *step, const struct skid_row *row)
