@@ -219,7 +219,9 @@ struct skid_error *skid_reader_open(const char *path, struct skid_reader **out)
 	if (fd < 0 || fstat(fd, &status)) {
 		struct skid_error *err = skid_error_os(errno, "cannot open '%s'", path);
 		if (err->errnum == EACCES)
-			return skid_error_hint(err, "a recording is private to the user who made it; read it as that user, or chown it");
+			return skid_error_hint(
+				err,
+				"a recording is private to the user who made it; read it as that user, or chown it");
 		return err->errnum == ENOENT ? skid_error_hint(err, "make one with 'skid record', or name one with -i")
 					     : err;
 	}

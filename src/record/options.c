@@ -11,10 +11,8 @@ struct skid_error *skid_stack_choice_parse(const char *text, struct skid_stack_c
 		const char *name;
 		enum skid_call_graph method;
 	} methods[] = {
-		{ "dwarf", SKID_CALL_GRAPH_CFI },
-		{ "fp", SKID_CALL_GRAPH_FRAME_POINTERS },
-		{ "lbr", SKID_CALL_GRAPH_LBR },
-		{ "none", SKID_CALL_GRAPH_NONE },
+		{ "dwarf", SKID_CALL_GRAPH_CFI }, { "fp", SKID_CALL_GRAPH_FRAME_POINTERS },
+		{ "lbr", SKID_CALL_GRAPH_LBR },	  { "none", SKID_CALL_GRAPH_NONE },
 		{ "no", SKID_CALL_GRAPH_NONE },
 	};
 	SKID_AUTO(skid_heap) char *copy = strdup(text);
