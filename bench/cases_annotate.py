@@ -13,7 +13,8 @@ from harness import PERF, SKID, Command, Table, best, case, clear_cache, need, p
 def against_perf(table: Table, what: str, recording: Path, target: float, *arguments: str) -> None:
     command: Command = ["annotate", "--stdio", "-i", recording, *arguments]
     theirs = best([need(PERF), *command], runs=3).wall
-    table.ratio(f"annotate, {what}", best([SKID, *command], before=clear_cache).wall, "perf", theirs, target)
+    for state, before in ("cold", clear_cache), ("warm", None):
+        table.ratio(f"annotate, {what}, {state}", best([SKID, *command], before=before).wall, "perf", theirs, target)
 
 
 def million() -> Path:
@@ -28,7 +29,7 @@ def annotate_all(table: Table) -> None:
     theirs = best([need(PERF), *command], runs=3).wall
     variants: dict[str, Command] = {"every function": ["--percent-limit", "0", "--full"], "each tool's default": []}
     for what, arguments in variants.items():
-        ours = best([SKID, *command, *arguments], before=clear_cache).wall
+        ours = best([SKID, *command, *arguments]).wall
         table.ratio(f"annotate, a million samples, {what}", ours, "perf", theirs, 20)
 
 

@@ -101,21 +101,20 @@ static bool add_rows(struct skid_annotation *annotation, const struct skid_spots
 	return true;
 }
 
-static const char *keep(struct skid_annotation *annotation, struct skid_buf *text)
+const char *skid_annotator_short_name(struct skid_annotator *annotator, const char *linkage_name)
 {
-	return text->failed ? NULL : skid_arena_strdup(&annotation->arena, skid_buf_string(text));
-}
-
-const char *skid_annotation_short_name(struct skid_annotation *annotation, const struct skid_annotator *annotator,
-				       const char *linkage_name)
-{
-	SKID_AUTO(skid_buf) struct skid_buf name = { 0 };
-	skid_demangle(&name, linkage_name, annotator->options->raw_names ? SKID_NAME_RAW : SKID_NAME_SHORT);
-	return keep(annotation, &name);
+	uint32_t id = skid_intern_add(&annotator->names, linkage_name, strlen(linkage_name));
+	struct skid_map_entry *entry = id == SKID_NO_ID ? NULL : skid_map_insert(&annotator->short_names, id, 0);
+	if (entry && !entry->pointer) {
+		SKID_AUTO(skid_buf) struct skid_buf name = { 0 };
+		skid_demangle(&name, linkage_name, annotator->options->raw_names ? SKID_NAME_RAW : SKID_NAME_SHORT);
+		entry->pointer = (void *)skid_intern_string(&annotator->names, skid_buf_string(&name));
+	}
+	return entry ? entry->pointer : NULL;
 }
 
 /* In a module, the file holds only placeholders for targets outside the function. */
-static bool add_targets(struct skid_annotation *annotation, const struct skid_annotator *annotator,
+static bool add_targets(struct skid_annotation *annotation, struct skid_annotator *annotator,
 			const struct skid_elf *elf)
 {
 	const struct skid_hot_function *function = annotation->function;
@@ -144,7 +143,7 @@ static bool add_targets(struct skid_annotation *annotation, const struct skid_an
 		if (!symbol || !symbol->linkage_name)
 			continue;
 		row->target_offset = offset - symbol->start;
-		if (!(row->target_name = skid_annotation_short_name(annotation, annotator, symbol->linkage_name)))
+		if (!(row->target_name = skid_annotator_short_name(annotator, symbol->linkage_name)))
 			return false;
 	}
 	return true;
@@ -155,7 +154,7 @@ static const char *name_in(struct skid_annotation *annotation, const struct skid
 {
 	SKID_AUTO(skid_buf) struct skid_buf name = { 0 };
 	skid_hot_function_name(&name, annotation->function, annotator->options->raw_names ? SKID_NAME_RAW : style);
-	return keep(annotation, &name);
+	return name.failed ? NULL : skid_arena_strdup(&annotation->arena, skid_buf_string(&name));
 }
 
 struct skid_error *skid_annotation_build(struct skid_annotation *annotation, struct skid_annotator *annotator,
@@ -205,4 +204,6 @@ void skid_annotation_cleanup(struct skid_annotation *annotation)
 void skid_annotator_cleanup(struct skid_annotator *annotator)
 {
 	skid_source_files_cleanup(&annotator->sources);
+	skid_intern_cleanup(&annotator->names);
+	skid_map_cleanup(&annotator->short_names);
 }

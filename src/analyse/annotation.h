@@ -76,6 +76,8 @@ struct skid_annotator {
 	const struct skid_annotation_options *options;
 	struct skid_notes *notes;
 	struct skid_source_files sources;
+	struct skid_intern names;
+	struct skid_map short_names; /* By the id of a linkage name. */
 };
 
 void skid_annotator_cleanup(struct skid_annotator *annotator);
@@ -102,6 +104,5 @@ SKID_MUST_USE bool skid_annotation_add_places(struct skid_annotation *annotation
 					      const struct skid_elf *elf);
 SKID_MUST_USE bool skid_annotation_add_arrows(struct skid_annotation *annotation);
 
-/** A copy of @linkage_name, as the annotator's options want it shown. NULL when out of memory. */
-const char *skid_annotation_short_name(struct skid_annotation *annotation, const struct skid_annotator *annotator,
-				       const char *linkage_name);
+/** @linkage_name as the options want it shown; it lives as long as @annotator. NULL when out of memory. */
+const char *skid_annotator_short_name(struct skid_annotator *annotator, const char *linkage_name);

@@ -35,9 +35,8 @@ static struct skid_annotation_place *new_place(struct placing *placing, const st
 	struct skid_annotation *annotation = placing->annotation;
 	const struct skid_source_file *file = frame->file ? open_source(placing->annotator, frame->file) : NULL;
 	struct skid_annotation_place place = {
-		.function = frame->linkage_name
-				    ? skid_annotation_short_name(annotation, placing->annotator, frame->linkage_name)
-				    : NULL,
+		.function =
+			frame->linkage_name ? skid_annotator_short_name(placing->annotator, frame->linkage_name) : NULL,
 		.file = frame->file,
 		.line = frame->line,
 		.text = skid_source_line(file, frame->line),
