@@ -40,7 +40,9 @@ def test_s2_a_stack_deeper_than_the_copy_is_joined_or_marked_and_counted(tmp_pat
     assert all(stack[0] == "[truncated]" for stack in cut)
     assert_all_go(stacks - cut, "main", "via_a", *["recurse"] * 2000, "leaf_a", at_least=500)
     assert complete_share(account) == 1000 * total(stacks - cut) // total(stacks) / 10
-    assert f"{total(containing(cut, 'recurse'))} deeper than the stack copy" in account
+    reasons = re.search(r"% complete(.*)", account).group(1)
+    assert sum(map(int, re.findall(r"\d+", reasons))) == total(cut)
+    assert "deeper than the stack copy" in reasons
 
 
 def test_a_stack_too_long_for_a_record_is_marked(tmp_path, program):
