@@ -28,7 +28,7 @@ demo:
 	build/skid report -i build/demo.data
 
 test:
-	tools/install-packages build test
+	tools/install-packages build test pgo
 	tools/peers || echo 'The tests that compare with these peers will be skipped.'
 	$(MAKE) all asan tsan
 	meson test -C build/asan --print-errorlogs
@@ -38,7 +38,7 @@ test:
 	SKID=build/tsan/skid $(PYTEST) tests/cli -m threads
 
 bench:
-	tools/install-packages build bench
+	tools/install-packages build bench pgo
 	$(MAKE) all
 	$(PYTHON) bench/run.py $(BENCH)
 

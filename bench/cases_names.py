@@ -18,6 +18,8 @@ def compare_lines(table: Table, what: str, pattern: str) -> None:
     binary, driver, addresses = found[0].resolve(), SKID.parent / "symbolize", WORK / "addresses"
     addresses.write_text(source_lines.random_addresses(binary, ADDRESSES))
     kinds = source_lines.compare(driver, binary, ADDRESSES)
+    if not any(len(ours) > 1 for _, ours, _ in kinds["equal"] + kinds["other chain"]):
+        raise Unavailable(f"{binary} has no debug information")
     different = len(kinds["other chain"]) + len(kinds["other line"])
     table.figure(f"{what}: other line or inline chain", f"{different} of {ADDRESSES}", "llvm-symbolizer",
                  f"{len(kinds['other symbol'])} other aliases", "0", not different)
