@@ -54,7 +54,9 @@ def test_known_pages_give_exactly_the_expected_samples(recorder, public_path, pr
 
 
 def test_kept_samples_have_stacks(recorder, public_path, program):
-    recorder("-c", 1, "-g", "-e", "page-faults", "--filter", SOME_PAGES, program("touch_pages.c"))
+    """The burst of faults fits the ring, however late the recorder runs."""
+    recorder("-c", 1, "--call-graph", "dwarf,4096", "-e", "page-faults", "--filter", SOME_PAGES,
+             program("touch_pages.c"), 64)
     assert total(containing(containing(stacks_of(public_path), "touch"), "_start")) == 20
 
 

@@ -8,6 +8,7 @@ import signal
 import stat
 import subprocess
 import time
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -138,11 +139,15 @@ def recorded(request, tmp_path_factory, program):
 
 @pytest.mark.parametrize("version", ["6.1", "6.12"])
 def test_perf_reads_the_same_stacks(recorded, version):
-    folder, _ = recorded
+    folder, options = recorded
     result = run("perf" if version == "6.1" else peer("perf"), "script", "--no-inline", "-F", "ip,sym", cwd=folder)
     assert result.stderr == ""
     theirs, ours = parse_stacks(result.stdout), stacks_of(folder)
     assert total(theirs) == total(ours)
+    if "--keep-stacks" in options:  # perf cannot unwind out of the vDSO.
+        theirs, ours = (Counter({stack: count for stack, count in stacks.items()
+                                 if not any(frame.startswith("clock_gettime") for frame in stack)})
+                        for stacks in (theirs, ours))
     for function in ("plugin_leaf", "handler", "in_library"):
         assert total(containing(theirs, function)) == total(containing(ours, function)) > 20
 
