@@ -263,3 +263,10 @@ def test_older_kernels(tmp_path, kernel):
     assert ("(in the kernel)" if kernel == "amd64-6.12" else "filtering in the recorder") in results["root"].stderr
     assert counts(results["owner"].stderr)["kept"] == 100
     assert counts(results["cgroup"].stderr)["kept"] == int(results["by_name"].stdout) == 70
+
+
+def test_readers_refuse_a_second_filter_and_tell_of_one_that_dropped_all(tmp_path, program):
+    record(tmp_path, "-q", "-e", "page-faults", "-c", 1, "--filter", "addr == 1", program("touch_pages.c"))
+    assert "dropped all" in skid("script", cwd=tmp_path).stderr
+    refusal = skid("script", "--filter", "ip > 1", "--filter", "ip > 2", cwd=tmp_path, status=2).stderr
+    assert "a second filter" in refusal

@@ -100,6 +100,7 @@ def test_real_pebs_matches_perf():
     assert table(ours) == theirs
 
 
+@pytest.mark.threads
 @pytest.mark.parametrize("keys", ["mem", "tlb,locked", "snoop,blocked", "dcacheline", "local_weight", ""])
 def test_generated_accesses_match_perf(tmp_path, keys):
     recording, _ = random_accesses(1)
@@ -110,6 +111,7 @@ def test_generated_accesses_match_perf(tmp_path, keys):
     assert table(skid(*arguments).stdout) == table(run(peer("perf"), *arguments).stdout)
 
 
+@pytest.mark.threads
 def test_overview_and_means_recover_what_was_planted(tmp_path):
     recording, planted = random_accesses(2)
     recording.access(1, 0, times=7)

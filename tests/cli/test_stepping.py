@@ -115,6 +115,7 @@ def test_with_stacks(branchy, tmp_path, stacks):
     assert "_start" in text and "/COND" in text
 
 
+@pytest.mark.threads
 def test_threads_signals_blocking_calls_fork_and_exec(branchy, tmp_path):
     result = skid(*RECORD, "-b", "-F", 4000, "--", branchy, "restless", 200, cwd=tmp_path)
     assert result.stdout == run(branchy, "restless", 200).stdout
