@@ -68,7 +68,10 @@ struct skid_error *skid_analysis_run(struct skid_analysis *analysis, struct skid
 	else if (skid_view_has_pairs(view) && !analysis->profile->locations.count)
 		skid_notes_add(notes, explain_emptiness(view));
 	analysis->names = (struct skid_names){ analysis->profile, options->name_style, .threads = input->threads };
-	return skid_sections_build(&analysis->sections, input, analysis->profile, &options->sections);
+	SKID_TRY(skid_sections_build(&analysis->sections, input, analysis->profile, &options->sections));
+	SKID_VEC_EACH(section, &analysis->sections.list)
+		section->has_stacks |= view == SKID_VIEW_BRANCH_HISTORY;
+	return NULL;
 }
 
 void skid_analysis_cleanup(struct skid_analysis *analysis)

@@ -3,6 +3,8 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
+#include "base/hash.h"
+
 void skid_view_reset(struct skid_view *view, pid_t tid)
 {
 	view->tid = tid;
@@ -46,6 +48,21 @@ void skid_view_load_wanted(struct skid_view *view, size_t loaded)
 	}
 	ssize_t got = count ? process_vm_readv(view->tid, local, count, remote, count, 0) : 0;
 	view->count = loaded + SKID_MAX(got, 0) / SKID_VIEW_BLOCK;
+
+	for (size_t i = loaded; i < view->count; i++) {
+		struct skid_view_block *block = &view->blocks[i];
+		block->likeness = skid_hash_bytes(block->bytes, SKID_VIEW_BLOCK) + view->starts[i] % 4096;
+		block->is_written = block->may_be_stale = false;
+		for (const struct skid_view_block *other = view->blocks; other < view->blocks + loaded; other++)
+			block->may_be_stale |= other->is_written && other->likeness == block->likeness;
+	}
+}
+
+static void mark_written(struct skid_view *view, struct skid_view_block *block)
+{
+	block->is_written = true;
+	for (struct skid_view_block *other = view->blocks; other < view->blocks + view->count; other++)
+		other->may_be_stale |= other != block && other->likeness == block->likeness;
 }
 
 SKID_INLINE struct skid_view_block *block_of(struct skid_view *view, uint64_t address)
@@ -78,7 +95,7 @@ enum skid_view_result skid_view_read(struct skid_view *view, uint64_t address, v
 	enum skid_view_result result = SKID_VIEW_KNOWN;
 	for (size_t done = 0, part; done < size; done += part) {
 		const struct skid_view_block *block = block_of(view, address + done);
-		if (!block)
+		if (!block || block->may_be_stale)
 			return SKID_VIEW_FAILED;
 		size_t offset = (address + done) % SKID_VIEW_BLOCK;
 		part = SKID_MIN(size - done, SKID_VIEW_BLOCK - offset);
@@ -95,6 +112,8 @@ bool skid_view_write(struct skid_view *view, uint64_t address, const void *bytes
 		struct skid_view_block *block = block_of(view, address + done);
 		if (!block)
 			return false;
+		if (!block->is_written)
+			mark_written(view, block);
 		size_t offset = (address + done) % SKID_VIEW_BLOCK;
 		part = SKID_MIN(size - done, SKID_VIEW_BLOCK - offset);
 		if (bytes)

@@ -13,6 +13,9 @@ enum {
 
 struct skid_view_block {
 	uint8_t bytes[SKID_VIEW_BLOCK];
+	/* Blocks that were loaded alike, at one place in a page, may be one memory mapped twice. */
+	uint64_t likeness;
+	bool is_written, may_be_stale;
 	bool has_unknown;
 	bool unknown[SKID_VIEW_BLOCK]; /* Valid if has_unknown. */
 };
@@ -28,7 +31,7 @@ struct skid_view {
 enum skid_view_result {
 	SKID_VIEW_KNOWN,
 	SKID_VIEW_UNKNOWN, /* It holds the result of something that was not computed. */
-	SKID_VIEW_FAILED, /* It is not readable, or the view is full. */
+	SKID_VIEW_FAILED, /* It is not readable or may be stale, or the view is full. */
 };
 
 /** Forgets all, and turns to the memory of @tid. */

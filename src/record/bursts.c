@@ -58,10 +58,16 @@ struct skid_error *skid_bursts_plan(struct skid_event_list *list, struct skid_ev
 		(types & LEVELS && !(types & PERF_SAMPLE_BRANCH_USER)) || event->attr.flags & SKID_ATTR_EXCLUDE_USER;
 	if (lacks_user || types & ~(uint64_t)(LEVELS | OPTIONS | KINDS)) {
 		struct skid_error *err = skid_error_new("cannot record these branches for '%s'", event->name);
-		skid_error_cause(err, "no hardware keeps branch records for it, and skid can follow only user code");
-		return skid_error_hint(err,
-				       "use -b, or -j with u, any, any_call, any_ret, call, ind_call, ind_jmp or cond");
+		skid_error_cause(err, "no hardware keeps branch records for it, and %s",
+				 lacks_user ? "skid can follow only user code"
+					    : "only hardware knows what this filter asks for");
+		return skid_error_hint(
+			err, "sample user code, with -b or with -j u, any, any_call, any_ret, call, ind_call, "
+			     "ind_jmp or cond");
 	}
+	if (types & PERF_SAMPLE_BRANCH_KERNEL)
+		skid_notes_add(&list->notes,
+			       skid_error_new("only hardware records the kernel's branches, so 'k' adds none"));
 	event->followed_branches = (types & KINDS ?: PERF_SAMPLE_BRANCH_ANY) | PERF_SAMPLE_BRANCH_USER | OPTIONS;
 	event->attr.sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_STACK;
 	event->attr.branch_sample_type = 0;

@@ -67,7 +67,8 @@ static bool is_bare_start(struct worker *worker, const struct skid_hit *live)
 	};
 	const struct skid_attr *attr = &live->event->attr;
 	bool is_followed = attr->sample_type & PERF_SAMPLE_BRANCH_STACK && attr->sample_regs_user == SKID_FOLLOWER_REGS;
-	return is_followed && !(attr->sample_type & PERF_SAMPLE_CALLCHAIN) && !live->sample.branch_count &&
+	return is_followed && attr->branch_sample_type & PERF_SAMPLE_BRANCH_ANY &&
+	       !(attr->sample_type & PERF_SAMPLE_CALLCHAIN) && !live->sample.branch_count &&
 	       !worker->totals.account.samples && worker->bare_samples++ < MOST_LEFT_OUT;
 }
 

@@ -176,6 +176,14 @@ def test_history_folds_loops_and_joins_the_callers(written):
         ("leaf", ""), ("leaf", ""), ("leaf", "(cycles:4)"), ("leaf", ""), ("middle", "(predicted:0.0%)"), ("outer", "")]
 
 
+def test_history_needs_no_callchain(written):
+    leaf, middle = written.at["leaf"], written.at["middle"]
+    arguments = written.write([{"ip": leaf + 5, "branches": [(middle + 4, leaf, MISPREDICTED)]}],
+                              sample_type=USUAL | BRANCH_STACK)
+    text = skid("report", "--branch-history", "--no-children", "--no-inline", "-q", *arguments).stdout
+    assert re.search(r"middle \S+ \(predicted:0.0%\)", text), text
+
+
 def test_call_stacks_follow_kernel_frames_and_are_stitched(written):
     """A thread calls and returns at random, over a ring of 8 entries."""
     rng, depth, stack, valid, samples, truth = random.Random(3), 8, [], 0, [], []

@@ -104,7 +104,8 @@ def test_filters(branchy, tmp_path, name, types):
 
 @pytest.mark.parametrize("name", ["any,k", "abort_tx"])
 def test_what_cannot_be_followed_is_refused(tmp_path, name):
-    assert "can follow only user code" in skid(*RECORD, "-j", name, "true", cwd=tmp_path, status=None).stderr
+    cause = "only hardware knows" if name == "abort_tx" else "can follow only user code"
+    assert cause in skid(*RECORD, "-j", name, "true", cwd=tmp_path, status=None).stderr
     assert not (tmp_path / "perf.data").exists()
 
 
@@ -132,6 +133,17 @@ def test_programs_at_the_same_address_are_not_confused(program, tmp_path):
     for code in map(edges.Code, builds):
         bursts = edges.recorded_bursts(SKID, tmp_path / "perf.data", code)
         assert edges.profile(bursts, code) and edges.impossible(bursts, code) == []
+
+
+def test_memory_mapped_twice_gives_no_false_edge(program, tmp_path):
+    skid("record", "-e", "cpu-clock", "-b", program("mirrored.c"), cwd=tmp_path)
+    text = skid("script", "-F", "brstacksym", cwd=tmp_path).stdout
+    assert "/agrees+0x0" in text and "/differs+0x0" not in text
+
+
+def test_a_filter_that_matches_nothing_drops_no_sample(program, tmp_path):
+    skid("record", "-e", "cpu-clock", "-j", "ind_jmp", program("mirrored.c"), cwd=tmp_path)
+    assert len(skid("script", "-F", "tid", cwd=tmp_path).stdout.split()) > 40
 
 
 def test_killing_the_recorder_leaves_the_program_alone(branchy, tmp_path):
