@@ -181,20 +181,3 @@ void skid_comm_encode(struct skid_buf *out, const struct skid_comm_record *comm)
 	skid_buf_u32(out, comm->tid);
 	encode_name(out, comm->name);
 }
-
-void skid_task_encode(struct skid_buf *out, const struct skid_task_record *task)
-{
-	skid_buf_u32(out, task->pid);
-	skid_buf_u32(out, task->parent_pid);
-	skid_buf_u32(out, task->tid);
-	skid_buf_u32(out, task->parent_tid);
-	skid_buf_u64(out, task->time);
-}
-
-void skid_ksymbol_encode(struct skid_buf *out, const struct skid_ksymbol_record *ksymbol)
-{
-	skid_buf_u64(out, ksymbol->address);
-	skid_buf_u32(out, ksymbol->length);
-	skid_buf_add(out, (uint16_t[]){ ksymbol->type, ksymbol->flags }, 4);
-	encode_name(out, ksymbol->name);
-}

@@ -113,5 +113,3 @@ bool skid_record_end(struct skid_buf *out, size_t position);
  */
 void skid_mmap_encode(struct skid_buf *out, uint32_t type, const struct skid_mmap_record *mmap);
 void skid_comm_encode(struct skid_buf *out, const struct skid_comm_record *comm);
-void skid_task_encode(struct skid_buf *out, const struct skid_task_record *task);
-void skid_ksymbol_encode(struct skid_buf *out, const struct skid_ksymbol_record *ksymbol);

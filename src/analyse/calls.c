@@ -65,14 +65,7 @@ static void grower_cleanup(struct grower *grower)
 /* The first own stack in the range that lies at or after @node. */
 static uint32_t own_from(const struct grower *grower, uint32_t first, uint32_t end, uint32_t node)
 {
-	while (first < end) {
-		uint32_t middle = first + (end - first) / 2;
-		if (grower->own.items[middle].node < node)
-			first = middle + 1;
-		else
-			end = middle;
-	}
-	return first;
+	return (uint32_t)SKID_PARTITION_POINT(i, first, end, grower->own.items[i].node < node);
 }
 
 /* A walker at @node, whose own stacks lie somewhere in the given range. */

@@ -32,14 +32,8 @@ static int compare_heavy(const void *left, const void *right, void *locations)
 /* Gives how many children of @node reach the threshold. */
 static size_t children_of(const struct builder *builder, uint32_t node, const struct heavy **first)
 {
-	size_t low = 0, high = builder->heavy.count;
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-		if (builder->heavy.items[middle].parent < node)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	size_t low = SKID_PARTITION_POINT(i, 0, builder->heavy.count, builder->heavy.items[i].parent < node);
+	size_t high = low;
 	while (high < builder->heavy.count && builder->heavy.items[high].parent == node &&
 	       builder->heavy.items[high].period >= builder->threshold)
 		high++;

@@ -315,15 +315,10 @@ void skid_hot_function_name(struct skid_buf *out, const struct skid_hot_function
 struct skid_branch_site skid_spots_site(const struct skid_spots *spots, const struct skid_binary *binary,
 					uint64_t offset)
 {
-	size_t low = 0, high = spots->site_count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		const struct skid_branch_site *site = &spots->sites[middle];
-		if (site->binary < binary->id || (site->binary == binary->id && site->offset <= offset))
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	const struct skid_branch_site *sites = spots->sites;
+	size_t low = SKID_PARTITION_POINT(i, 0, spots->site_count,
+					  sites[i].binary < binary->id ||
+						  (sites[i].binary == binary->id && sites[i].offset <= offset));
 	const struct skid_branch_site *before =
 		low && spots->sites[low - 1].binary == binary->id ? &spots->sites[low - 1] : NULL;
 	if (before && before->offset == offset)

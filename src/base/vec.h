@@ -24,6 +24,20 @@
 #define SKID_VEC_SORT(vec, compare) \
 	((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof(*(vec)->items), compare) : (void)0)
 
+/** The first @index from @first up to @end at which @is_before is false, or @end. It must be false from there on. */
+#define SKID_PARTITION_POINT(index, first, end, is_before) \
+	({ \
+		size_t low_ = (first), high_ = (end); \
+		while (low_ < high_) { \
+			const size_t index = low_ + (high_ - low_) / 2; \
+			if (is_before) \
+				low_ = (index) + 1; \
+			else \
+				high_ = (index); \
+		} \
+		low_; \
+	})
+
 #define SKID_VEC_FREE(vec) (free((vec)->items), (vec)->items = NULL, (vec)->count = (vec)->capacity = 0)
 
 /** For `SKID_AUTO(skid_vec) SKID_VEC(T) v = { 0 }`: the items pointer comes first. */

@@ -149,15 +149,7 @@ int skid_snapshots_fd(const struct skid_snapshots *snapshots)
 
 static size_t count_until(const snapshot_list *list, uint64_t time)
 {
-	size_t low = 0, high = list->count;
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-		if (list->items[middle].time <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return SKID_PARTITION_POINT(i, 0, list->count, list->items[i].time <= time);
 }
 
 /* Whether no hit of that CPU came between this snapshot and the next that we have, or the present. */

@@ -59,14 +59,7 @@ SKID_INLINE struct skid_fde_position position_at(const struct skid_fde_table *ta
 
 bool skid_fde_table_floor(const struct skid_fde_table *table, uint64_t vaddr, struct skid_fde *out)
 {
-	size_t low = 0, high = table->count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (position_at(table, middle).start <= vaddr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	size_t low = SKID_PARTITION_POINT(i, 0, table->count, position_at(table, i).start <= vaddr);
 	return low && skid_fde_read(&table->section, position_at(table, low - 1).offset, out, NULL) &&
 	       out->start <= vaddr;
 }

@@ -301,14 +301,8 @@ bool skid_vendor_event_is_for(const struct skid_vendor_event *event, const struc
 const struct skid_vendor_event *skid_vendor_find(const struct skid_vendor *vendor, const struct skid_pmu *pmu,
 						 const char *name)
 {
-	size_t low = 0, count = vendor ? vendor->events.count : 0;
-	for (size_t high = count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		if (strcasecmp(vendor->events.items[middle].alias.name, name) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	size_t count = vendor ? vendor->events.count : 0;
+	size_t low = SKID_PARTITION_POINT(i, 0, count, strcasecmp(vendor->events.items[i].alias.name, name) < 0);
 	for (; low < count && !strcasecmp(vendor->events.items[low].alias.name, name); low++) {
 		if (!pmu || skid_vendor_event_is_for(&vendor->events.items[low], pmu))
 			return &vendor->events.items[low];

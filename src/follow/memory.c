@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 
 #include "base/hash.h"
+#include "process/memory.h"
 
 void skid_view_reset(struct skid_view *view, pid_t tid)
 {
@@ -13,8 +14,7 @@ void skid_view_reset(struct skid_view *view, pid_t tid)
 
 bool skid_view_peek(const struct skid_view *view, uint64_t address, void *out, size_t size)
 {
-	struct iovec local = { out, size }, remote = { (void *)address, size };
-	return process_vm_readv(view->tid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+	return skid_process_read(view->tid, address, out, size) == size;
 }
 
 /* The index of the block that holds @address, or the count. */

@@ -35,14 +35,7 @@ static void merge(struct skid_ranges *ranges)
 
 bool skid_ranges_hold(const struct skid_ranges *ranges, uint64_t value)
 {
-	size_t low = 0, high = ranges->list.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (ranges->list.items[middle].last < value)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	size_t low = SKID_PARTITION_POINT(i, 0, ranges->list.count, ranges->list.items[i].last < value);
 	return low < ranges->list.count && ranges->list.items[low].first <= value;
 }
 

@@ -145,11 +145,9 @@ void skid_branches_plan(struct skid_event_list *list, struct skid_event *event,
 		unwind_instead(list, "the event leaves out user space", "LBR call stacks cover nothing else", method);
 	bool wants_stack = *method == SKID_CALL_GRAPH_LBR && !types;
 
-	bool is_clock = skid_event_is(event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK) ||
-			skid_event_is(event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
 	if (is_software(event)) {
 		/* A clock's branches come from following the thread, which needs no privilege. */
-		if (wants_stack || (types && !is_clock))
+		if (wants_stack || (types && !skid_event_is_clock(event)))
 			plan_companion(list, event, options, types ?: CALL_STACK, method);
 	} else if (wants_stack && !pmu_with_branches(list, -1)) {
 		unwind_instead(list, "there are no LBR call stacks",

@@ -41,8 +41,7 @@ static bool lacks_hardware(const struct skid_event *event)
 {
 	if (skid_arch_of_host()->elf_machine != EM_X86_64)
 		return false;
-	if (skid_event_is(event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK) ||
-	    skid_event_is(event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK))
+	if (skid_event_is_clock(event))
 		return true;
 	/* A precise sample has registers from before the interrupt, which memory no longer matches. */
 	return event->attr.type == PERF_TYPE_HARDWARE &&

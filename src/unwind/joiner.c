@@ -1,9 +1,8 @@
 #include "unwind/joiner.h"
 
-#include <sys/uio.h>
-
 #include "base/clock.h"
 #include "base/hash.h"
+#include "process/memory.h"
 
 enum {
 	REMEMBERED_THREADS = 256,
@@ -143,9 +142,8 @@ void skid_joiner_observe(struct skid_joiner *joiner, const struct skid_task *tas
 static void read_stack(struct thread *thread, uint64_t start, size_t size, clockid_t clock)
 {
 	thread->memory.size = 0;
-	struct iovec local = { skid_buf_reserve(&thread->memory, size), size }, remote = { (void *)start, size };
-	ssize_t got = local.iov_base ? process_vm_readv((pid_t)thread->tid, &local, 1, &remote, 1, 0) : -1;
-	thread->memory.size = SKID_MAX(got, 0);
+	char *room = skid_buf_reserve(&thread->memory, size);
+	thread->memory.size = room ? skid_process_read((pid_t)thread->tid, start, room, size) : 0;
 	thread->memory_is_whole = thread->memory.size < size;
 	thread->memory_start = start;
 	thread->memory_time = skid_clock_ns(clock);

@@ -63,6 +63,12 @@ def corpus(name=""):
     return Path(os.environ["SKID_CORPUS"]) / "files" / name
 
 
+def compile_go(folder, source, linker_flags):
+    """Builds the text `source` as `folder`/a."""
+    (folder / "a.go").write_text(source)
+    run(need("go"), "build", "-ldflags", linker_flags, "a.go", cwd=folder, env={"GOTOOLCHAIN": "local"})
+
+
 def compile_program(source, output, *flags, compiler=None):
     """Builds tests/programs/`source` with plain -O2 -g."""
     compiler = compiler or ("g++" if source.endswith(".cc") else "gcc")

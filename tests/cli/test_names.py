@@ -14,7 +14,8 @@ from pathlib import Path
 import pytest
 
 import synthetic
-from harness import NOBODY, ROOT, SKID, compile_program, need, needs_root, peer, run, skid, skid_without_root
+from harness import (NOBODY, ROOT, SKID, compile_go, compile_program, need, needs_root, peer, run, skid,
+                     skid_without_root)
 from recording import containing, record, stacks_of, total
 
 sys.path.insert(0, str(ROOT / "bench"))
@@ -187,9 +188,8 @@ def test_plt_stubs(tmp_path, flags):
 
 @pytest.mark.parametrize("flags", ["", "-s -w"])
 def test_go(tmp_path, flags):
-    (tmp_path / "a.go").write_text("package main\nvar n int\n//go:noinline\n"
-                                   "func hot() { for i := 0; i < 3e8; i++ { n += i } }\nfunc main() { hot() }\n")
-    run(need("go"), "build", "-ldflags", flags, "a.go", cwd=tmp_path, env={"GOTOOLCHAIN": "local"})
+    compile_go(tmp_path, "package main\nvar n int\n//go:noinline\n"
+                         "func hot() { for i := 0; i < 3e8; i++ { n += i } }\nfunc main() { hot() }\n", flags)
     record(tmp_path, "./a")
     assert functions(tmp_path)["main.hot"] > 20
 

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from harness import need, needs_root, run, skid, skid_without_root
+from harness import compile_go, needs_root, run, skid, skid_without_root
 from recording import complete_share, containing, record, route, samples_in, stacks_of, total
 
 
@@ -71,9 +71,8 @@ def test_a_rare_route_is_not_charged_to_the_usual_one(tmp_path, program):
 
 @pytest.mark.parametrize("flags", ["", "-s -w"])
 def test_go_keeps_the_callers_of_a_half_made_frame(tmp_path, flags):
-    (tmp_path / "a.go").write_text('package main\nimport ("math/rand"; "sort")\n'
-                                   "func main() { for i := 0; i < 20; i++ { sort.Ints(rand.Perm(200000)) } }\n")
-    run(need("go"), "build", "-ldflags", flags, "a.go", cwd=tmp_path, env={"GOTOOLCHAIN": "local"})
+    compile_go(tmp_path, 'package main\nimport ("math/rand"; "sort")\n'
+                         "func main() { for i := 0; i < 20; i++ { sort.Ints(rand.Perm(200000)) } }\n", flags)
     record(tmp_path, "./a")
     stacks = stacks_of(tmp_path)
     in_partition = containing(stacks, "sort.partition")
