@@ -156,7 +156,8 @@ struct skid_stack skid_resolve_stack(struct skid_resolver *resolver, const struc
 	if (!needs_unwinding(hit))
 		return resolve_chain(resolver, hit, hit->sample.callchain, hit->sample.callchain_count, max_frames);
 
-	if (!resolver->unwinder && !(resolver->unwinder = skid_unwinder_new(skid_arch_named(resolver->header->arch))))
+	if (!resolver->unwinder &&
+	    !(resolver->unwinder = skid_unwinder_new(skid_arch_named(resolver->header->arch), false)))
 		return (struct skid_stack){ .end = SKID_STACK_TOO_LONG };
 	enum skid_stack_end end = skid_unwind_sample(resolver->unwinder, hit->task, &hit->sample, &resolver->walk);
 	resolver->chain.size = 0;

@@ -84,7 +84,7 @@ static struct skid_error *convert_sample(void *context, unsigned worker_index, c
 	struct skid_sample sample = hit->sample;
 	if (lacks_user_frames(&hit->event->attr) && !lacks_user_frames(attr)) {
 		if (!worker->unwinder &&
-		    !(worker->unwinder = skid_unwinder_new(skid_arch_named(conversion->plain.arch))))
+		    !(worker->unwinder = skid_unwinder_new(skid_arch_named(conversion->plain.arch), false)))
 			return skid_error_nomem();
 		enum skid_stack_end end = skid_unwind_sample(worker->unwinder, hit->task, &sample, &worker->walk);
 		worker->chain.size = 0;

@@ -191,7 +191,7 @@ struct skid_rewriter *skid_rewriter_new(const struct skid_record_headers *header
 		.worker_count = threads,
 	};
 	for (struct worker *worker = rewriter->workers; worker < rewriter->workers + threads; worker++) {
-		worker->unwinder = skid_unwinder_new(skid_arch_of_host());
+		worker->unwinder = skid_unwinder_new(skid_arch_of_host(), true);
 		worker->joiner = skid_joiner_new(skid_side_band_event(headers)->attr.clockid);
 		worker->resolver = skid_resolver_new(&headers->file);
 		if (!worker->unwinder || !worker->joiner || !worker->resolver) {

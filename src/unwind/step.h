@@ -16,6 +16,7 @@ struct skid_step {
 	struct skid_locator *locator;
 	const struct skid_stack_memory *memory;
 	struct skid_frame_state *state; /* Changed only by a step that is taken. */
+	bool is_live; /* The task runs on this machine now. */
 };
 
 /** The executable mapping at @address, or NULL. */

@@ -8,15 +8,17 @@
 
 struct skid_unwinder {
 	const struct skid_arch *arch;
+	bool is_live;
 	struct skid_locator locator;
 	struct skid_rules rules;
 };
 
-struct skid_unwinder *skid_unwinder_new(const struct skid_arch *arch)
+struct skid_unwinder *skid_unwinder_new(const struct skid_arch *arch, bool is_live)
 {
 	struct skid_unwinder *unwinder = calloc(1, sizeof(*unwinder));
 	if (unwinder) {
 		unwinder->arch = arch;
+		unwinder->is_live = is_live;
 		unwinder->rules.elf_machine = arch->elf_machine;
 	}
 	return unwinder;
@@ -170,7 +172,8 @@ SKID_INLINE bool add_frame(const struct skid_arch *arch, struct skid_walk *walk)
 enum skid_stack_end skid_unwind_further(struct skid_unwinder *unwinder, const struct skid_task *task,
 					const struct skid_stack_memory *memory, struct skid_walk *walk)
 {
-	const struct skid_step step = { unwinder->arch, task, &unwinder->locator, memory, &walk->state };
+	const struct skid_step step = { unwinder->arch, task,	      &unwinder->locator,
+					memory,		&walk->state, unwinder->is_live };
 	for (;;) {
 		enum skid_stack_end end = take_step(unwinder, &step);
 		if (end != SKID_STEP_TAKEN) {

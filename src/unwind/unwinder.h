@@ -27,8 +27,8 @@ struct skid_walk {
 /** One thread's caches of rules, which serve every process that maps the same binaries. */
 struct skid_unwinder;
 
-/** NULL when out of memory. */
-struct skid_unwinder *skid_unwinder_new(const struct skid_arch *arch);
+/** With @is_live the tasks are running here, so their JIT code may be read. NULL when out of memory. */
+struct skid_unwinder *skid_unwinder_new(const struct skid_arch *arch, bool is_live);
 void skid_unwinder_free(struct skid_unwinder *unwinder);
 
 /** Walks the stack copy in @sample. It gives no frame for a thread with no user stack, such as a kernel thread. */

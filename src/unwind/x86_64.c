@@ -5,6 +5,7 @@
  * when no other return address lies on the stack before its frame record, or when the call that made that record
  * shows that it is ours.
  */
+#include "process/memory.h"
 #include "unwind/step.h"
 #include "unwind/v8.h"
 
@@ -196,6 +197,27 @@ static int words_pushed_by_python_stub(const struct skid_step *step)
 	return -1;
 }
 
+/*
+ * In a prologue and at `ret`, the frame pointer is the caller's. JIT code is in no file, so it is read from the
+ * process, but only if a return address is near the top of the stack. The code may have changed since, so the two must
+ * agree.
+ */
+static int words_pushed_by_jit_code(const struct skid_step *step)
+{
+	const struct skid_frame_state *state = step->state;
+	for (int words = 0; step->is_live && state->interrupted && words <= 1; words++) {
+		uint64_t word;
+		if (!skid_stack_read(step->memory, state->regs[SP] + words * 8, &word) ||
+		    !skid_step_code_mapping(step, word))
+			continue;
+		uint8_t bytes[8];
+		size_t size = skid_process_read((pid_t)step->task->tid, state->regs[PC], bytes, sizeof(bytes));
+		if (words_pushed_at(&(struct skid_code){ .bytes = { bytes, size } }) == words)
+			return words;
+	}
+	return -1;
+}
+
 enum skid_stack_end skid_step_without_rules_x86_64(const struct skid_step *step)
 {
 	const struct skid_frame_state *state = step->state;
@@ -203,6 +225,10 @@ enum skid_stack_end skid_step_without_rules_x86_64(const struct skid_step *step)
 	if (code.elf)
 		return step_in_file(step, &code);
 	bool record_on_top = skid_state_knows(state, FP) && state->regs[FP] == state->regs[SP];
-	int words = record_on_top ? -1 : words_pushed_by_python_stub(step);
+	if (record_on_top)
+		return skid_step_by_frame_pointer(step);
+	int words = words_pushed_by_python_stub(step);
+	if (words < 0)
+		words = words_pushed_by_jit_code(step);
 	return words >= 0 ? step_frameless(step, words) : skid_step_by_frame_pointer(step);
 }
