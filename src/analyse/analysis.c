@@ -54,6 +54,7 @@ struct skid_error *skid_analysis_run(struct skid_analysis *analysis, struct skid
 		SKID_TRY(*summed ? skid_describer_prepare(analysis->describer, summed, 1, &collect) : NULL);
 	}
 	collect.by_latency = columns.memory;
+	collect.with_moments = options->with_moments;
 	SKID_AUTO(skid_selection) struct skid_selection *filter = NULL;
 	SKID_TRY(skid_selection_new(&options->filter, input->header, input->symbolizer, input->threads, &filter));
 	collect.filter = filter;

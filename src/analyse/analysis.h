@@ -10,6 +10,7 @@ struct skid_analysis_options {
 	struct skid_selection_options filter; /* What it drops may still count toward 100%. */
 	size_t max_frames;
 	unsigned detail;
+	bool with_moments;
 	enum skid_name_style name_style;
 };
 

@@ -90,6 +90,7 @@ static void worker_free(struct worker *worker)
 	if (!worker)
 		return;
 	free(worker->tree.nodes);
+	SKID_VEC_FREE(&worker->tree.moments);
 	skid_intern_cleanup(&worker->tree.contexts);
 	free(worker->slots);
 	skid_map_cleanup(&worker->dropped);
@@ -461,6 +462,9 @@ static struct skid_error *on_sample(void *context, unsigned index, const struct 
 		node = child_at(worker, node, tag_of(&own), &own);
 	}
 	skid_weight_add(&worker->tree.nodes[node].weight, weight_of(collector, hit));
+	if (collector->options.with_moments &&
+	    !SKID_VEC_PUSH(&worker->tree.moments, (struct skid_moment){ hit->sample.time, hit->sample.period, node }))
+		return skid_error_nomem();
 	return NULL;
 }
 

@@ -37,6 +37,7 @@ struct skid_collect_options {
 	size_t max_frames; /* 0 keeps only each sample's own place. */
 	bool by_latency; /* A sample's period is its latency, or 1 if it has none. */
 	unsigned detail; /* enum skid_detail */
+	bool with_moments; /* For the view of samples. Memory then follows their number too. */
 	struct skid_selection *filter; /* Unlike the input's own, what it drops is counted. May be NULL. */
 
 	void *context;

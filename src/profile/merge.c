@@ -60,6 +60,16 @@ static bool same_function(const struct skid_places *places, const struct skid_pl
 	return left->binary == right->binary && left->start == right->start;
 }
 
+static bool take_moments(struct skid_profile *profile, struct skid_raw_tree *tree)
+{
+	SKID_VEC_EACH(moment, &tree->moments)
+		moment->node = merged_node_of(&tree->nodes[moment->node]);
+	if (tree->moments.count && !SKID_VEC_PUSH(&profile->moments, tree->moments))
+		return false;
+	tree->moments = (skid_moments){ 0 };
+	return true;
+}
+
 static bool merge_tree(struct skid_merger *merger, struct skid_raw_tree *tree)
 {
 	const struct skid_places *places = &merger->places;
@@ -87,7 +97,7 @@ static bool merge_tree(struct skid_merger *merger, struct skid_raw_tree *tree)
 			return false;
 		raw->offset |= (uint64_t)node << 32;
 	}
-	return true;
+	return take_moments(places->profile, tree);
 }
 
 bool skid_merger_add(struct skid_merger *merger, struct skid_raw_tree *const *trees, size_t count)
@@ -144,6 +154,10 @@ static bool renumber(struct skid_merger *merger, struct skid_profile *profile)
 		new_id[id] = placed;
 		room[id] = placed + 1;
 	}
+	SKID_VEC_EACH(moments, &profile->moments) {
+		SKID_VEC_EACH(moment, moments)
+			moment->node = new_id[moment->node];
+	}
 	return true;
 }
 
@@ -197,6 +211,9 @@ void skid_profile_free(struct skid_profile *profile)
 	skid_map_cleanup(&profile->dropped);
 	free(profile->nodes);
 	free(profile->sites);
+	SKID_VEC_EACH(moments, &profile->moments)
+		SKID_VEC_FREE(moments);
+	SKID_VEC_FREE(&profile->moments);
 	free(profile->weight_before);
 	free(profile);
 }

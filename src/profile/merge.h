@@ -22,6 +22,7 @@ struct skid_raw_tree {
 	struct skid_raw_node *nodes; /* Parents come first. */
 	uint32_t count;
 	struct skid_intern contexts; /* Each is an event's index in 4 bytes, then a description. */
+	skid_moments moments; /* Merging hands them to the profile. */
 };
 
 /** Set up `places`, whose profile starts empty, and zero the rest. */

@@ -80,6 +80,15 @@ struct skid_context {
 	uint32_t root;
 };
 
+/** One sample, for views that need more than sums. */
+struct skid_moment {
+	uint64_t time, period;
+	uint32_t node; /* Its innermost frame. */
+} __attribute__((packed, aligned(4)));
+
+/** Samples in the order in which one worker met them: runs that are each in order of time. */
+typedef SKID_VEC(struct skid_moment) skid_moments;
+
 struct skid_profile {
 	SKID_VEC(struct skid_context) contexts;
 	SKID_VEC(struct skid_location) locations;
@@ -89,6 +98,7 @@ struct skid_profile {
 	struct skid_map dropped; /* What the filter left out, by event: samples at subkey 0, the period at 1. */
 	struct skid_branch_site *sites;
 	struct skid_weight *weight_before; /* By stacks_before. */
+	SKID_VEC(skid_moments) moments; /* Only on request. */
 };
 
 /** The weight of the nodes from @first up to, and without, @end. */
