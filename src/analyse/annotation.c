@@ -41,7 +41,7 @@ static struct skid_error *read_code(struct skid_annotation *annotation, struct s
 	const struct skid_hot_function *function = annotation->function;
 	const struct skid_symbol *symbol = function->symbol;
 	struct skid_image_code image = skid_symbolizer_code(annotator->spots->input->symbolizer, function->binary,
-							    symbol ? symbol->start : function->spots->offset);
+							    symbol ? symbol->start : skid_spot_offset(function->spots));
 	*elf = image.elf;
 	if (!symbol || !image.region.bytes.size || symbol->end <= symbol->start)
 		return explain_missing_code(function, image.elf);
@@ -58,8 +58,8 @@ static struct skid_error *read_code(struct skid_annotation *annotation, struct s
 /* Sets each event's column in @column_of. */
 static bool add_events(struct skid_annotation *annotation, const struct skid_spots *spots, size_t *column_of)
 {
-	for (size_t i = 0; i < annotation->function->spot_count; i++)
-		column_of[annotation->function->spots[i].event] = 1;
+	for (const struct skid_spot *spot = annotation->function->spots; spot; spot = spot->next)
+		column_of[skid_spot_event(spot)] = 1;
 	for (size_t i = 0; i < spots->events.count; i++) {
 		struct skid_annotation_event event = { spots->input->header->events.items[i],
 						       .whole = &spots->events.items[i] };
@@ -90,12 +90,12 @@ static bool add_rows(struct skid_annotation *annotation, const struct skid_spots
 			      skid_arena_alloc(&annotation->arena, annotation->events.count * sizeof(*row->tallies))))
 			return false;
 	}
-	for (size_t i = 0; i < function->spot_count; i++) {
-		const struct skid_spot *spot = &function->spots[i];
-		size_t row = skid_code_line_at(&annotation->code, spot->offset + bias), column = column_of[spot->event];
-		if (!skid_tally_add(&annotation->events.items[column].here, &spot->tally, &annotation->arena) ||
+	for (const struct skid_spot *spot = function->spots; spot; spot = spot->next) {
+		size_t row = skid_code_line_at(&annotation->code, skid_spot_offset(spot) + bias);
+		size_t column = column_of[skid_spot_event(spot)];
+		if (!skid_tally_add_spot(&annotation->events.items[column].here, spot, &annotation->arena) ||
 		    (row < annotation->row_count &&
-		     !skid_tally_add(&annotation->rows[row].tallies[column], &spot->tally, &annotation->arena)))
+		     !skid_tally_add_spot(&annotation->rows[row].tallies[column], spot, &annotation->arena)))
 			return false;
 	}
 	return true;

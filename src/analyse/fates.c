@@ -3,7 +3,9 @@
 #include <inttypes.h>
 
 #include "base/workers.h"
+#include "decode/fate_counter.h"
 #include "profile/places.h"
+#include "profile/spans.h"
 
 /* Two cpumodes that the kernel does not use, for instructions that the sample's ip does not give. */
 enum {
@@ -11,53 +13,67 @@ enum {
 	MODE_NO_ADDRESS = 7,
 };
 
-enum {
-	BATCH = 32,
-	CACHE_LINE = 64
+/* One thread's samples of an event at a place. It fills two cache lines. */
+struct skid_fate_part {
+	struct skid_row_key key; /* The offset; the event and the tag. */
+	uint64_t period;
+	uint64_t inverted_address; /* So that a new part, which is zeroed, has the highest. */
+	struct skid_fate_counter counter;
+	union {
+		uint32_t place; /* Until it belongs to a row. */
+		struct skid_fate_part *next;
+	};
 };
 
 struct pending {
 	struct skid_fate fate;
-	uint64_t offset, subkey, address, period;
+	uint64_t address, period;
 };
 
 struct event_state {
 	struct skid_fate_decoder decoder;
-	uint64_t decoded, undecoded;
+	uint64_t decoded, undecoded, period;
+	struct skid_fate_totals totals;
 };
 
 struct worker {
 	struct skid_resolver *resolver;
 	SKID_VEC(struct event_state) events; /* By index. */
-	struct skid_map rows; /* By offset, and by event and tag. */
+	struct skid_rows parts;
 	struct skid_arena arena;
-	struct pending *pending; /* Room for a batch. */
 	size_t pending_count;
-} __attribute__((aligned(CACHE_LINE)));
+	struct skid_row_key keys[SKID_ROW_BATCH];
+	struct pending pending[SKID_ROW_BATCH];
+	struct skid_spans spans;
+};
 
 struct counter {
 	const struct skid_header *header;
-	struct worker workers[SKID_MAX_THREADS];
+	struct skid_symbolizer *symbolizer;
+	bool by_function; /* No key tells the instructions of a function apart. */
+	unsigned threads;
+	struct worker *workers;
 };
 
 static void counter_cleanup(struct counter *counter)
 {
-	for (struct worker *worker = counter->workers; worker < counter->workers + SKID_MAX_THREADS; worker++) {
+	for (struct worker *worker = counter->workers; worker < counter->workers + counter->threads; worker++) {
 		skid_resolver_free(worker->resolver);
 		SKID_VEC_FREE(&worker->events);
-		skid_map_cleanup(&worker->rows);
+		skid_rows_cleanup(&worker->parts);
 		skid_arena_cleanup(&worker->arena);
-		free(worker->pending);
+		skid_spans_cleanup(&worker->spans);
 	}
+	free(counter->workers);
 }
 
-static SKID_COLD bool meet_event(const struct counter *counter, struct worker *worker, uint32_t index)
+static SKID_COLD bool meet_event(const struct counter *counter, struct worker *worker, uint32_t event_index)
 {
 	worker->resolver = worker->resolver ?: skid_resolver_new(counter->header);
-	worker->pending = worker->pending ?: calloc(BATCH, sizeof(*worker->pending));
-	if (!worker->resolver || !worker->pending)
+	if (!worker->resolver)
 		return false;
-	while (worker->events.count <= index) {
+	worker->spans.symbolizer = counter->symbolizer;
+	while (worker->events.count <= event_index) {
 		const struct skid_recorded_event *event = counter->header->events.items[worker->events.count];
 		if (!SKID_VEC_PUSH(&worker->events,
 				   (struct event_state){ .decoder = skid_fate_decoder_of(counter->header, event) }))
@@ -66,33 +82,21 @@ static SKID_COLD bool meet_event(const struct counter *counter, struct worker *w
 	return true;
 }
 
-static SKID_COLD struct skid_fate_row *add_row(struct worker *worker, uint64_t offset, uint64_t subkey)
-{
-	struct skid_fate_row blank = { .event = (uint32_t)(subkey >> 32), .address = UINT64_MAX };
-	struct skid_fate_row *row = skid_arena_copy(&worker->arena, &blank, sizeof(blank));
-	struct skid_map_entry *entry = row ? skid_map_insert(&worker->rows, offset, subkey) : NULL;
-	return entry ? entry->pointer = row : NULL;
-}
-
-/* Rows are too many for the CPU's cache, so those of a batch are all asked for before any is touched. */
 static bool count_pending(struct worker *worker)
 {
-	struct skid_fate_row *rows[BATCH];
-	for (size_t i = 0; i < worker->pending_count; i++) {
-		const struct pending *sample = &worker->pending[i];
-		rows[i] = skid_map_get(&worker->rows, sample->offset, sample->subkey);
-		if (SKID_UNLIKELY(!rows[i]) && !(rows[i] = add_row(worker, sample->offset, sample->subkey)))
-			return false;
-		for (size_t at = 0; at < sizeof(*rows[i]); at += CACHE_LINE)
-			__builtin_prefetch((char *)rows[i] + at, 1, 2);
-	}
-	for (size_t i = 0; i < worker->pending_count; i++) {
-		const struct pending *sample = &worker->pending[i];
-		rows[i]->address = SKID_MIN(rows[i]->address, sample->address);
-		rows[i]->period += sample->period;
-		skid_fate_totals_add(&rows[i]->totals, &sample->fate);
-	}
+	void *found[SKID_ROW_BATCH];
+	size_t count = worker->pending_count;
 	worker->pending_count = 0;
+	if (!skid_rows_find(&worker->parts, sizeof(struct skid_fate_part), worker->keys, count, found))
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		const struct pending *sample = &worker->pending[i];
+		struct skid_fate_part *part = found[i];
+		part->inverted_address = SKID_MAX(part->inverted_address, ~sample->address);
+		part->period += sample->period;
+		if (!skid_fate_counter_add(&part->counter, &sample->fate, &worker->arena))
+			return false;
+	}
 	return true;
 }
 
@@ -112,7 +116,7 @@ static struct skid_error *on_sample(void *context, unsigned index, const struct 
 	struct worker *worker = &counter->workers[index];
 	if (SKID_UNLIKELY(hit->event->index >= worker->events.count) && !meet_event(counter, worker, hit->event->index))
 		return skid_error_nomem();
-	if (SKID_UNLIKELY(worker->pending_count == BATCH) && !count_pending(worker))
+	if (SKID_UNLIKELY(worker->pending_count == SKID_ROW_BATCH) && !count_pending(worker))
 		return skid_error_nomem();
 	struct event_state *event = &worker->events.items[hit->event->index];
 	struct pending *sample = &worker->pending[worker->pending_count];
@@ -121,16 +125,17 @@ static struct skid_error *on_sample(void *context, unsigned index, const struct 
 		return NULL;
 	}
 	event->decoded++;
-	worker->pending_count++;
 
 	struct skid_frame frame = place_of(worker, hit, &sample->fate);
 	unsigned mode = sample->fate.misplaced || frame.cpumode < MODE_PALCODE ? frame.cpumode : 0;
-	sample->subkey = (uint64_t)hit->event->index << 32 |
-			 (frame.binary ? frame.binary->id << SKID_TAG_BINARY_SHIFT : 0) | mode;
-	sample->offset = frame.offset;
-	sample->address = frame.address;
+	uint32_t tag = (frame.binary ? frame.binary->id << SKID_TAG_BINARY_SHIFT : 0) | mode;
+	uint64_t offset = counter->by_function && frame.binary
+				  ? skid_span_start(&worker->spans, frame.binary, frame.offset)
+				  : frame.offset;
+	worker->keys[worker->pending_count++] =
+		(struct skid_row_key){ offset, (uint64_t)hit->event->index << 32 | tag };
+	sample->address = frame.address - (frame.offset - offset);
 	sample->period = hit->sample.period;
-	skid_map_prefetch(&worker->rows, sample->offset, sample->subkey);
 	return NULL;
 }
 
@@ -176,8 +181,7 @@ static struct skid_error *check_events(const struct counter *counter, struct ski
 	SKID_VEC_EACH(each, &counter->header->events) {
 		const struct skid_recorded_event *event = *each;
 		uint64_t decoded = 0, undecoded = 0;
-		for (const struct worker *worker = counter->workers; worker < counter->workers + SKID_MAX_THREADS;
-		     worker++) {
+		for (struct worker *worker = counter->workers; worker < counter->workers + counter->threads; worker++) {
 			if (event->index < worker->events.count) {
 				decoded += worker->events.items[event->index].decoded;
 				undecoded += worker->events.items[event->index].undecoded;
@@ -202,21 +206,38 @@ static struct skid_error *check_events(const struct counter *counter, struct ski
 	return NULL;
 }
 
-/* Takes the workers' rows, and gives each its place. */
+static void sum_worker(void *context, size_t index, SKID_UNUSED unsigned thread)
+{
+	struct worker *worker = &((struct counter *)context)->workers[index];
+	const struct skid_fate_part *parts = worker->parts.items;
+	for (size_t i = 0; i < worker->parts.count; i++) {
+		struct event_state *event = &worker->events.items[parts[i].key.subkey >> 32];
+		event->period += parts[i].period;
+		skid_fate_counter_read(&parts[i].counter, &event->totals);
+	}
+}
+
+/* Takes the workers' parts, and gives each its place. */
 static bool gather(struct skid_fate_table *table, struct counter *counter, struct skid_places *places)
 {
-	for (struct worker *worker = counter->workers; worker < counter->workers + SKID_MAX_THREADS; worker++) {
-		if (!worker->pending)
-			continue;
-		if (!count_pending(worker) || !SKID_VEC_PUSH(&table->arenas, worker->arena))
+	for (struct worker *worker = counter->workers; worker < counter->workers + counter->threads; worker++) {
+		if (worker->pending_count && !count_pending(worker))
 			return false;
-		worker->arena = (struct skid_arena){ 0 };
-		SKID_MAP_EACH(entry, &worker->rows) {
-			struct skid_fate_row *row = entry->pointer;
-			row->place = skid_places_add(places, (uint32_t)entry->subkey, entry->key);
-			if (row->place == SKID_NO_ID || !SKID_VEC_PUSH(&table->rows, row))
+	}
+	skid_parallel_for(counter->threads, counter->threads, sum_worker, counter);
+	for (struct worker *worker = counter->workers; worker < counter->workers + counter->threads; worker++) {
+		struct skid_fate_part *parts = worker->parts.items;
+		for (size_t i = 0; i < worker->parts.count; i++) {
+			struct skid_fate_part *part = &parts[i];
+			part->place = skid_places_add(places, (uint32_t)part->key.subkey, part->key.key);
+			if (part->place == SKID_NO_ID)
 				return false;
 		}
+		if (!SKID_VEC_RESERVE(&table->parts, 1) || !SKID_VEC_PUSH(&table->arenas, worker->arena))
+			return false;
+		table->parts.items[table->parts.count++] = worker->parts;
+		worker->parts = (struct skid_rows){ 0 };
+		worker->arena = (struct skid_arena){ 0 };
 	}
 	return true;
 }
@@ -237,63 +258,85 @@ static bool name_misplaced(struct skid_profile *profile)
 	return true;
 }
 
-static void add_to_row(struct skid_fate_row *sum, const struct skid_fate_row *part)
+static void add_to_row(struct skid_fate_row *row, struct skid_fate_part *part, const struct skid_location *location,
+		       uint64_t address)
 {
-	if (!sum->location || part->address < sum->address ||
-	    (part->address == sum->address && skid_location_compare(part->location, sum->location) < 0)) {
-		sum->address = part->address;
-		sum->location = part->location;
+	if (!row->location || address < row->address ||
+	    (address == row->address && location != row->location &&
+	     skid_location_compare(location, row->location) < 0)) {
+		row->address = address;
+		row->location = location;
 	}
-	sum->period += part->period;
-	skid_fate_totals_merge(&sum->totals, &part->totals);
+	row->period += part->period;
+	part->next = row->parts;
+	row->parts = part;
 }
 
-/* Leaves one row for each event and class of locations. */
-static struct skid_error *merge_rows(struct skid_fate_table *table, const struct skid_places *places)
+/* Makes one row for each event and class of locations. */
+static struct skid_error *make_rows(struct skid_fate_table *table, const struct skid_places *places)
 {
 	SKID_AUTO(skid_classes) struct skid_classes classes = { 0 };
-	SKID_AUTO(skid_map) struct skid_map merged = { 0 };
 	SKID_TRY(skid_classes_build(&classes, table->profile, table->keys, table->key_count));
-	size_t count = 0;
-	SKID_VEC_EACH(each, &table->rows) {
-		struct skid_fate_row *row = *each;
-		const struct skid_place *place = &places->all.items[row->place];
-		uint32_t location = places->chains.items[place->first];
-		row->location = &table->profile->locations.items[location];
-		if (!(places->detail & SKID_DETAIL_LINE))
-			row->address -= place->offset - row->location->offset;
-		struct skid_map_entry *entry = skid_map_insert(&merged, classes.of_location[location], row->event);
-		if (!entry)
-			return skid_error_nomem();
-		if (entry->pointer)
-			add_to_row(entry->pointer, row);
-		else
-			entry->pointer = table->rows.items[count++] = row;
+	/* The rows of a class, one for each event, form a list. A link is a position plus one. */
+	SKID_AUTO(skid_heap) uint32_t *latest = calloc(classes.example.count + 1, sizeof(*latest));
+	SKID_AUTO(skid_vec) SKID_VEC(uint32_t) earlier = { 0 };
+	if (!latest)
+		return skid_error_nomem();
+	SKID_VEC_EACH(each, &table->parts) {
+		for (size_t i = 0; i < each->count; i++) {
+			struct skid_fate_part *part = (struct skid_fate_part *)each->items + i;
+			const struct skid_place *place = &places->all.items[part->place];
+			uint32_t id = places->chains.items[place->first], event = (uint32_t)(part->key.subkey >> 32);
+			uint32_t *head = &latest[classes.of_location[id]], link = *head;
+			while (link && table->rows.items[link - 1].event != event)
+				link = earlier.items[link - 1];
+			if (!link) {
+				if (!SKID_VEC_PUSH(&table->rows, (struct skid_fate_row){ .event = event }) ||
+				    !SKID_VEC_PUSH(&earlier, *head))
+					return skid_error_nomem();
+				link = *head = (uint32_t)table->rows.count;
+			}
+			const struct skid_location *location = &table->profile->locations.items[id];
+			uint64_t inside = places->detail & SKID_DETAIL_LINE ? 0 : place->offset - location->offset;
+			add_to_row(&table->rows.items[link - 1], part, location, ~part->inverted_address - inside);
+		}
 	}
-	table->rows.count = count;
 	return NULL;
+}
+
+struct skid_fate_totals skid_fate_row_totals(const struct skid_fate_row *row)
+{
+	struct skid_fate_totals totals = { 0 };
+	for (const struct skid_fate_part *part = row->parts; part; part = part->next)
+		skid_fate_counter_read(&part->counter, &totals);
+	return totals;
 }
 
 static int compare_rows(const void *left, const void *right)
 {
-	const struct skid_fate_row *a = *(struct skid_fate_row *const *)left,
-				   *b = *(struct skid_fate_row *const *)right;
+	const struct skid_fate_row *a = left, *b = right;
 	return SKID_COMPARE(a->event, b->event) ?: SKID_COMPARE(b->period, a->period) ?:
 		SKID_COMPARE(a->address, b->address) ?: skid_location_compare(a->location, b->location);
 }
 
-static bool cut_sections(struct skid_fate_table *table, const struct skid_header *header, double min_percent)
+static bool cut_sections(struct skid_fate_table *table, const struct counter *counter, double min_percent)
 {
 	SKID_VEC_SORT(&table->rows, compare_rows);
 	for (size_t first = 0, end = 0; first < table->rows.count; first = end) {
-		const struct skid_recorded_event *event = header->events.items[table->rows.items[first]->event];
-		struct skid_fate_section section = { event, skid_fate_decoder_of(header, event).source,
+		const struct skid_recorded_event *event = counter->header->events.items[table->rows.items[first].event];
+		struct skid_fate_section section = { event, skid_fate_decoder_of(counter->header, event).source,
 						     .rows = table->rows.items + first };
-		for (; end < table->rows.count && table->rows.items[end]->event == event->index; end++)
-			add_to_row(&section.whole, table->rows.items[end]);
+		for (struct worker *worker = counter->workers; worker < counter->workers + counter->threads; worker++) {
+			if (event->index < worker->events.count) {
+				section.period += worker->events.items[event->index].period;
+				skid_fate_totals_merge(&section.totals, &worker->events.items[event->index].totals);
+			}
+		}
+		while (end < table->rows.count && table->rows.items[end].event == event->index)
+			end++;
 		while (section.row_count < end - first &&
-		       skid_percent(section.rows[section.row_count]->period, section.whole.period) >= min_percent)
-			skid_names_want(&table->names, section.rows[section.row_count++]->location);
+		       skid_percent(section.rows[section.row_count].period, section.period) >= min_percent)
+			skid_names_want(&table->names, section.rows[section.row_count++].location);
 		if (!SKID_VEC_PUSH(&table->sections, section))
 			return false;
 	}
@@ -312,13 +355,17 @@ struct skid_error *skid_fate_table_build(struct skid_fate_table *table, struct s
 	SKID_TRY(parse_keys(table, options->sort ?: "dso,symoff", &places.detail));
 	SKID_TRY(check_sources(input->header));
 
-	SKID_AUTO(counter) struct counter counter = { .header = input->header };
+	struct worker *workers = calloc(input->threads, sizeof(*workers));
+	if (!workers)
+		return skid_error_nomem();
+	SKID_AUTO(counter)
+	struct counter counter = { input->header, input->symbolizer, !places.detail, input->threads, workers };
 	table->damage = skid_input_run(input, &(struct skid_consumer){ &counter, .sample = on_sample });
 	SKID_TRY(check_events(&counter, notes));
 	if (!gather(table, &counter, &places) || !skid_places_name(&places) || !name_misplaced(table->profile))
 		return skid_error_nomem();
-	SKID_TRY(merge_rows(table, &places));
-	if (!cut_sections(table, input->header, options->min_percent))
+	SKID_TRY(make_rows(table, &places));
+	if (!cut_sections(table, &counter, options->min_percent))
 		return skid_error_nomem();
 	return skid_names_resolve(&table->names);
 }
@@ -330,6 +377,9 @@ void skid_fate_table_cleanup(struct skid_fate_table *table)
 	skid_error_free(table->damage);
 	skid_profile_free(table->profile);
 	SKID_VEC_FREE(&table->rows);
+	SKID_VEC_EACH(parts, &table->parts)
+		skid_rows_cleanup(parts);
+	SKID_VEC_FREE(&table->parts);
 	SKID_VEC_EACH(arena, &table->arenas)
 		skid_arena_cleanup(arena);
 	SKID_VEC_FREE(&table->arenas);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyse/keys.h"
+#include "base/rows.h"
 #include "decode/fate.h"
 
 enum {
@@ -10,18 +11,20 @@ enum {
 
 struct skid_fate_row {
 	uint32_t event; /* Its index in the header. */
-	uint32_t place;
 	const struct skid_location *location; /* One of those that it sums. */
 	uint64_t address; /* The lowest at which it ran; by function, that of the function's start. */
 	uint64_t period;
-	struct skid_fate_totals totals;
+	struct skid_fate_part *parts;
 };
+
+struct skid_fate_totals skid_fate_row_totals(const struct skid_fate_row *row);
 
 struct skid_fate_section {
 	const struct skid_recorded_event *event;
 	enum skid_fate_source source;
-	struct skid_fate_row whole;
-	struct skid_fate_row **rows; /* Heaviest first. */
+	uint64_t period;
+	struct skid_fate_totals totals;
+	const struct skid_fate_row *rows; /* Heaviest first. */
 	size_t row_count;
 };
 
@@ -40,7 +43,8 @@ struct skid_fate_table {
 	struct skid_error *damage; /* Of a corrupt file, to be taken and reported after what precedes it is shown. */
 
 	struct skid_profile *profile; /* It has locations, and no stacks. */
-	SKID_VEC(struct skid_fate_row *) rows;
+	SKID_VEC(struct skid_fate_row) rows;
+	SKID_VEC(struct skid_rows) parts; /* From each thread. */
 	SKID_VEC(struct skid_arena) arenas;
 };
 

@@ -94,9 +94,9 @@ static bool has_inlined(const struct skid_spots *spots, const struct skid_hot_fu
 {
 	SKID_AUTO(skid_buf) struct skid_buf scratch = { 0 };
 	struct skid_source_frame frames[SKID_MAX_INLINE_DEPTH];
-	for (size_t i = 0; i < function->spot_count; i++) {
+	for (const struct skid_spot *spot = function->spots; spot; spot = spot->next) {
 		size_t depth = skid_symbolizer_source(spots->input->symbolizer, function->binary,
-						      function->spots[i].offset, frames);
+						      skid_spot_offset(spot), frames);
 		for (size_t level = 0; level + 1 < depth; level++) {
 			struct skid_symbol symbol = { .linkage_name = frames[level].linkage_name };
 			if (symbol.linkage_name && may_fit(symbol.linkage_name, word) &&

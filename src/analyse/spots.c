@@ -1,35 +1,46 @@
 #include "analyse/spots.h"
 
+#include "base/rows.h"
 #include "base/workers.h"
 #include "profile/sites.h"
 #include "profile/spans.h"
 
-enum {
-	FIRST_SLOTS = 1 << 12
-};
-
 struct event_state {
 	struct skid_fate_decoder decoder;
 	bool is_synchronous;
-	struct skid_tally unplaced; /* Samples in no binary, or that do not name their instruction. */
+	struct skid_tally total;
+};
+
+struct pending {
+	uint64_t period;
+	bool exact, has_fate;
+	struct skid_fate fate;
+};
+
+/* One thread's samples in a stretch of a function. */
+struct stretch {
+	struct skid_hot_function function;
+	struct skid_spot *last;
+	uint32_t event;
+	uint64_t period;
 };
 
 struct worker {
 	struct skid_resolver *resolver;
 	SKID_VEC(struct event_state) events;
-	SKID_VEC(struct skid_spot) spots;
-	uint32_t *slots; /* A position in `spots` plus one, or 0. Small, so that it stays in the CPU's cache. */
-	size_t slot_count;
-	struct skid_spans spans;
-	struct skid_map function_at; /* By a span's start and binary: a position in `functions`, plus one. */
-	SKID_VEC(struct skid_hot_function) functions; /* One may come several times. */
+	struct skid_rows spots; /* Those with binary 0 are in no binary, or do not name their instruction. */
+	SKID_VEC(struct stretch) stretches;
 	struct skid_site_counter sites;
 	struct skid_arena arena;
+	bool failed;
+	size_t pending_count;
+	struct skid_row_key keys[SKID_ROW_BATCH];
+	struct pending pending[SKID_ROW_BATCH];
+	struct skid_spans spans;
 };
 
-struct collector {
-	const struct skid_header *header;
-	struct skid_symbolizer *symbolizer;
+struct skid_spot_collector {
+	struct skid_input *input;
 	struct worker *workers[SKID_MAX_THREADS];
 };
 
@@ -47,6 +58,15 @@ bool skid_tally_add(struct skid_tally *sum, const struct skid_tally *part, struc
 	return !part->fate || sum->fate;
 }
 
+bool skid_tally_add_spot(struct skid_tally *sum, const struct skid_spot *spot, struct skid_arena *arena)
+{
+	skid_weight_add(&sum->weight, spot->weight);
+	sum->exact += spot->exact;
+	if (spot->fate && fate_of(sum, arena))
+		skid_fate_counter_read(spot->fate, sum->fate);
+	return !spot->fate || sum->fate;
+}
+
 /* A fault stops at the instruction that raised it. Interrupts, data breakpoints and system calls come later. */
 static bool is_synchronous(const struct skid_attr *attr)
 {
@@ -57,16 +77,16 @@ static bool is_synchronous(const struct skid_attr *attr)
 }
 
 /* A stream may bring events at any time, so each is set up by its first sample. */
-static SKID_COLD struct event_state *prepare(struct collector *collector, unsigned index,
+static SKID_COLD struct event_state *prepare(struct skid_spot_collector *collector, unsigned index,
 					     const struct skid_recorded_event *event)
 {
 	struct worker *worker = collector->workers[index] = collector->workers[index] ?: calloc(1, sizeof(*worker));
-	if (!worker || !(worker->resolver = worker->resolver ?: skid_resolver_new(collector->header)))
+	if (!worker || !(worker->resolver = worker->resolver ?: skid_resolver_new(collector->input->header)))
 		return NULL;
-	worker->spans.symbolizer = collector->symbolizer;
+	worker->spans.symbolizer = collector->input->symbolizer;
 	while (worker->events.count <= event->index) {
-		const struct skid_recorded_event *next = collector->header->events.items[worker->events.count];
-		struct event_state state = { skid_fate_decoder_of(collector->header, next),
+		const struct skid_recorded_event *next = collector->input->header->events.items[worker->events.count];
+		struct event_state state = { skid_fate_decoder_of(collector->input->header, next),
 					     .is_synchronous = is_synchronous(&next->attr) };
 		if (!SKID_VEC_PUSH(&worker->events, state))
 			return NULL;
@@ -74,66 +94,30 @@ static SKID_COLD struct event_state *prepare(struct collector *collector, unsign
 	return &worker->events.items[event->index];
 }
 
-SKID_INLINE uint32_t *slot_of(const struct worker *worker, const struct skid_binary *binary, uint64_t offset,
-			      uint32_t event)
+static bool count_pending(struct worker *worker)
 {
-	for (size_t i = skid_hash_pair(offset, (uint64_t)binary->id << 32 | event);; i++) {
-		uint32_t *slot = &worker->slots[i & (worker->slot_count - 1)];
-		const struct skid_spot *spot = *slot ? &worker->spots.items[*slot - 1] : NULL;
-		if (!spot || (spot->offset == offset && spot->binary == binary && spot->event == event))
-			return slot;
-	}
-}
-
-static SKID_COLD bool widen_index(struct worker *worker)
-{
-	size_t count = 4 * worker->slot_count ?: FIRST_SLOTS;
-	uint32_t *slots = count <= UINT32_MAX ? reallocarray(worker->slots, count, sizeof(*slots)) : NULL;
-	if (!slots)
+	void *found[SKID_ROW_BATCH];
+	size_t count = worker->pending_count;
+	worker->pending_count = 0;
+	if (!skid_rows_find(&worker->spots, sizeof(struct skid_spot), worker->keys, count, found))
 		return false;
-	worker->slots = memset(slots, 0, count * sizeof(*slots));
-	worker->slot_count = count;
-	for (uint32_t i = 0; i < worker->spots.count; i++) {
-		const struct skid_spot *spot = &worker->spots.items[i];
-		*slot_of(worker, spot->binary, spot->offset, spot->event) = i + 1;
+	for (size_t i = 0; i < count; i++) {
+		const struct pending *sample = &worker->pending[i];
+		struct skid_spot *spot = found[i];
+		skid_weight_add(&spot->weight, (struct skid_weight){ 1, sample->period });
+		spot->exact += sample->exact;
+		if (sample->has_fate &&
+		    (!(spot->fate = spot->fate ?: skid_arena_alloc(&worker->arena, sizeof(*spot->fate))) ||
+		     !skid_fate_counter_add(spot->fate, &sample->fate, &worker->arena)))
+			return false;
 	}
 	return true;
-}
-
-static bool add_spot(struct worker *worker, struct skid_binary *binary, uint64_t offset, uint32_t event)
-{
-	uint64_t start = skid_span_start(&worker->spans, binary, offset);
-	struct skid_map_entry *entry = skid_map_insert(&worker->function_at, start, binary->id);
-	if (entry && !entry->number) {
-		struct skid_hot_function function = { binary, .symbol = skid_symbolizer_function(
-								      worker->spans.symbolizer, binary, offset) };
-		entry->number = SKID_VEC_PUSH(&worker->functions, function) ? worker->functions.count : 0;
-	}
-	if (!entry || !entry->number)
-		return false;
-	worker->functions.items[entry->number - 1].spot_count++;
-	return SKID_VEC_PUSH(&worker->spots,
-			     (struct skid_spot){ binary, offset, event, .function = (uint32_t)entry->number - 1 });
-}
-
-SKID_INLINE struct skid_tally *tally_at(struct worker *worker, struct skid_binary *binary, uint64_t offset,
-					uint32_t event)
-{
-	if (SKID_UNLIKELY(2 * worker->spots.count >= worker->slot_count) && !widen_index(worker))
-		return NULL;
-	uint32_t *slot = slot_of(worker, binary, offset, event);
-	if (SKID_UNLIKELY(!*slot)) {
-		if (!add_spot(worker, binary, offset, event))
-			return NULL;
-		*slot = (uint32_t)worker->spots.count;
-	}
-	return &worker->spots.items[*slot - 1].tally;
 }
 
 static struct skid_error *on_sample(void *context, unsigned index, const struct skid_hit *hit,
 				    SKID_UNUSED struct skid_buf *out)
 {
-	struct collector *collector = context;
+	struct skid_spot_collector *collector = context;
 	struct worker *worker = collector->workers[index];
 	uint32_t event = hit->event->index;
 	struct event_state *state = worker && event < worker->events.count ? &worker->events.items[event]
@@ -142,106 +126,136 @@ static struct skid_error *on_sample(void *context, unsigned index, const struct 
 		return skid_error_nomem();
 	worker = collector->workers[index];
 
-	struct skid_fate fate;
-	bool has_fate = state->decoder.source && skid_fate_decode(&state->decoder, &hit->sample, &fate);
+	struct pending *sample = &worker->pending[worker->pending_count];
+	sample->period = hit->sample.period;
+	sample->has_fate = state->decoder.source && skid_fate_decode(&state->decoder, &hit->sample, &sample->fate);
+	sample->exact = state->is_synchronous || hit->sample.misc & PERF_RECORD_MISC_EXACT_IP ||
+			(sample->has_fate && sample->fate.source != SKID_FATE_PEBS);
 	struct skid_frame frame = skid_resolve_ip(worker->resolver, hit);
-	struct skid_tally *tally = !frame.binary || (has_fate && fate.misplaced)
-					   ? &state->unplaced
-					   : tally_at(worker, frame.binary, frame.offset, event);
-	if (!tally || (has_fate && !fate_of(tally, &worker->arena)) ||
+	bool is_placed = frame.binary && !(sample->has_fate && sample->fate.misplaced);
+	worker->keys[worker->pending_count++] =
+		(struct skid_row_key){ is_placed ? frame.offset : 0,
+				       (uint64_t)(is_placed ? frame.binary->id : 0) << 32 | event };
+	if ((worker->pending_count == SKID_ROW_BATCH && !count_pending(worker)) ||
 	    (hit->sample.branch_count && !skid_sites_count(&worker->sites, worker->resolver, hit)))
 		return skid_error_nomem();
-	skid_weight_add(&tally->weight, (struct skid_weight){ 1, hit->sample.period });
-	tally->exact += state->is_synchronous || hit->sample.misc & PERF_RECORD_MISC_EXACT_IP ||
-			(has_fate && fate.source != SKID_FATE_PEBS);
-	if (has_fate)
-		skid_fate_totals_add(tally->fate, &fate);
 	return NULL;
 }
 
-static void collector_cleanup(struct collector *collector)
+static void free_worker(struct worker *worker)
 {
-	for (size_t i = 0; i < SKID_COUNT(collector->workers); i++) {
-		struct worker *worker = collector->workers[i];
-		if (!worker)
-			continue;
-		skid_resolver_free(worker->resolver);
-		SKID_VEC_FREE(&worker->events);
-		free(worker->slots);
-		skid_spans_cleanup(&worker->spans);
-		skid_map_cleanup(&worker->function_at);
-		SKID_VEC_FREE(&worker->functions);
-		SKID_VEC_FREE(&worker->spots);
-		skid_site_counter_cleanup(&worker->sites);
-		skid_arena_cleanup(&worker->arena);
-		free(worker);
+	skid_resolver_free(worker->resolver);
+	SKID_VEC_FREE(&worker->events);
+	skid_rows_cleanup(&worker->spots);
+	SKID_VEC_FREE(&worker->stretches);
+	skid_site_counter_cleanup(&worker->sites);
+	skid_arena_cleanup(&worker->arena);
+	skid_spans_cleanup(&worker->spans);
+	free(worker);
+}
+
+static bool link_spot(struct worker *worker, struct skid_map *stretch_at, struct skid_binary *binary,
+		      struct skid_spot *spot)
+{
+	uint64_t start = skid_span_start(&worker->spans, binary, skid_spot_offset(spot));
+	struct skid_map_entry *entry = skid_map_insert(stretch_at, start, spot->key.subkey);
+	if (entry && !entry->number) {
+		const struct skid_symbol *symbol = skid_symbolizer_function(worker->spans.symbolizer, binary, start);
+		struct stretch stretch = { { binary, .symbol = symbol }, spot, .event = skid_spot_event(spot) };
+		entry->number = SKID_VEC_PUSH(&worker->stretches, stretch) ? worker->stretches.count : 0;
+	}
+	if (!entry || !entry->number)
+		return false;
+	struct stretch *stretch = &worker->stretches.items[entry->number - 1];
+	stretch->period += spot->weight.period;
+	spot->next = stretch->function.spots;
+	stretch->function.spots = spot;
+	return true;
+}
+
+static void finish_worker(void *context, size_t index, SKID_UNUSED unsigned thread)
+{
+	const struct skid_spot_collector *collector = context;
+	struct worker *worker = collector->workers[index];
+	if (!worker || (worker->failed = !count_pending(worker)))
+		return;
+	SKID_AUTO(skid_map) struct skid_map stretch_at = { 0 };
+	struct skid_spot *all = worker->spots.items;
+	struct skid_binary *recent[256] = { 0 }; /* Asking for one takes a lock. */
+	for (struct skid_spot *spot = all; spot < all + worker->spots.count && !worker->failed; spot++) {
+		uint32_t id = (uint32_t)(spot->key.subkey >> 32);
+		struct skid_binary **binary = &recent[id % SKID_COUNT(recent)];
+		if (id && (!*binary || (*binary)->id != id))
+			*binary = skid_binaries_get(collector->input->binaries, id);
+		worker->failed = !skid_tally_add_spot(&worker->events.items[skid_spot_event(spot)].total, spot,
+						      &worker->arena) ||
+				 (id && !link_spot(worker, &stretch_at, *binary, spot));
 	}
 }
 
-/* The function's position in the spots' list, which gains it if need be. SIZE_MAX when out of memory. */
-static size_t position_of(struct skid_spots *spots, struct skid_map *index, const struct skid_hot_function *function)
-{
-	struct skid_map_entry *entry =
-		skid_map_insert(index, function->symbol ? function->symbol->start : UINT64_MAX, function->binary->id);
-	if (entry && !entry->number &&
-	    SKID_VEC_PUSH(&spots->functions,
-			  (struct skid_hot_function){ function->binary, .symbol = function->symbol }))
-		entry->number = spots->functions.count;
-	return entry ? entry->number - 1 : SIZE_MAX;
-}
-
-/* Spots that several workers saw stay apart: whatever reads them adds them up anyway. */
-static bool move_spots(struct skid_spots *spots, struct skid_map *index, const struct worker *worker)
+static bool merge_events(struct skid_spots *spots, const struct worker *worker)
 {
 	for (size_t i = 0; i < worker->events.count; i++) {
 		if ((i == spots->events.count && !SKID_VEC_PUSH(&spots->events, (struct skid_tally){ 0 })) ||
-		    !skid_tally_add(&spots->events.items[i], &worker->events.items[i].unplaced, &spots->arena))
+		    !skid_tally_add(&spots->events.items[i], &worker->events.items[i].total, &spots->arena))
 			return false;
 	}
-	SKID_AUTO(skid_vec) SKID_VEC(size_t) positions = { 0 };
-	SKID_VEC_EACH(function, &worker->functions) {
-		if (!SKID_VEC_PUSH(&positions, position_of(spots, index, function)))
-			return false;
-	}
-	for (size_t i = 0; positions.count && i < worker->spots.count; i++) {
-		const struct skid_spot *spot = &worker->spots.items[i];
-		struct skid_hot_function *function = &spots->functions.items[positions.items[spot->function]];
-		struct skid_spot *copy = &function->spots[function->spot_count++];
-		*copy = (struct skid_spot){ spot->binary, spot->offset, .event = spot->event };
-		if (!skid_tally_add(&copy->tally, &spot->tally, &spots->arena) ||
-		    !skid_tally_add(&spots->events.items[spot->event], &spot->tally, &spots->arena))
-			return false;
-	}
+	return !worker->failed;
+}
+
+struct merging {
+	struct skid_map positions; /* By a function's start and binary: its position, plus one. */
+	struct skid_map periods; /* By that and an event. */
+};
+
+static void merging_cleanup(struct merging *merging)
+{
+	skid_map_cleanup(&merging->positions);
+	skid_map_cleanup(&merging->periods);
+}
+
+/* Spots that several workers saw stay apart: whatever reads them adds them up anyway. */
+static bool merge_stretch(struct skid_spots *spots, struct merging *merging, const struct stretch *stretch)
+{
+	const struct skid_hot_function *part = &stretch->function;
+	struct skid_map_entry *position =
+		skid_map_insert(&merging->positions, part->symbol ? part->symbol->start : UINT64_MAX, part->binary->id);
+	if (position && !position->number &&
+	    SKID_VEC_PUSH(&spots->functions, (struct skid_hot_function){ part->binary, .symbol = part->symbol }))
+		position->number = spots->functions.count;
+	struct skid_map_entry *period = position && position->number
+						? skid_map_insert(&merging->periods, position->number, stretch->event)
+						: NULL;
+	if (!period)
+		return false;
+	struct skid_hot_function *function = &spots->functions.items[position->number - 1];
+	stretch->last->next = function->spots;
+	function->spots = part->spots;
+	period->number += stretch->period;
+	double percent = skid_percent(period->number, spots->events.items[stretch->event].weight.period);
+	function->percent = SKID_MAX(function->percent, percent);
 	return true;
 }
 
-/* A counting sort, which puts each function's spots together. */
-static bool merge_spots(struct skid_spots *spots, const struct collector *collector)
+static bool merge_spots(struct skid_spots *spots, struct skid_spot_collector *collector)
 {
-	SKID_AUTO(skid_map) struct skid_map index = { 0 };
-	for (size_t i = 0; i < SKID_COUNT(collector->workers); i++) {
-		for (size_t j = 0; collector->workers[i] && j < collector->workers[i]->functions.count; j++) {
-			const struct skid_hot_function *function = &collector->workers[i]->functions.items[j];
-			size_t position = position_of(spots, &index, function);
-			if (position == SIZE_MAX)
+	unsigned threads = collector->input->threads;
+	skid_parallel_for(threads, threads, finish_worker, collector);
+	for (size_t i = 0; i < threads; i++) {
+		if (collector->workers[i] && !merge_events(spots, collector->workers[i]))
+			return false;
+	}
+	SKID_AUTO(merging) struct merging merging = { 0 };
+	for (size_t i = 0; i < threads; i++) {
+		for (size_t j = 0; collector->workers[i] && j < collector->workers[i]->stretches.count; j++) {
+			if (!merge_stretch(spots, &merging, &collector->workers[i]->stretches.items[j]))
 				return false;
-			spots->functions.items[position].spot_count += function->spot_count;
 		}
 	}
-	SKID_VEC_EACH(function, &spots->functions) {
-		if (!(function->spots =
-			      skid_arena_alloc(&spots->arena, function->spot_count * sizeof(*function->spots))))
-			return false;
-		function->spot_count = 0;
-	}
-	for (size_t i = 0; i < SKID_COUNT(collector->workers); i++) {
-		if (collector->workers[i] && !move_spots(spots, &index, collector->workers[i]))
-			return false;
-	}
 	return true;
 }
 
-static bool merge_sites(struct skid_spots *spots, const struct collector *collector)
+static bool merge_sites(struct skid_spots *spots, const struct skid_spot_collector *collector)
 {
 	SKID_AUTO(skid_site_counter) struct skid_site_counter sites = { 0 };
 	for (size_t i = 0; i < SKID_COUNT(collector->workers); i++) {
@@ -264,32 +278,17 @@ static int compare_heat(const void *left, const void *right)
 		       ?: SKID_COMPARE(a->binary->id, b->binary->id);
 }
 
-static bool rank_functions(struct skid_spots *spots)
-{
-	SKID_AUTO(skid_heap) uint64_t *periods = calloc(spots->events.count + 1, sizeof(*periods));
-	if (!periods)
-		return false;
-	SKID_VEC_EACH(function, &spots->functions) {
-		for (size_t i = 0; i < function->spot_count; i++)
-			periods[function->spots[i].event] += function->spots[i].tally.weight.period;
-		for (size_t i = 0; i < function->spot_count; i++) {
-			uint32_t event = function->spots[i].event;
-			double percent = skid_percent(periods[event], spots->events.items[event].weight.period);
-			function->percent = SKID_MAX(function->percent, percent);
-			periods[event] = 0;
-		}
-	}
-	SKID_VEC_SORT(&spots->functions, compare_heat);
-	return true;
-}
-
 struct skid_error *skid_spots_collect(struct skid_spots *spots, struct skid_input *input)
 {
 	spots->input = input;
-	SKID_AUTO(collector) struct collector collector = { input->header, .symbolizer = input->symbolizer };
-	spots->damage = skid_input_run(input, &(struct skid_consumer){ &collector, .sample = on_sample });
-	if (!merge_spots(spots, &collector) || !merge_sites(spots, &collector) || !rank_functions(spots))
+	struct skid_spot_collector *collector = spots->collector = calloc(1, sizeof(*collector));
+	if (!collector)
 		return skid_error_nomem();
+	collector->input = input;
+	spots->damage = skid_input_run(input, &(struct skid_consumer){ collector, .sample = on_sample });
+	if (!merge_spots(spots, collector) || !merge_sites(spots, collector))
+		return skid_error_nomem();
+	SKID_VEC_SORT(&spots->functions, compare_heat);
 	return spots->functions.count ? NULL : SKID_TAKE(spots->damage);
 }
 
@@ -298,6 +297,11 @@ void skid_spots_cleanup(struct skid_spots *spots)
 	SKID_VEC_FREE(&spots->events);
 	SKID_VEC_FREE(&spots->functions);
 	free(spots->sites);
+	for (size_t i = 0; spots->collector && i < SKID_MAX_THREADS; i++) {
+		if (spots->collector->workers[i])
+			free_worker(spots->collector->workers[i]);
+	}
+	free(spots->collector);
 	skid_arena_cleanup(&spots->arena);
 	skid_error_free(spots->damage);
 }

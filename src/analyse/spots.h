@@ -1,7 +1,8 @@
 /* spots.h: a recording's samples by instruction and by function, with nothing disassembled yet. */
 #pragma once
 
-#include "decode/fate.h"
+#include "base/rows.h"
+#include "decode/fate_counter.h"
 #include "profile/input.h"
 #include "profile/profile.h"
 
@@ -15,19 +16,32 @@ struct skid_tally {
 /** A fate that @sum lacks comes from @arena. False when out of memory. */
 SKID_MUST_USE bool skid_tally_add(struct skid_tally *sum, const struct skid_tally *part, struct skid_arena *arena);
 
+/** One thread's samples of an event at an instruction. */
 struct skid_spot {
-	struct skid_binary *binary;
-	uint64_t offset;
-	uint32_t event; /* Its index in the header. */
-	uint32_t function; /* Means something only while they are collected. */
-	struct skid_tally tally;
+	struct skid_row_key key; /* The offset; the binary's id, and below that the event's index. */
+	struct skid_weight weight;
+	uint64_t exact;
+	struct skid_fate_counter *fate; /* NULL if none had one. */
+	struct skid_spot *next; /* In its function. */
 };
+
+static inline uint64_t skid_spot_offset(const struct skid_spot *spot)
+{
+	return spot->key.key;
+}
+
+static inline uint32_t skid_spot_event(const struct skid_spot *spot)
+{
+	return (uint32_t)spot->key.subkey;
+}
+
+/** As skid_tally_add(). */
+SKID_MUST_USE bool skid_tally_add_spot(struct skid_tally *sum, const struct skid_spot *spot, struct skid_arena *arena);
 
 struct skid_hot_function {
 	struct skid_binary *binary;
 	const struct skid_symbol *symbol; /* NULL stands for all of the binary's code whose bounds are unknown. */
-	struct skid_spot *spots; /* In no order; several may be for one instruction. */
-	size_t spot_count;
+	struct skid_spot *spots; /* A list in no order; several may be for one instruction. */
 	double percent; /* Its largest share of any event. */
 };
 
@@ -39,6 +53,7 @@ struct skid_spots {
 	struct skid_branch_site *sites; /* By binary and offset. */
 	size_t site_count;
 	struct skid_arena arena;
+	struct skid_spot_collector *collector; /* It holds the spots. */
 	struct skid_error *damage; /* Of a corrupt file. The rest then describes what precedes it. */
 };
 

@@ -5,6 +5,8 @@ skid_sources += files(
   'file.c',
   'intern.c',
   'map.c',
+  'parallel_text.c',
+  'rows.c',
   'text.c',
   'vec.c',
   'workers.c',

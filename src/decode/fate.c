@@ -135,27 +135,6 @@ void skid_fate_print_payload(struct skid_buf *out, const struct skid_fate_decode
 		sources[decoder->source].print(out, decoder, sample->raw);
 }
 
-void skid_fate_totals_add(struct skid_fate_totals *totals, const struct skid_fate *fate)
-{
-	/* A table, where a shift would do, lets the compiler count four facts at a time. */
-#define FOUR_BITS(first) 1U << (first), 2U << (first), 4U << (first), 8U << (first)
-	static const uint32_t bit[] = { FOUR_BITS(0),  FOUR_BITS(4),  FOUR_BITS(8),  FOUR_BITS(12),
-					FOUR_BITS(16), FOUR_BITS(20), FOUR_BITS(24), FOUR_BITS(28) };
-	uint32_t known = fate->known, facts = fate->facts;
-	totals->samples++;
-	for (size_t i = 0; i < SKID_FACT_COUNT; i++) {
-		totals->known[i] += (known & bit[i]) != 0;
-		totals->facts[i] += (facts & bit[i]) != 0;
-	}
-	for (uint32_t rest = fate->measured; rest; rest &= rest - 1) {
-		unsigned measure = __builtin_ctz(rest);
-		totals->measured[measure]++;
-		totals->sums[measure] += fate->measures[measure];
-	}
-	if (SKID_BIT(facts, SKID_FACT_TRAPPED))
-		totals->traps[fate->trap]++;
-}
-
 void skid_fate_totals_merge(struct skid_fate_totals *sum, const struct skid_fate_totals *part)
 {
 	sum->samples += part->samples;

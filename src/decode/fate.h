@@ -40,7 +40,10 @@ enum skid_fact {
 	SKID_FACT_COUNT,
 };
 
-/* Each is a number or unknown. Unlike things never share one, so that no mean mixes them. */
+/*
+ * Each is a number or unknown. Unlike things never share one, so that no mean mixes them.
+ * Those that one event gives lie within SKID_MEASURE_SLOTS of each other.
+ */
 enum skid_measure {
 	SKID_MEASURE_TAG_TO_RETIRE,
 	SKID_MEASURE_COMPLETION_TO_RETIRE,
@@ -56,6 +59,10 @@ enum skid_measure {
 	SKID_MEASURE_INSTRUCTION_LATENCY,
 	SKID_MEASURE_RETIRE_LATENCY,
 	SKID_MEASURE_COUNT,
+};
+
+enum {
+	SKID_MEASURE_SLOTS = 4
 };
 
 /* 0 to 15 are Alpha's trap types. */
@@ -78,7 +85,7 @@ struct skid_fate {
 	enum skid_fate_source source;
 	uint32_t known, facts; /* A bit for each skid_fact. An unknown fact's bit is clear in both. */
 	uint32_t measured; /* A bit for each skid_measure. */
-	uint32_t measures[SKID_MEASURE_COUNT];
+	uint32_t slots[SKID_MEASURE_SLOTS]; /* See skid_fate_measure(). One that is not in use is 0. */
 	uint8_t trap; /* With SKID_FACT_TRAPPED. */
 	/* The sample's ip is not the instruction: it ran in PALcode, at `pal_pc`, or IBS had no valid address. */
 	bool misplaced;
@@ -86,6 +93,11 @@ struct skid_fate {
 	uint64_t pal_pc, data_address;
 	uint64_t data_source; /* The kernel's word; 0 if unknown. */
 };
+
+static inline uint32_t skid_fate_measure(const struct skid_fate *fate, enum skid_measure measure)
+{
+	return fate->slots[measure % SKID_MEASURE_SLOTS];
+}
 
 /** How to read the samples of one event. */
 struct skid_fate_decoder {
@@ -129,7 +141,6 @@ struct skid_fate_totals {
 
 #define SKID_FATE_MAX_SAMPLES UINT32_MAX
 
-void skid_fate_totals_add(struct skid_fate_totals *totals, const struct skid_fate *fate);
 void skid_fate_totals_merge(struct skid_fate_totals *sum, const struct skid_fate_totals *part);
 
 /** The columns that say something of @all, the totals of a whole event: a bit for each fact and measure. */

@@ -22,7 +22,7 @@ SKID_INLINE void skid_fate_tell(struct skid_fate *fate, enum skid_fact fact, boo
 SKID_INLINE void skid_fate_measure_if(struct skid_fate *fate, bool known, enum skid_measure measure, uint32_t value)
 {
 	fate->measured |= (1U << measure) * known;
-	fate->measures[measure] = known ? value : 0;
+	fate->slots[measure % SKID_MEASURE_SLOTS] = value & -(uint32_t)known;
 }
 
 /** Both payloads are a little-endian u32 and then registers, whatever the byte order of the file. */

@@ -90,7 +90,7 @@ void skid_fate_print(struct skid_buf *out, const struct skid_fate *fate)
 	for (uint32_t rest = fate->measured; rest; rest &= rest - 1) {
 		add_word(out, start, skid_measures[__builtin_ctz(rest)].name);
 		skid_buf_putc(out, '=');
-		skid_buf_decimal(out, fate->measures[__builtin_ctz(rest)], 0, ' ');
+		skid_buf_decimal(out, skid_fate_measure(fate, __builtin_ctz(rest)), 0, ' ');
 	}
 	if (fate->has_data_address || fate->has_pal_pc) {
 		add_word(out, start, fate->has_pal_pc ? "palcode=0x" : "address=0x");

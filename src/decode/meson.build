@@ -3,6 +3,7 @@ skid_sources += files(
   'expr_evaluate.c',
   'expr_parse.c',
   'fate.c',
+  'fate_counter.c',
   'fate_text.c',
   'ibs.c',
   'ibs_dump.c',

@@ -157,7 +157,7 @@ MEMBER(instruction_fate)
 	}
 	for (uint32_t rest = fate.measured; rest; rest &= rest - 1) {
 		add_key(out, skid_measures[__builtin_ctz(rest)].name);
-		skid_buf_decimal(out, fate.measures[__builtin_ctz(rest)], 0, ' ');
+		skid_buf_decimal(out, skid_fate_measure(&fate, __builtin_ctz(rest)), 0, ' ');
 	}
 	if (fate.facts >> SKID_FACT_TRAPPED & 1) {
 		add_key(out, "trap");

@@ -18,9 +18,7 @@ static void decode_fates(const struct skid_hit *hit, struct skid_buf *out)
 		struct skid_fate_decoder decoder = { source, hit->event->attr.sample_type,
 						     .early_zen3 = hit->sample.ip & 1 };
 		struct skid_fate fate;
-		struct skid_fate_totals totals = { 0 };
 		skid_fate_decode(&decoder, &hit->sample, &fate);
-		skid_fate_totals_add(&totals, &fate);
 		skid_fate_print(out, &fate);
 		skid_fate_print_payload(out, &decoder, &hit->sample);
 	}
