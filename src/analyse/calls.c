@@ -227,37 +227,56 @@ static bool start_own_walkers(struct grower *grower)
 }
 
 /* Where a row recurs in a stack, the path starts at its outermost frame going in, and at its innermost going out. */
-static bool start_other_walkers(struct grower *grower, const struct skid_ranking *table, const struct skid_row *row)
+static bool start_at_frame(struct grower *grower, uint32_t node)
 {
 	const struct skid_node *nodes = grower->profile->nodes;
 	bool inward = grower->options->callers_first;
-	size_t first = grower->moved.count;
-	grower->enclosing.count = 0;
-	for (uint32_t node = row->frames.first; node != SKID_NO_ID; node = table->next_frame[node]) {
-		struct walker *outer = NULL;
-		while (grower->enclosing.count && !outer) {
-			outer = &grower->moved.items[grower->enclosing.items[grower->enclosing.count - 1]];
-			if (nodes[outer->node].end <= node) {
-				outer = NULL;
-				grower->enclosing.count--;
-			}
+	struct walker *outer = NULL;
+	while (grower->enclosing.count && !outer) {
+		outer = &grower->moved.items[grower->enclosing.items[grower->enclosing.count - 1]];
+		if (nodes[outer->node].end <= node) {
+			outer = NULL;
+			grower->enclosing.count--;
 		}
-		if (outer && inward)
-			continue;
-		struct walker walker = inward_walker(grower, node, inward ? INWARD_TO_OTHERS : OUTWARD, 0,
-						     (uint32_t)grower->own.count - 1);
-		if (outer)
-			outer->weight = skid_weight_minus(outer->weight, walker.weight);
-		if (!SKID_VEC_PUSH(&grower->enclosing, grower->moved.count) || !SKID_VEC_PUSH(&grower->moved, walker))
-			return false;
 	}
+	if (outer && inward)
+		return true;
+	struct walker walker =
+		inward_walker(grower, node, inward ? INWARD_TO_OTHERS : OUTWARD, 0, (uint32_t)grower->own.count - 1);
+	if (outer)
+		outer->weight = skid_weight_minus(outer->weight, walker.weight);
+	return SKID_VEC_PUSH(&grower->enclosing, grower->moved.count) && SKID_VEC_PUSH(&grower->moved, walker);
+}
 
+static void drop_weightless(struct grower *grower, size_t first)
+{
 	size_t kept = first;
 	for (size_t i = first; i < grower->moved.count; i++) {
 		if (grower->moved.items[i].weight.samples)
 			grower->moved.items[kept++] = grower->moved.items[i];
 	}
 	grower->moved.count = kept;
+}
+
+static bool start_other_walkers(struct grower *grower, const struct skid_ranking *table, const struct skid_row *row)
+{
+	size_t first = grower->moved.count;
+	grower->enclosing.count = 0;
+	for (uint32_t node = row->frames.first; node != SKID_NO_ID; node = table->next_frame[node]) {
+		if (!start_at_frame(grower, node))
+			return false;
+	}
+	drop_weightless(grower, first);
+	return true;
+}
+
+static bool move_walkers(struct grower *grower, size_t first, size_t end)
+{
+	for (size_t i = first; i < end; i++) {
+		struct walker walker = grower->walkers.items[i];
+		if (!(walker.direction == OUTWARD ? move_outward(grower, walker) : move_inward(grower, walker)))
+			return false;
+	}
 	return true;
 }
 
@@ -271,11 +290,8 @@ static bool grow_tree(struct grower *grower, const struct skid_ranking *table, c
 
 	while (grower->tasks.count) {
 		struct task task = grower->tasks.items[--grower->tasks.count];
-		for (size_t i = task.first; i < grower->walkers.count; i++) {
-			struct walker walker = grower->walkers.items[i];
-			if (!(walker.direction == OUTWARD ? move_outward(grower, walker) : move_inward(grower, walker)))
-				return false;
-		}
+		if (!move_walkers(grower, task.first, grower->walkers.count))
+			return false;
 		grower->walkers.count = task.first;
 		if (!branch(grower, task.call))
 			return false;
@@ -362,4 +378,75 @@ void skid_call_trees_want_names(const struct skid_call_trees *trees, struct skid
 		for (size_t i = 1; i < tree->calls.count; i++)
 			skid_names_want(names, &names->profile->locations.items[tree->calls.items[i].location]);
 	}
+}
+
+/* No task is ever dropped, so each call's walkers stay where the task of the same index says. */
+struct skid_lazy_tree {
+	struct grower grower;
+	struct skid_call_tree tree;
+	struct skid_calls_options options;
+};
+
+static bool plant(struct grower *grower, uint32_t class)
+{
+	const struct skid_node *nodes = grower->profile->nodes;
+	if (!SKID_VEC_PUSH(&grower->own, (struct own_stack){ .node = SKID_NO_ID }))
+		return false;
+	SKID_VEC_EACH(context, &grower->profile->contexts) {
+		if (class == SKID_NO_ID && !start_at_frame(grower, context->root))
+			return false;
+		uint32_t end = class == SKID_NO_ID ? 0 : nodes[context->root].end;
+		for (uint32_t node = context->root + 1; node < end; node++) {
+			if (grower->classes->of_location[nodes[node].location] == class && !start_at_frame(grower, node))
+				return false;
+		}
+	}
+	drop_weightless(grower, 0);
+	struct skid_call root = { .location = class == SKID_NO_ID ? class : grower->classes->example.items[class] };
+	SKID_VEC_EACH(walker, &grower->moved) {
+		skid_weight_add(&root.total, walker->weight);
+		if (!SKID_VEC_PUSH(&grower->walkers, *walker))
+			return false;
+	}
+	root.self = root.total;
+	grower->moved.count = 0;
+	return SKID_VEC_PUSH(&grower->tree->calls, root) && SKID_VEC_PUSH(&grower->tasks, (struct task){ 0 });
+}
+
+struct skid_lazy_tree *skid_lazy_tree_new(const struct skid_profile *profile, const struct skid_classes *classes,
+					  uint32_t class, bool inward)
+{
+	struct skid_lazy_tree *lazy = aligned_alloc(_Alignof(struct skid_lazy_tree), sizeof(*lazy));
+	if (!lazy)
+		return NULL;
+	*lazy = (struct skid_lazy_tree){ .grower = { profile, classes, &lazy->options, .tree = &lazy->tree },
+					 .options.callers_first = inward };
+	lazy->grower.slot_of_class = calloc(classes->example.count + 1, sizeof(*lazy->grower.slot_of_class));
+	if (lazy->grower.slot_of_class && plant(&lazy->grower, class))
+		return lazy;
+	skid_lazy_tree_free(lazy);
+	return NULL;
+}
+
+void skid_lazy_tree_free(struct skid_lazy_tree *lazy)
+{
+	if (!lazy)
+		return;
+	grower_cleanup(&lazy->grower);
+	SKID_VEC_FREE(&lazy->tree.calls);
+	free(lazy);
+}
+
+struct skid_call skid_lazy_tree_call(const struct skid_lazy_tree *lazy, uint32_t index)
+{
+	return lazy->tree.calls.items[index];
+}
+
+bool skid_lazy_tree_expand(struct skid_lazy_tree *lazy, uint32_t index)
+{
+	struct grower *grower = &lazy->grower;
+	if (lazy->tree.calls.items[index].first_child)
+		return true;
+	size_t end = index + 1 < grower->tasks.count ? grower->tasks.items[index + 1].first : grower->walkers.count;
+	return move_walkers(grower, grower->tasks.items[index].first, end) && branch(grower, index);
 }

@@ -42,3 +42,20 @@ void skid_call_trees_cleanup(struct skid_call_trees *trees);
 
 /** Announces each function that the trees show. */
 void skid_call_trees_want_names(const struct skid_call_trees *trees, struct skid_names *names);
+
+/** The callers or callees of one function, with no threshold, for a view that asks for one call at a time. */
+struct skid_lazy_tree;
+
+/**
+ * Its root, call 0, stands for @class; with SKID_NO_ID and @inward, for all of the profile's contexts.
+ * The arguments must outlive it. NULL when out of memory.
+ */
+struct skid_lazy_tree *skid_lazy_tree_new(const struct skid_profile *profile, const struct skid_classes *classes,
+					  uint32_t class, bool inward);
+void skid_lazy_tree_free(struct skid_lazy_tree *lazy);
+
+/** Its children and its self weight mean something only once it is expanded. */
+struct skid_call skid_lazy_tree_call(const struct skid_lazy_tree *lazy, uint32_t index);
+
+/** False when out of memory; the tree can then only be freed. */
+SKID_MUST_USE bool skid_lazy_tree_expand(struct skid_lazy_tree *lazy, uint32_t index);

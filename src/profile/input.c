@@ -15,6 +15,7 @@ struct opened_input {
 	struct skid_consumer selecting;
 	size_t build_ids_seen;
 	bool stitch_lbr;
+	bool borrows_names;
 	void (*progress)(uint64_t done, uint64_t total);
 };
 
@@ -44,7 +45,23 @@ static uint64_t start_of(const struct skid_header *header)
 	return (header->modified + 1) * (uint64_t)1000000000 - (header->last_sample_time - header->first_sample_time);
 }
 
+static struct skid_error *open_names(struct skid_input *input, const struct skid_input_options *options)
+{
+	SKID_TRY(skid_binaries_new(&(struct skid_binaries_options){ .symfs = options->symfs,
+								    .progress = options->progress,
+								    .started_ns = start_of(input->header) },
+				   &input->binaries));
+	SKID_TRY(learn_build_ids(opened(input)));
+	return skid_symbolizer_new(input->header, input->binaries, &options->symbols, &input->symbolizer);
+}
+
 struct skid_error *skid_input_open(const struct skid_input_options *options, struct skid_input **out)
+{
+	return skid_input_reopen(NULL, options, out);
+}
+
+struct skid_error *skid_input_reopen(const struct skid_input *first, const struct skid_input_options *options,
+				     struct skid_input **out)
 {
 	struct opened_input *whole = calloc(1, sizeof(*whole));
 	SKID_AUTO(skid_input) struct skid_input *input = whole ? &whole->public : NULL;
@@ -58,12 +75,13 @@ struct skid_error *skid_input_open(const struct skid_input_options *options, str
 	input->header = skid_reader_header(input->reader);
 	if (options->selection.time && strchr(options->selection.time, '%'))
 		SKID_TRY(skid_reader_find_sample_times(input->reader));
-	SKID_TRY(skid_binaries_new(&(struct skid_binaries_options){ .symfs = options->symfs,
-								    .progress = options->progress,
-								    .started_ns = start_of(input->header) },
-				   &input->binaries));
-	SKID_TRY(learn_build_ids(opened(input)));
-	SKID_TRY(skid_symbolizer_new(input->header, input->binaries, &options->symbols, &input->symbolizer));
+	if (first) {
+		opened(input)->borrows_names = true;
+		input->binaries = first->binaries;
+		input->symbolizer = first->symbolizer;
+	} else {
+		SKID_TRY(open_names(input, options));
+	}
 	SKID_TRY(skid_selection_new(&options->selection, input->header, input->symbolizer, input->threads,
 				    &opened(input)->selection));
 	*out = SKID_TAKE(input);
@@ -76,8 +94,10 @@ void skid_input_free(struct skid_input *input)
 		return;
 	skid_pipeline_free(opened(input)->pipeline);
 	skid_selection_free(opened(input)->selection);
-	skid_symbolizer_free(input->symbolizer);
-	skid_binaries_free(input->binaries);
+	if (!opened(input)->borrows_names) {
+		skid_symbolizer_free(input->symbolizer);
+		skid_binaries_free(input->binaries);
+	}
 	skid_reader_free(input->reader);
 	free(input);
 }
@@ -144,6 +164,8 @@ static struct skid_error *feed_all(struct opened_input *input)
 
 struct skid_error *skid_input_run(struct skid_input *public, const struct skid_consumer *consumer)
 {
+	if (public->run_live)
+		return public->run_live(public, consumer);
 	struct opened_input *input = opened(public);
 	skid_symbolizer_prefetch(public->symbolizer);
 	SKID_TRY(skid_pipeline_new(public->header, public->binaries, behind_selection(input, consumer), public->threads,

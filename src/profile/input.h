@@ -30,9 +30,14 @@ struct skid_input {
 	unsigned threads;
 	uint64_t filtered_on_reading; /* Like `counts`. */
 	struct skid_record_counts counts; /* Set by skid_input_run(). */
+	/* For samples that come from no file, and so have no reader: stands in for skid_input_run(). */
+	struct skid_error *(*run_live)(struct skid_input *input, const struct skid_consumer *consumer);
 };
 
 SKID_MUST_USE struct skid_error *skid_input_open(const struct skid_input_options *options, struct skid_input **out);
+/** Opens the same recording for another run, with the binaries and names of @first, which must outlive it. */
+SKID_MUST_USE struct skid_error *skid_input_reopen(const struct skid_input *first,
+						   const struct skid_input_options *options, struct skid_input **out);
 void skid_input_free(struct skid_input *input);
 SKID_DEFINE_AUTO(skid_input);
 
