@@ -307,12 +307,28 @@ static void add_cut(const struct skid_script_worker *worker, struct skid_buf *ou
 	skid_buf_puts(out, fields & SKID_F(DSO) ? " (" UNKNOWN ")\n" : "\n");
 }
 
+/* While the kernel's names are being read, loads what the user frames need, outermost first. */
+static SKID_COLD void load_user_frames(struct skid_symbolizer *symbolizer, struct skid_stack stack, uint64_t how)
+{
+	struct skid_source_frame sources[SKID_MAX_INLINE_DEPTH];
+	for (size_t i = stack.count; i-- && stack.frames[i].cpumode == PERF_RECORD_MISC_USER;) {
+		const struct skid_frame *frame = &stack.frames[i];
+		if (frame->binary && (how & SKID_F(SYM)))
+			skid_symbolizer_function(symbolizer, frame->binary, frame->offset);
+		if (frame->binary && (how & (SKID_F(SRCLINE) | SKID_PLACE_INLINES)))
+			skid_symbolizer_source(symbolizer, frame->binary, frame->offset, sources);
+	}
+}
+
 void skid_script_stack(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_hit *hit)
 {
 	struct skid_stack stack = skid_resolve_stack(worker->resolver, hit, worker->options->max_stack);
 	uint64_t how = worker->plan->fields | SKID_PLACE_IN_STACK;
 	if (stack.unwound ? worker->options->inlines != SKID_INLINE_NEVER : worker->inlines_in_callchains)
 		how |= how & SKID_F(SYM) ? SKID_PLACE_INLINES : 0;
+	if (stack.count && stack.frames->cpumode == PERF_RECORD_MISC_KERNEL &&
+	    skid_symbolizer_kernel_is_busy(worker->input->symbolizer))
+		load_user_frames(worker->input->symbolizer, stack, how);
 	for (const struct skid_frame *frame = stack.frames; stack.count && frame < stack.frames + stack.count;
 	     frame++) {
 		bool unwound = stack.unwound && frame->cpumode == PERF_RECORD_MISC_USER;

@@ -12,7 +12,7 @@ struct line {
 	struct skid_bytes name, module;
 };
 
-static bool next_symbol(struct skid_cursor *lines, struct line *out)
+SKID_INLINE bool next_symbol(struct skid_cursor *lines, struct line *out)
 {
 	while (skid_cursor_left(lines)) {
 		struct skid_cursor line = skid_line_next(lines);
@@ -28,31 +28,38 @@ static bool next_symbol(struct skid_cursor *lines, struct line *out)
 	return false;
 }
 
-size_t skid_kallsyms_index(struct skid_bytes text, const char *module, uint64_t base, uint64_t length,
-			   struct skid_buf *index)
+void skid_kallsyms_add(struct skid_kallsyms_indexer *indexer, struct skid_bytes text)
 {
-	SKID_AUTO(skid_vec) SKID_VEC(uint64_t) entries = { 0 };
-	SKID_AUTO(skid_buf) struct skid_buf names = { 0 };
-	bool sorted = true;
+	struct skid_buf *names = &indexer->names;
 	struct line line;
-	for (struct skid_cursor lines = skid_lines_of(text); next_symbol(&lines, &line) && names.size < INT32_MAX;) {
+	for (struct skid_cursor lines = skid_lines_of(text); next_symbol(&lines, &line) && names->size < INT32_MAX;) {
 		/* A module's data lies at a distance from its code that differs from one load to the next. */
-		if (line.address - base >= SKID_MIN(length, UINT32_MAX) || !strchr(module ? "tw" : "twdb", line.type) ||
-		    !skid_word_is(line.module, module ? module : ""))
+		bool is_code = line.type == 't' || line.type == 'w', is_data = line.type == 'd' || line.type == 'b';
+		bool is_wanted = *indexer->module ? is_code && skid_word_is(line.module, indexer->module)
+						  : (is_code || is_data) && !line.module.size;
+		if (!is_wanted || line.address - indexer->base >= SKID_MIN(indexer->length, UINT32_MAX))
 			continue;
-		uint64_t entry = (line.address - base) << 32 | names.size;
-		sorted &= !entries.count || entries.items[entries.count - 1] < entry;
-		if (!SKID_VEC_PUSH(&entries, entry))
-			return 0;
-		skid_buf_add(&names, line.name.data, line.name.size);
-		skid_buf_putc(&names, '\0');
+		uint64_t entry = (line.address - indexer->base) << 32 | names->size;
+		size_t count = indexer->entries.count;
+		indexer->is_unsorted |= count && indexer->entries.items[count - 1] > entry;
+		names->failed |= !SKID_VEC_PUSH(&indexer->entries, entry);
+		skid_buf_add(names, line.name.data, line.name.size);
+		skid_buf_putc(names, '\0');
 	}
-	if (!sorted)
-		SKID_VEC_SORT(&entries, skid_compare_leading_u64);
-	skid_buf_u64(index, entries.count);
-	skid_buf_add(index, entries.items, entries.count * sizeof(*entries.items));
-	skid_buf_add(index, names.data, names.size);
-	return index->failed || names.failed ? 0 : entries.count;
+}
+
+bool skid_kallsyms_finish(struct skid_kallsyms_indexer *indexer, struct skid_buf *index)
+{
+	size_t count = indexer->entries.count;
+	if (indexer->is_unsorted)
+		SKID_VEC_SORT(&indexer->entries, skid_compare_leading_u64);
+	skid_buf_cleanup(index);
+	*index = indexer->names;
+	skid_buf_add(index, indexer->entries.items, count * sizeof(uint64_t));
+	skid_buf_u64(index, count);
+	SKID_VEC_FREE(&indexer->entries);
+	indexer->names = (struct skid_buf){ 0 };
+	return count && !index->failed;
 }
 
 uint64_t skid_kallsyms_address(struct skid_bytes text, const char *name)
@@ -76,7 +83,7 @@ uint64_t skid_kallsyms_module_start(struct skid_bytes text, const char *module)
 	return lowest;
 }
 
-/* A count; that many sorted words, each an offset from the base above the place of a name; and the names. */
+/* The names; sorted words, each an offset from the base above the place of a name; and the count of those. */
 struct index {
 	const skid_u64 *entries;
 	size_t count;
@@ -85,12 +92,12 @@ struct index {
 
 static struct index open_index(struct skid_bytes bytes)
 {
-	struct skid_cursor in = skid_cursor_over(bytes.data, bytes.size);
-	uint64_t count = skid_cursor_u64(&in);
-	const skid_u64 *entries = skid_cursor_array(&in, count, sizeof(*entries));
-	if (!skid_cursor_left(&in) || in.end[-1])
+	size_t words = bytes.size / sizeof(uint64_t);
+	uint64_t count = words ? *(const skid_u64 *)(bytes.data + bytes.size - sizeof(uint64_t)) : 0;
+	size_t names_size = count < words ? bytes.size - (count + 1) * sizeof(uint64_t) : 0;
+	if (!names_size || bytes.data[names_size - 1])
 		return (struct index){ 0 };
-	return (struct index){ entries, count, { in.at, skid_cursor_left(&in) } };
+	return (struct index){ (const void *)(bytes.data + names_size), count, { bytes.data, names_size } };
 }
 
 static const char *name_at(const struct index *index, size_t position)

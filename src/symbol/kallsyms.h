@@ -5,12 +5,22 @@
 #include "symbol/table.h"
 
 /**
- * Appends to @index the symbols of @module, such as "[ext4]", or with NULL those of the kernel proper.
- * Addresses are kept relative to @base, so that an index holds for every boot of one build and reveals no layout.
- * Symbols below @base or @length past it are left out. Gives their number.
+ * An index in the making. Zero-initialise, and set the first three fields. Addresses are kept relative to the base, so
+ * that an index holds for every boot of one build and reveals no layout.
  */
-size_t skid_kallsyms_index(struct skid_bytes text, const char *module, uint64_t base, uint64_t length,
-			   struct skid_buf *index);
+struct skid_kallsyms_indexer {
+	const char *module; /* Such as "[ext4]", or "" for the kernel proper. */
+	uint64_t base, length; /* Symbols outside them are left out. */
+	SKID_VEC(uint64_t) entries;
+	struct skid_buf names;
+	bool is_unsorted;
+};
+
+/** Takes whole lines. */
+void skid_kallsyms_add(struct skid_kallsyms_indexer *indexer, struct skid_bytes text);
+
+/** Releases the indexer and replaces @index. False if there were no symbols. */
+bool skid_kallsyms_finish(struct skid_kallsyms_indexer *indexer, struct skid_buf *index);
 
 /** The address of a symbol of the kernel proper; 0 if it is absent or hidden. */
 uint64_t skid_kallsyms_address(struct skid_bytes text, const char *name);

@@ -13,9 +13,10 @@ enum {
 	MAX_KALLSYMS = 256 << 20,
 	MAX_PER_CPU_TEXT = 128 << 10, /* Their lines may come before those of the code. */
 	PAGE = 4096,
+	READ_STEP = 64 << 10,
 };
 
-static const char cache_kind[] = "kallsyms1";
+static const char cache_kind[] = "kallsyms2";
 
 bool skid_recorded_here(const struct skid_header *header)
 {
@@ -29,13 +30,10 @@ static struct skid_bytes bytes_of(const struct skid_buf *buf)
 	return (struct skid_bytes){ (const uint8_t *)buf->data, buf->failed ? 0 : buf->size };
 }
 
-static struct skid_bytes kallsyms_text(struct skid_kernel_source *source)
+static struct skid_bytes given_kallsyms(struct skid_kernel_source *source)
 {
 	if (skid_once_begin(&source->reading)) {
-		const char *path = source->options->kallsyms;
-		SKID_AUTO(skid_fd) int fd = path ? -1 : skid_host_open(&source->host, SKID_PROCFS, "kallsyms");
-		if (path ? skid_read_file(path, MAX_KALLSYMS, &source->kallsyms)
-			 : skid_read_all(fd, MAX_KALLSYMS, &source->kallsyms))
+		if (skid_read_file(source->options->kallsyms, MAX_KALLSYMS, &source->kallsyms))
 			source->kallsyms.size = 0;
 		skid_once_end(&source->reading);
 	}
@@ -61,6 +59,43 @@ static uint64_t running_base(struct skid_kernel_source *source)
 		start.size += got;
 	}
 	return base_in(bytes_of(&start));
+}
+
+/* Indexes the text as it comes, and keeps only the pieces that mention modules. False if it did not reach the end. */
+static bool stream_running(struct skid_kernel_source *source, struct skid_kallsyms_indexer *indexer)
+{
+	SKID_AUTO(skid_fd) int fd = skid_host_open(&source->host, SKID_PROCFS, "kallsyms");
+	SKID_AUTO(skid_heap) uint8_t *text = malloc(READ_STEP);
+	for (size_t size = 0, total = 0; text && total < MAX_KALLSYMS && !source->is_closing;) {
+		ssize_t got = read(fd, text + size, READ_STEP - size);
+		if (got < 0)
+			break;
+		size += got;
+		total += got;
+		const uint8_t *last = memrchr(text, '\n', size);
+		size_t whole = !got ? size : last ? (size_t)(last + 1 - text) : 0;
+		skid_kallsyms_add(indexer, (struct skid_bytes){ text, whole });
+		if (memchr(text, '[', whole))
+			skid_buf_add(&source->kallsyms, text, whole);
+		if (!got)
+			return true;
+		memmove(text, text + whole, size -= whole);
+	}
+	return false;
+}
+
+/* True for the caller that did the reading, if it gave an index. */
+static bool read_running(struct skid_kernel_source *source, uint64_t base)
+{
+	if (!skid_once_begin(&source->reading))
+		return false;
+	struct skid_kallsyms_indexer indexer = { .module = "", .base = base, .length = UINT64_MAX };
+	bool is_whole = stream_running(source, &indexer);
+	is_whole &= skid_kallsyms_finish(&indexer, &source->running_index);
+	if (!is_whole)
+		source->running_index.size = source->kallsyms.size = 0;
+	skid_once_end(&source->reading);
+	return is_whole;
 }
 
 static bool is_module(const struct skid_binary *binary)
@@ -89,6 +124,14 @@ static struct skid_build_id running_build_id(struct skid_kernel_source *source, 
 	return skid_build_id_in_notes(skid_cursor_over(notes.data, failure ? 0 : notes.size));
 }
 
+static void index_running(struct skid_kernel_source *source, uint64_t base)
+{
+	if (read_running(source, base)) {
+		struct skid_build_id running = running_build_id(source, NULL);
+		skid_cache_store(cache_kind, &running, bytes_of(&source->running_index));
+	}
+}
+
 /* Gives the address in @text that the index counts from, or 0 if it made none. */
 static uint64_t index_text(struct skid_bytes text, const struct skid_binary *binary, struct skid_kernel_part *part)
 {
@@ -99,8 +142,10 @@ static uint64_t index_text(struct skid_bytes text, const struct skid_binary *bin
 	} else {
 		base = base_in(text);
 	}
-	part->built.size = 0;
-	if (!base || !skid_kallsyms_index(text, is_module(binary) ? binary->name : NULL, base, length, &part->built))
+	struct skid_kallsyms_indexer indexer = { is_module(binary) ? binary->name : "", base, .length = length };
+	if (base)
+		skid_kallsyms_add(&indexer, text);
+	if (!skid_kallsyms_finish(&indexer, &part->built))
 		return 0;
 	part->index = bytes_of(&part->built);
 	return base;
@@ -133,8 +178,13 @@ static bool load_running(struct skid_kernel_source *source, struct skid_binary *
 	if (!part->cached.size && !is_module(binary))
 		part->cached = skid_cache_map(cache_kind, &running);
 	part->index = part->cached;
-	if (!part->index.size && (base = index_text(kallsyms_text(source), binary, part)))
-		skid_cache_store(cache_kind, &running, part->index);
+	if (!part->index.size) {
+		index_running(source, base);
+		if (!is_module(binary))
+			part->index = bytes_of(&source->running_index);
+		else if ((base = index_text(bytes_of(&source->kallsyms), binary, part)))
+			skid_cache_store(cache_kind, &running, part->index);
+	}
 	return base && place_index(binary, part, base) && (recorded->size || part->base == base);
 }
 
@@ -225,7 +275,7 @@ void skid_kernel_part_load(struct skid_kernel_source *source, struct skid_binary
 	out->fault = SKID_KERNEL_OTHER_BUILD;
 	bool found;
 	if (source->options->kallsyms) {
-		uint64_t base = index_text(kallsyms_text(source), binary, out);
+		uint64_t base = index_text(given_kallsyms(source), binary, out);
 		found = base && place_index(binary, out, base);
 		out->fault = SKID_KERNEL_BAD_FILE;
 	} else if (source->options->vmlinux && !is_module(binary)) {
@@ -259,10 +309,13 @@ void skid_kernel_part_cleanup(struct skid_kernel_part *part)
 	skid_elf_free(part->elf);
 }
 
-static void *read_ahead(void *source)
+static void *read_ahead(void *context)
 {
-	if (running_base(source))
-		kallsyms_text(source);
+	struct skid_kernel_source *source = context;
+	uint64_t base = running_base(source);
+	if (base)
+		index_running(source, base);
+	source->has_read_ahead = true;
 	return NULL;
 }
 
@@ -278,10 +331,17 @@ void skid_kernel_source_prefetch(struct skid_kernel_source *source)
 		source->is_reading_ahead = !skid_thread_start(&source->reader, read_ahead, source);
 }
 
+bool skid_kernel_source_is_busy(struct skid_kernel_source *source)
+{
+	return source->is_reading_ahead && !source->has_read_ahead && !skid_once_done(&source->reading);
+}
+
 void skid_kernel_source_cleanup(struct skid_kernel_source *source)
 {
+	source->is_closing = true;
 	if (source->is_reading_ahead)
 		pthread_join(source->reader, NULL);
 	skid_host_cleanup(&source->host);
 	skid_buf_cleanup(&source->kallsyms);
+	skid_buf_cleanup(&source->running_index);
 }

@@ -12,12 +12,15 @@ struct skid_kernel_source {
 	const struct skid_symbolizer_options *options;
 	struct skid_host host;
 	struct skid_once reading;
-	struct skid_buf kallsyms; /* The file that the user named, or else the running kernel's. */
+	struct skid_buf kallsyms; /* The file that the user named, or else the running modules' lines. */
+	struct skid_buf running_index; /* Of the running kernel proper. */
 	pthread_t reader;
 	bool is_reading_ahead;
+	atomic_bool has_read_ahead, is_closing;
 };
 
 void skid_kernel_source_prefetch(struct skid_kernel_source *source);
+bool skid_kernel_source_is_busy(struct skid_kernel_source *source);
 void skid_kernel_source_cleanup(struct skid_kernel_source *source);
 
 enum skid_kernel_fault {

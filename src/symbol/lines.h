@@ -1,6 +1,8 @@
 /* lines.h: words and numbers from lines of text, in place. Blank lines, CRLF and extra spaces make no difference. */
 #pragma once
 
+#include <endian.h>
+
 #include "base/cursor.h"
 
 SKID_INLINE bool skid_is_blank(uint8_t character)
@@ -12,6 +14,20 @@ SKID_INLINE void skid_line_skip_blanks(struct skid_cursor *line)
 {
 	while (line->at < line->end && skid_is_blank(*line->at))
 		line->at++;
+}
+
+/* The first byte below @limit, which is at most 128; or @end. Tests eight at a time. */
+SKID_INLINE const uint8_t *skid_first_below(const uint8_t *at, const uint8_t *end, uint8_t limit)
+{
+	const uint64_t ones = UINT64_MAX / 255;
+	for (; end - at >= 8; at += 8) {
+		uint64_t word = le64toh(*(const skid_u64 *)at), below = (word - ones * limit) & ~word & ones * 128;
+		if (below)
+			return at + __builtin_ctzll(below) / 8;
+	}
+	while (at < end && *at >= limit)
+		at++;
+	return at;
 }
 
 /** A cursor over @text, past its byte order mark. */
@@ -27,7 +43,8 @@ SKID_INLINE struct skid_cursor skid_lines_of(struct skid_bytes text)
 SKID_INLINE struct skid_cursor skid_line_next(struct skid_cursor *lines)
 {
 	struct skid_cursor line = { .at = lines->at, .end = lines->at };
-	while (line.end < lines->end && *line.end != '\n' && *line.end != '\r')
+	while ((line.end = skid_first_below(line.end, lines->end, '\r' + 1)) < lines->end && *line.end != '\n' &&
+	       *line.end != '\r')
 		line.end++;
 	lines->at = line.end + (line.end < lines->end);
 	skid_line_skip_blanks(&line);
@@ -39,7 +56,7 @@ SKID_INLINE struct skid_cursor skid_line_next(struct skid_cursor *lines)
 SKID_INLINE struct skid_bytes skid_line_word(struct skid_cursor *line)
 {
 	const uint8_t *start = line->at;
-	while (line->at < line->end && !skid_is_blank(*line->at))
+	while ((line->at = skid_first_below(line->at, line->end, ' ' + 1)) < line->end && !skid_is_blank(*line->at))
 		line->at++;
 	struct skid_bytes word = { start, line->at - start };
 	skid_line_skip_blanks(line);
@@ -54,9 +71,9 @@ SKID_INLINE uint64_t skid_line_hex(struct skid_cursor *line)
 	bool valid = word.size && word.size - start <= 16;
 	uint64_t value = 0;
 	for (size_t i = start; i < word.size; i++) {
-		unsigned digit = word.data[i] - (unsigned)'0', letter = (word.data[i] | 0x20) - (unsigned)'a';
-		valid &= digit < 10 || letter < 6;
-		value = value << 4 | (digit < 10 ? digit : letter + 10);
+		unsigned byte = word.data[i]; /* Digits and letters come at random, so nothing here branches. */
+		valid &= (byte - '0' < 10) | ((byte | 0x20) - 'a' < 6);
+		value = value << 4 | ((byte & 15) + 9 * (byte >> 6));
 	}
 	if (!valid)
 		skid_cursor_fail(line);

@@ -31,6 +31,11 @@ void skid_symbolizer_prefetch(struct skid_symbolizer *symbolizer)
 		skid_kernel_source_prefetch(&symbolizer->kernel);
 }
 
+bool skid_symbolizer_kernel_is_busy(struct skid_symbolizer *symbolizer)
+{
+	return skid_kernel_source_is_busy(&symbolizer->kernel);
+}
+
 static void *find_stored(struct skid_binary *binary, void *stored)
 {
 	return (void *)skid_stored_binary(stored, binary);

@@ -47,6 +47,9 @@ void skid_symbolizer_free(struct skid_symbolizer *symbolizer);
 /** Starts reading /proc/kallsyms on another thread, if the samples will need it and no cache holds it. */
 void skid_symbolizer_prefetch(struct skid_symbolizer *symbolizer);
 
+/** Whether a lookup in the kernel would now wait for that thread, so that other work is better done first. */
+bool skid_symbolizer_kernel_is_busy(struct skid_symbolizer *symbolizer);
+
 /** Takes up names that a stream has brought since. Call it on the thread that fills the header. */
 void skid_symbolizer_refresh(struct skid_symbolizer *symbolizer);
 

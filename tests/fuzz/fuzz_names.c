@@ -49,7 +49,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	SKID_AUTO(skid_buf) struct skid_buf index = { 0 };
 	struct skid_table_match match;
 	uint64_t relative;
-	skid_kallsyms_index(input, NULL, skid_kallsyms_address(input, "_text"), UINT64_MAX, &index);
+	struct skid_kallsyms_indexer indexer = { "", skid_kallsyms_address(input, "_text"), .length = UINT64_MAX };
+	skid_kallsyms_add(&indexer, input);
+	skid_kallsyms_finish(&indexer, &index);
 	skid_kallsyms_find((struct skid_bytes){ (const uint8_t *)index.data, index.size }, size, &match);
 	skid_kallsyms_module_start(input, "[m]");
 	skid_kallsyms_find(input, size, &match);
