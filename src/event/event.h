@@ -1,6 +1,7 @@
 /* event.h: the events that a user asked for, each with its attributes and a record of who chose them. */
 #pragma once
 
+#include "abi/clocks.h"
 #include "host/cpus.h"
 
 enum {
@@ -62,6 +63,8 @@ struct skid_event {
 	bool implicit; /* Chosen by skid, and not by the user. */
 	/* Set by a recorder on the event that tracks tasks: it runs on every CPU, in every cgroup, with no delay. */
 	bool side_band;
+	bool internal; /* Set by a recorder on an event that serves the one before it, and is not in the file. */
+	bool overwritten; /* Set by a recorder that keeps only this event's latest samples. */
 	/* Set by a recorder that finds branch records by following the thread: their branch_sample_type. */
 	uint64_t followed_branches;
 
@@ -126,8 +129,7 @@ static inline bool skid_event_is(const struct skid_event *event, uint32_t type, 
 
 static inline bool skid_event_is_clock(const struct skid_event *event)
 {
-	return skid_event_is(event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK) ||
-	       skid_event_is(event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
+	return !event->tool && skid_attr_is_clock(&event->attr);
 }
 
 /** Whether it fires only in the kernel, so that excluding the kernel leaves nothing. */

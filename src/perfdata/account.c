@@ -26,6 +26,7 @@ static const struct field {
 	FIELD("stacks_no_rules", stacks[SKID_STACK_NO_RULES]),
 	FIELD("stacks_bad_frame", stacks[SKID_STACK_BAD_FRAME]),
 	FIELD("stacks_too_long", stacks[SKID_STACK_TOO_LONG]),
+	FIELD("stacks_not_taken", stacks[SKID_STACK_NOT_TAKEN]),
 	FIELD("stacks_joined", joined_stacks),
 	FIELD("stacks_kernel_only", kernel_only_stacks),
 	FIELD("branches_stepped", stepped_branches),
@@ -41,6 +42,15 @@ static const struct field {
 	FIELD("kernel_forbidden", kernel_forbidden),
 	FIELD("missed_snapshots", missed_snapshots),
 	FIELD("stopped_groups", stopped_groups),
+	FIELD("wall_running_ns", wall_ns[SKID_STATE_RUNNING]),
+	FIELD("wall_blocked_ns", wall_ns[SKID_STATE_BLOCKED]),
+	FIELD("wall_waiting_ns", wall_ns[SKID_STATE_WAITING]),
+	FIELD("wall_unsampled_ns", wall_ns[SKID_STATE_UNSAMPLED]),
+	FIELD("wall_stackless_ns", wall_stackless_ns),
+	FIELD("wall_cut_ns", wall_cut_ns),
+	FIELD("wall_from_outside", wall_from_outside),
+	FIELD("wall_denied_threads", wall_denied_threads),
+	FIELD("overwritten", overwritten),
 #undef FIELD
 };
 
@@ -62,6 +72,7 @@ static const struct {
 	[SKID_STACK_BAD_FRAME] = { "where the CFI led to no caller", "the usual causes are assembly with wrong CFI, "
 								     "and coroutines on stacks of their own" },
 	[SKID_STACK_TOO_LONG] = { "with more frames than a record holds", "their innermost 7,000 frames are kept" },
+	[SKID_STACK_NOT_TAKEN] = { "that could not be taken", "record as root" },
 };
 
 /* Below this share, a loss cannot change what a reader concludes. */
@@ -113,6 +124,20 @@ void skid_account_add(struct skid_account *sum, const struct skid_account *part)
 		*place_of(sum, field) += value_of(part, field);
 }
 
+void skid_account_subtract(struct skid_account *sum, const struct skid_account *part)
+{
+	for (const struct field *field = fields; field < fields + SKID_COUNT(fields); field++)
+		*place_of(sum, field) -= SKID_MIN(value_of(sum, field), value_of(part, field));
+}
+
+uint64_t skid_account_wall_time(const struct skid_account *account)
+{
+	uint64_t total = 0;
+	for (size_t state = 0; state < SKID_STATE_COUNT; state++)
+		total += account->wall_ns[state];
+	return total;
+}
+
 static double percent(uint64_t part, uint64_t whole)
 {
 	return whole ? 100.0 * (double)part / (double)whole : 0;
@@ -140,7 +165,9 @@ void skid_account_describe_cuts(const struct skid_account *account, struct skid_
 static struct skid_error *note_cut_stacks(const struct skid_account *account)
 {
 	uint64_t unwound = skid_account_unwound(account);
-	double share = percent(unwound - account->stacks[SKID_STACK_COMPLETE], unwound);
+	uint64_t wall_ns = skid_account_wall_time(account);
+	double share = wall_ns ? percent(account->wall_cut_ns, wall_ns)
+			       : percent(unwound - account->stacks[SKID_STACK_COMPLETE], unwound);
 	if (share < NOTEWORTHY_PERCENT)
 		return NULL;
 	size_t worst = SKID_STACK_COMPLETE + 1;
@@ -150,8 +177,39 @@ static struct skid_error *note_cut_stacks(const struct skid_account *account)
 	SKID_AUTO(skid_buf) struct skid_buf cuts = { 0 };
 	skid_account_describe_cuts(account, &cuts);
 	struct skid_error *note =
-		skid_error_new("%.1f%% of the stacks end in [truncated], so outer callers are undercounted", share);
+		skid_error_new("%.1f%% of the %s in [truncated], so outer callers are undercounted", share, wall_ns ? "time has stacks that end" : "stacks end");
 	return skid_error_hint(skid_error_cause(note, "%s", skid_buf_string(&cuts)), "%s", stack_ends[worst].remedy);
+}
+
+static struct skid_error *note_stackless_time(const struct skid_account *account)
+{
+	double share = percent(account->wall_stackless_ns, skid_account_wall_time(account));
+	if (share < NOTEWORTHY_PERCENT)
+		return NULL;
+	struct skid_error *note = skid_error_new("%.1f%% of the time (%.2f s) has no stack, and is shown under [truncated]",
+						 share, (double)account->wall_stackless_ns / 1e9);
+	if (account->wall_denied_threads) {
+		skid_error_cause(note, "skid was not allowed to read the stacks of %" PRIu64 " thread%s",
+				 account->wall_denied_threads, account->wall_denied_threads == 1 ? "" : "s");
+		return skid_error_hint(note, "let skid start the program, record as root, or set kernel.yama.ptrace_scope to 0");
+	}
+	if (account->wall_from_outside) {
+		skid_error_cause(note, "without the privilege to sample the kernel, system calls and waits of a few "
+				       "microseconds can be timed but not seen");
+		return skid_error_hint(note, "record as root or with CAP_PERFMON, or set kernel.perf_event_paranoid to 1");
+	}
+	if (account->lost_samples)
+		return skid_error_cause(note, "its samples were lost");
+	skid_error_cause(note, "the timer misses threads that run only briefly");
+	return skid_error_hint(note, "raise -F");
+}
+
+static struct skid_error *note_overwritten(const struct skid_account *account)
+{
+	if (!account->overwritten)
+		return NULL;
+	return skid_error_new("only the last moments were kept; %" PRIu64 " older samples were overwritten",
+			      account->overwritten);
 }
 
 static struct skid_error *note_kernel_time(const struct skid_account *account)
@@ -159,7 +217,7 @@ static struct skid_error *note_kernel_time(const struct skid_account *account)
 	/* The kernel splits CPU time by ticks, so a brief run's split means nothing. */
 	const uint64_t shortest_ns = 20000000;
 	double share = percent(account->kernel_time_ns, account->user_time_ns + account->kernel_time_ns);
-	if (!account->kernel_forbidden || share < NOTEWORTHY_PERCENT || account->kernel_time_ns < shortest_ns)
+	if (!account->kernel_forbidden || skid_account_wall_time(account) || share < NOTEWORTHY_PERCENT || account->kernel_time_ns < shortest_ns)
 		return NULL;
 	struct skid_error *note =
 		skid_error_new("%.0f%% of the CPU time (%.2f s) was in the kernel and could not be sampled; "
@@ -276,6 +334,8 @@ static struct skid_error *note_weak_bursts(const struct skid_account *account)
 void skid_account_notes(const struct skid_account *account, struct skid_notes *notes)
 {
 	skid_notes_add(notes, note_kernel_time(account));
+	skid_notes_add(notes, note_stackless_time(account));
+	skid_notes_add(notes, note_overwritten(account));
 	skid_notes_add(notes, note_unsampled_time(account));
 	skid_notes_add(notes, note_left_running(account));
 	skid_notes_add(notes, note_lost_samples(account));

@@ -1,7 +1,7 @@
 /* account.h: what a recording could and could not see. */
 #pragma once
 
-#include "perfdata/header.h"
+#include "perfdata/wall.h"
 
 /* Why a stack ends where it does. Files hold these numbers. */
 enum skid_stack_end {
@@ -12,6 +12,7 @@ enum skid_stack_end {
 	SKID_STACK_NO_RULES, /* The code has neither CFI nor a frame pointer that checks out. */
 	SKID_STACK_BAD_FRAME, /* The rules led to something that is not a caller. */
 	SKID_STACK_TOO_LONG, /* More frames than one record holds. */
+	SKID_STACK_NOT_TAKEN, /* Wall-clock time in which the thread was not seen. */
 	SKID_STACK_END_COUNT,
 };
 
@@ -35,6 +36,11 @@ struct skid_account {
 	uint64_t kernel_forbidden; /* 1 if kernel time went unsampled for lack of privilege. */
 	uint64_t missed_snapshots; /* Samples of tracepoints and software events whose branch records were lost. */
 	uint64_t stopped_groups; /* Descriptors of such events whose companion found no counter. */
+	uint64_t wall_ns[SKID_STATE_COUNT]; /* Wall-clock time, summed over threads. */
+	uint64_t wall_stackless_ns, wall_cut_ns; /* Of that, with no stack, and with one that is cut. */
+	uint64_t wall_from_outside; /* 1 if the stacks of waits were read from /proc, for lack of privilege. */
+	uint64_t wall_denied_threads; /* Those that could not be read so. */
+	uint64_t overwritten; /* Older samples that were dropped on purpose. */
 };
 
 /** Puts @account in the header's account part. */
@@ -51,4 +57,9 @@ uint64_t skid_account_unwound(const struct skid_account *account);
 /** Appends the count and reason of each kind of cut stack, on one line. */
 void skid_account_describe_cuts(const struct skid_account *account, struct skid_buf *out);
 
+/** The sum of `wall_ns`. */
+uint64_t skid_account_wall_time(const struct skid_account *account);
+
+/** @part is an earlier value of @sum. */
+void skid_account_subtract(struct skid_account *sum, const struct skid_account *part);
 void skid_account_add(struct skid_account *sum, const struct skid_account *part);

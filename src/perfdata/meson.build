@@ -15,6 +15,7 @@ skid_sources += files(
   'reader.c',
   'source.c',
   'tracing.c',
+  'wall.c',
   'writer.c',
   'destination.c',
 )
