@@ -22,5 +22,6 @@ cli_sources = files(
   'options.c',
   'progress.c',
   'record_options.c',
+  'report_options.c',
   'watchdog.c',
 )

@@ -229,3 +229,11 @@ def test_stepped_records_have_no_predictions_and_no_history(written):
     assert top["addr_from"].startswith("[.] leaf+") and top["mispredict_rate"] == "N/A"
     assert float(top["taken_rate"].rstrip("%")) > 99
     assert "no history" in skid("report", "--branch-history", "-i", written.path, status=1).stderr
+
+
+@pytest.mark.parametrize("first, second", [("-b", "--total-cycles"), ("--total-cycles", "--branch-history"),
+                                           ("--branch-history", "--branch-rates"), ("-b", "--no-branch-stack")])
+def test_conflicting_views_are_refused(first: str, second: str) -> None:
+    for flags in (first, second), (second, first):
+        message = skid("report", *flags, status=2).stderr
+        assert first in message and second in message
