@@ -3,6 +3,7 @@
 #include "analyse/function_match.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/workers.h"
 #include "cli/commands.h"
 #include "cli/input_options.h"
 #include "cli/messages.h"
@@ -12,6 +13,7 @@
 
 enum {
 	USUAL_TOP = 5,
+	PAGES_A_THREAD = 32,
 	FAINTEST = 20, /* Unless asked, a function this many times colder than the hottest is left out. */
 };
 
@@ -154,25 +156,98 @@ static void note_failure(struct progress *progress, struct skid_binary *binary, 
 	}
 }
 
-static struct skid_error *show(const struct settings *settings, struct skid_annotator *annotator,
-			       const struct skid_hot_function *function, struct progress *progress)
+/* One function's text, or why there is none. */
+struct page {
+	const struct skid_hot_function *function;
+	struct skid_buf text;
+	struct skid_error *failure;
+	struct skid_notes notes;
+};
+
+struct press {
+	const struct settings *settings;
+	unsigned threads;
+	struct skid_annotator *annotators; /* One a thread. */
+	SKID_VEC(struct page) pages;
+};
+
+static void clear_pages(struct press *press)
 {
+	SKID_VEC_EACH(page, &press->pages) {
+		skid_buf_cleanup(&page->text);
+		skid_error_free(page->failure);
+		skid_notes_cleanup(&page->notes);
+	}
+	press->pages.count = 0;
+}
+
+static void press_cleanup(struct press *press)
+{
+	clear_pages(press);
+	SKID_VEC_FREE(&press->pages);
+	for (unsigned i = 0; press->annotators && i < press->threads; i++)
+		skid_annotator_cleanup(&press->annotators[i]);
+	free(press->annotators);
+}
+
+static void make_page(void *context, size_t index, unsigned worker)
+{
+	struct press *press = context;
+	struct page *page = &press->pages.items[index];
 	SKID_AUTO(skid_annotation) struct skid_annotation annotation = { 0 };
-	struct skid_error *err = skid_annotation_build(&annotation, annotator, function);
+	struct skid_buf text = { 0 };
+	press->annotators[worker].notes = &page->notes;
+	page->failure = skid_annotation_build(&annotation, &press->annotators[worker], page->function);
+	if (!page->failure)
+		(press->settings->json ? skid_annotate_json : skid_annotate_text)(&text, &annotation,
+										  &press->settings->style);
+	page->text = text;
+}
+
+static struct skid_error *show_pages(struct press *press, struct progress *progress, struct skid_notes *notes)
+{
+	static const char *const before[2][2] = { { "", "\n\n" }, { "{\"functions\":[\n", ",\n" } };
+	skid_parallel_for(press->threads, press->pages.count, make_page, press);
 	cli_progress_clear();
-	if (err) {
-		note_failure(progress, function->binary, err, annotator->notes);
-		return NULL;
+	SKID_VEC_EACH(page, &press->pages) {
+		for (struct skid_error *note; (note = page->notes.first);) {
+			page->notes.first = note->next;
+			skid_notes_add(notes, note);
+		}
+		if (page->failure) {
+			note_failure(progress, page->function->binary, SKID_TAKE(page->failure), notes);
+			continue;
+		}
+		const char *start = before[press->settings->json][progress->shown++ != 0];
+		SKID_TRY(skid_write_all(STDOUT_FILENO, start, strlen(start), "standard output"));
+		SKID_TRY(skid_buf_flush(&page->text, STDOUT_FILENO, "standard output"));
 	}
-	SKID_AUTO(skid_buf) struct skid_buf out = { 0 };
-	if (settings->json) {
-		skid_buf_puts(&out, progress->shown++ ? ",\n" : "{\"functions\":[\n");
-		skid_annotate_json(&out, &annotation, &settings->style);
-	} else {
-		skid_buf_puts(&out, progress->shown++ ? "\n\n" : "");
-		skid_annotate_text(&out, &annotation, &settings->style);
+	clear_pages(press);
+	return NULL;
+}
+
+static struct skid_error *show(const struct settings *settings, const struct skid_spots *spots,
+			       const skid_hot_functions *chosen, struct progress *progress, struct skid_notes *notes)
+{
+	unsigned threads = spots->input->threads;
+	SKID_AUTO(press)
+	struct press press = { settings, threads, .annotators = calloc(threads, sizeof(*press.annotators)) };
+	if (!press.annotators)
+		return skid_error_nomem();
+	for (unsigned i = 0; i < threads; i++)
+		press.annotators[i] = (struct skid_annotator){ spots, .options = &settings->annotation };
+	size_t top = settings->top ?: settings->symbol || settings->percent_limit >= 0 ? SIZE_MAX : USUAL_TOP;
+	SKID_VEC_EACH(function, chosen) {
+		if (progress->shown == top || (*function)->percent < settings->percent_limit)
+			continue;
+		if (!SKID_VEC_PUSH(&press.pages, (struct page){ .function = *function }))
+			return skid_error_nomem();
+		/* The first goes alone, since Capstone sets up its tables without a lock. */
+		if (!progress->shown ||
+		    press.pages.count == SKID_MIN(top - progress->shown, (size_t)threads * PAGES_A_THREAD))
+			SKID_TRY(show_pages(&press, progress, notes));
 	}
-	return skid_buf_flush(&out, STDOUT_FILENO, "standard output");
+	return show_pages(&press, progress, notes);
 }
 
 static void progress_cleanup(struct progress *progress)
@@ -188,13 +263,8 @@ static struct skid_error *annotate(void *context, struct skid_input *input, stru
 	SKID_TRY(skid_spots_collect(&spots, input));
 	SKID_TRY(choose(settings, &spots, &chosen, notes));
 
-	SKID_AUTO(skid_annotator) struct skid_annotator annotator = { &spots, &settings->annotation, .notes = notes };
 	SKID_AUTO(progress) struct progress progress = { 0 };
-	size_t top = settings->top ?: settings->symbol || settings->percent_limit >= 0 ? SIZE_MAX : USUAL_TOP;
-	SKID_VEC_EACH(function, &chosen) {
-		if (progress.shown < top && (*function)->percent >= settings->percent_limit)
-			SKID_TRY(show(settings, &annotator, *function, &progress));
-	}
+	SKID_TRY(show(settings, &spots, &chosen, &progress, notes));
 	if (!progress.shown)
 		return SKID_TAKE(progress.failure)
 			       ?: skid_error_hint(skid_error_new("no function has %g%% of the samples",

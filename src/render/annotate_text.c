@@ -139,7 +139,8 @@ static void print_place(const struct page *page, const struct skid_annotation_pl
 {
 	struct skid_buf *out = page->out;
 	skid_buf_name(out, !place->file ? "??" : page->style->full_paths ? place->file : skid_basename(place->file));
-	skid_buf_printf(out, ":%u", place->line);
+	skid_buf_putc(out, ':');
+	skid_buf_decimal(out, place->line, 0, ' ');
 	if (place->inlined) {
 		skid_buf_puts(out, " (");
 		skid_buf_name(out, place->function ?: "inlined");

@@ -144,6 +144,23 @@ void skid_script_record(struct skid_buf *out, const struct skid_record *record)
 		describers[record->type](out, record);
 }
 
+/* Writes two digits of each three of @numbers. */
+SKID_INLINE void put_eight(char *numbers, char *characters, const uint8_t *bytes)
+{
+	typedef uint8_t eight __attribute__((vector_size(8)));
+	typedef uint8_t sixteen __attribute__((vector_size(16)));
+	eight values;
+	memcpy(&values, bytes, sizeof(values));
+	sixteen nibbles =
+		__builtin_shufflevector(values >> 4, values & 15, 0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15);
+	sixteen digits = nibbles + '0' + ((sixteen)(nibbles > 9) & ('a' - '9' - 1));
+#pragma GCC unroll 8
+	for (size_t i = 0; i < 8; i++)
+		memcpy(numbers + 3 * i, (char *)&digits + 2 * i, 2);
+	eight printable = (eight)(values - ' ' <= '~' - ' '), shown = (values & printable) | (~printable & '.');
+	memcpy(characters, &shown, sizeof(shown));
+}
+
 void skid_script_hex_row(struct skid_buf *out, struct skid_bytes bytes, size_t offset, size_t width)
 {
 	size_t count = SKID_MIN(width, bytes.size - offset);
@@ -154,12 +171,44 @@ void skid_script_hex_row(struct skid_buf *out, struct skid_bytes bytes, size_t o
 	if (out->failed)
 		return;
 	char *characters = out->data + out->size - width, *numbers = characters - 3 * width - 1;
-	for (size_t i = 0; i < count; i++) {
-		uint8_t byte = bytes.data[offset + i];
-		numbers[3 * i] = "0123456789abcdef"[byte >> 4];
-		numbers[3 * i + 1] = "0123456789abcdef"[byte & 15];
-		characters[i] = (char)((uint8_t)(byte - ' ') <= '~' - ' ' ? byte : '.');
+	size_t done = 0;
+	for (; done + 8 <= count; done += 8)
+		put_eight(numbers + 3 * done, characters + done, bytes.data + offset + done);
+	if (done < count) {
+		uint8_t last[8] = { 0 };
+		char last_numbers[3 * 8], last_characters[8];
+		memset(last_numbers, ' ', sizeof(last_numbers));
+		put_eight(last_numbers, last_characters, memcpy(last, bytes.data + offset + done, count - done));
+		memcpy(numbers + 3 * done, last_numbers, 3 * (count - done));
+		memcpy(characters + done, last_characters, count - done);
 	}
+}
+
+/* As printf's %#x. */
+SKID_INLINE void add_hex(struct skid_buf *out, const char *before, uint64_t value)
+{
+	skid_buf_puts(out, before);
+	skid_buf_add(out, "0x", value ? 2 : 0);
+	skid_buf_hex(out, value, 0, ' ');
+}
+
+SKID_INLINE void add_hex_line(struct skid_buf *out, const char *before, uint64_t value)
+{
+	skid_buf_puts(out, before);
+	skid_buf_hex(out, value, 0, ' ');
+	skid_buf_putc(out, '\n');
+}
+
+SKID_INLINE void add_decimal(struct skid_buf *out, const char *before, uint64_t value)
+{
+	skid_buf_puts(out, before);
+	skid_buf_decimal(out, value, 0, ' ');
+}
+
+SKID_INLINE void add_id(struct skid_buf *out, const char *before, uint32_t id)
+{
+	skid_buf_puts(out, before);
+	add_decimal(out, (int32_t)id < 0 ? "-" : "", (int32_t)id < 0 ? -id : id);
 }
 
 static void dump_registers(const struct skid_script_worker *worker, struct skid_buf *out, const char *kind,
@@ -178,8 +227,13 @@ static void dump_lists(struct skid_buf *out, const struct skid_sample *sample, u
 {
 	if (type & PERF_SAMPLE_CALLCHAIN)
 		skid_buf_printf(out, "... FP chain: nr:%zu\n", sample->callchain_count);
-	for (size_t i = 0; i < sample->callchain_count; i++)
-		skid_buf_printf(out, "..... %2zu: %016" PRIx64 "\n", i, sample->callchain[i]);
+	for (size_t i = 0; i < sample->callchain_count; i++) {
+		skid_buf_puts(out, "..... ");
+		skid_buf_decimal(out, i, 2, ' ');
+		skid_buf_puts(out, ": ");
+		skid_buf_hex(out, sample->callchain[i], 16, '0');
+		skid_buf_putc(out, '\n');
+	}
 	if (type & PERF_SAMPLE_BRANCH_STACK)
 		skid_buf_printf(out, "... branch stack: nr:%zu\n", sample->branch_count);
 	for (size_t i = 0; i < sample->branch_count; i++) {
@@ -195,23 +249,32 @@ static void dump_sample(struct skid_script_worker *worker, struct skid_buf *out,
 {
 	const struct skid_sample *sample = &hit->sample;
 	uint64_t type = hit->event->attr.sample_type;
-	skid_buf_printf(out, "(IP, 0x%x): %d/%d: %#" PRIx64 " period: %" PRIu64 " addr: %#" PRIx64 "\n",
-			hit->record->misc, (int)sample->pid, (int)sample->tid, sample->ip, sample->period,
-			sample->addr);
+	skid_buf_puts(out, "(IP, 0x");
+	skid_buf_hex(out, hit->record->misc, 0, ' ');
+	add_id(out, "): ", sample->pid);
+	add_id(out, "/", sample->tid);
+	add_hex(out, ": ", sample->ip);
+	add_decimal(out, " period: ", sample->period);
+	add_hex(out, " addr: ", sample->addr);
+	skid_buf_putc(out, '\n');
 	dump_lists(out, sample, type);
 	dump_registers(worker, out, "user", &sample->user_regs);
 	dump_registers(worker, out, "intr", &sample->interrupt_regs);
 	if (type & PERF_SAMPLE_STACK_USER)
 		skid_buf_printf(out, "... ustack: size %zu\n", sample->user_stack.size);
-	if (type & PERF_SAMPLE_WEIGHT_STRUCT)
-		skid_buf_printf(out, "... weight: %u,0x%x,0x%x\n", (uint32_t)sample->weight,
-				(uint16_t)(sample->weight >> 32), (uint16_t)(sample->weight >> 48));
-	else if (type & PERF_SAMPLE_WEIGHT)
-		skid_buf_printf(out, "... weight: %" PRIu64 "\n", sample->weight);
+	if (type & PERF_SAMPLE_WEIGHT_STRUCT) {
+		add_decimal(out, "... weight: ", (uint32_t)sample->weight);
+		skid_buf_puts(out, ",0x");
+		skid_buf_hex(out, (uint16_t)(sample->weight >> 32), 0, ' ');
+		add_hex_line(out, ",0x", sample->weight >> 48);
+	} else if (type & PERF_SAMPLE_WEIGHT) {
+		add_decimal(out, "... weight: ", sample->weight);
+		skid_buf_putc(out, '\n');
+	}
 	if (type & PERF_SAMPLE_DATA_SRC)
-		skid_buf_printf(out, " . data_src: 0x%" PRIx64 "\n", sample->data_source);
+		add_hex_line(out, " . data_src: 0x", sample->data_source);
 	if (type & PERF_SAMPLE_PHYS_ADDR)
-		skid_buf_printf(out, " .. phys_addr: 0x%" PRIx64 "\n", sample->physical_address);
+		add_hex_line(out, " .. phys_addr: 0x", sample->physical_address);
 	if (type & PERF_SAMPLE_TRANSACTION)
 		skid_buf_printf(out, "... transaction: %" PRIx64 "\n", sample->transaction);
 	struct skid_fate fate;
@@ -222,7 +285,8 @@ static void dump_sample(struct skid_script_worker *worker, struct skid_buf *out,
 	}
 	skid_buf_puts(out, " ... thread: ");
 	skid_buf_name(out, hit->task->comm);
-	skid_buf_printf(out, ":%d\n ...... dso: ", (int)hit->task->tid);
+	add_id(out, ":", hit->task->tid);
+	skid_buf_puts(out, "\n ...... dso: ");
 	struct skid_frame frame = skid_resolve_ip(worker->resolver, hit);
 	skid_buf_name(out, frame.binary ? frame.binary->long_name : "<not found>");
 }
@@ -231,8 +295,11 @@ void skid_script_dump(struct skid_script_worker *worker, struct skid_buf *out, c
 {
 	const struct skid_record *record = hit->record;
 	struct skid_bytes bytes = { (const uint8_t *)record, record->size };
-	skid_buf_printf(out, "\n%#" PRIx64 " [%#x]: event: %u\n.\n. ... raw event: size %u bytes\n", hit->file_offset,
-			record->size, record->type, record->size);
+	add_hex(out, "\n", hit->file_offset);
+	add_hex(out, " [", record->size);
+	add_decimal(out, "]: event: ", record->type);
+	add_decimal(out, "\n.\n. ... raw event: size ", record->size);
+	skid_buf_puts(out, " bytes\n");
 	for (size_t offset = 0; offset < bytes.size; offset += DUMP_ROW) {
 		skid_buf_puts(out, ". ");
 		skid_script_hex_row(out, bytes, offset, DUMP_ROW);
@@ -241,10 +308,14 @@ void skid_script_dump(struct skid_script_worker *worker, struct skid_buf *out, c
 	skid_buf_putc(out, '\n');
 	if (record->type == PERF_RECORD_SAMPLE && hit->event)
 		skid_fate_print_payload(out, &worker->plan->fates, &hit->sample);
-	if (hit->event && (hit->event->attr.sample_type & PERF_SAMPLE_CPU))
-		skid_buf_printf(out, "%d ", (int)hit->sample.cpu);
-	skid_buf_printf(out, "%" PRIu64 " %#" PRIx64 " [%#x]: ", hit->event ? hit->sample.time : 0, hit->file_offset,
-			record->size);
+	if (hit->event && (hit->event->attr.sample_type & PERF_SAMPLE_CPU)) {
+		add_id(out, "", hit->sample.cpu);
+		skid_buf_putc(out, ' ');
+	}
+	add_decimal(out, "", hit->event ? hit->sample.time : 0);
+	add_hex(out, " ", hit->file_offset);
+	add_hex(out, " [", record->size);
+	skid_buf_puts(out, "]: ");
 	skid_script_record(out, record);
 	if (record->type == PERF_RECORD_SAMPLE && hit->event)
 		dump_sample(worker, out, hit);
