@@ -16,6 +16,9 @@ struct skid_resolver {
 	struct skid_unwinder *unwinder; /* Made for the first stack copy. */
 	struct skid_walk walk;
 	struct skid_buf chain;
+	/* A callchain whose places have all been noted, and the serial of its task. */
+	struct skid_buf noted_chain;
+	uint64_t noted_serial;
 	struct skid_frame frames[MAX_FRAMES];
 };
 
@@ -34,6 +37,7 @@ void skid_resolver_free(struct skid_resolver *resolver)
 	skid_unwinder_free(resolver->unwinder);
 	SKID_VEC_FREE(&resolver->walk.frames);
 	skid_buf_cleanup(&resolver->chain);
+	skid_buf_cleanup(&resolver->noted_chain);
 	free(resolver);
 }
 
@@ -209,10 +213,36 @@ struct skid_stack skid_resolve_branch_history(struct skid_resolver *resolver, co
 	return stack;
 }
 
+/* How many inner addresses of the callchain are not those of the last one, with one more to show what they follow. */
+static size_t new_addresses(struct skid_resolver *resolver, const struct skid_hit *hit)
+{
+	const skid_u64 *chain = hit->sample.callchain, *noted = (const void *)resolver->noted_chain.data;
+	size_t count = hit->sample.callchain_count, left = count;
+	size_t noted_left =
+		resolver->noted_serial == hit->task->serial ? resolver->noted_chain.size / sizeof(*noted) : 0;
+	while (left && noted_left && chain[left - 1] == noted[noted_left - 1])
+		left--, noted_left--;
+	resolver->noted_serial = hit->task->serial;
+	resolver->noted_chain.size = 0;
+	skid_buf_add(&resolver->noted_chain, chain, count * sizeof(*chain));
+	return SKID_MIN(left + 1, count);
+}
+
 bool skid_resolve_hit_places(struct skid_resolver *resolver, const struct skid_hit *hit, struct skid_hit_places *out)
 {
+	if (!out->places.count)
+		resolver->noted_chain.size = 0;
 	struct skid_frame own = skid_resolve_ip(resolver, hit);
-	struct skid_stack stack = skid_resolve_stack(resolver, hit, SIZE_MAX);
+	struct skid_stack stack = needs_unwinding(hit) ? skid_resolve_stack(resolver, hit, SIZE_MAX)
+						       : resolve_chain(resolver, hit, hit->sample.callchain,
+								       new_addresses(resolver, hit), MAX_FRAMES);
+	for (const struct skid_frame *frame = stack.frames; frame < stack.frames + stack.count; frame++) {
+		if (!frame->binary)
+			continue;
+		skid_map_prefetch(&out->places, frame->binary->id, frame->offset);
+		if (frame->binary->identity.kind == SKID_BINARY_ANONYMOUS)
+			resolver->noted_chain.size = 0; /* There, an address can be another place next time. */
+	}
 	bool added = skid_hit_places_add(out, own.binary, own.offset);
 	for (size_t i = 0; i < stack.count; i++)
 		added &= skid_hit_places_add(out, stack.frames[i].binary, stack.frames[i].offset);

@@ -46,7 +46,10 @@ struct skid_stack skid_resolve_branch_history(struct skid_resolver *resolver, co
 
 struct skid_hit_places;
 
-/** Adds every place that a report on this sample would name. False when out of memory. */
+/**
+ * Adds every place that a report on this sample would name. A resolver serves one @out, which may be emptied between
+ * calls. False when out of memory.
+ */
 bool skid_resolve_hit_places(struct skid_resolver *resolver, const struct skid_hit *hit, struct skid_hit_places *out);
 
 /** Up to @max_frames frames, valid until the next call. It has none if the sample has no callchain or stack copy. */

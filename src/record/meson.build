@@ -1,6 +1,7 @@
 skid_sources += files(
   'branches.c',
   'bursts.c',
+  'convert.c',
   'cpu_time.c',
   'drain.c',
   'drops.c',
@@ -10,8 +11,8 @@ skid_sources += files(
   'memory.c',
   'options.c',
   'plan.c',
+  'probation.c',
   'recorder.c',
   'rewriter.c',
   'tagging.c',
-  'convert.c',
 )

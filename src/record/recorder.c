@@ -317,6 +317,7 @@ static struct skid_error *finish(struct skid_recorder *recorder)
 {
 	SKID_TRY(process_rings(recorder));
 	SKID_TRY(skid_pipeline_finish(recorder->pipeline));
+	SKID_TRY(skid_rewriter_flush(recorder->rewriter));
 
 	struct skid_rewrite_totals totals = skid_rewriter_totals(recorder->rewriter);
 	struct skid_header *header = &recorder->headers.file;

@@ -2,10 +2,11 @@
 
 #include <sys/mman.h>
 
+#include "base/clock.h"
 #include "follow/follower.h"
 #include "profile/stack.h"
 #include "record/plan.h"
-#include "unwind/joiner.h"
+#include "record/probation.h"
 
 struct worker {
 	struct skid_unwinder *unwinder;
@@ -27,33 +28,64 @@ struct skid_rewriter {
 	struct skid_record_filters *filters;
 	struct skid_companions *companions;
 	struct skid_writer *writer;
+	struct skid_probation probation;
 	uint64_t round;
 	bool round_has_records;
 	unsigned worker_count;
 	struct worker workers[];
 };
 
-static uint64_t walk_depth(const struct skid_walk *walk)
+static enum skid_stack_end unwind(struct worker *worker, const struct skid_hit *live)
 {
-	return walk->frames.count ? walk->frames.items[walk->frames.count - 1].sp - walk->frames.items[0].sp : 0;
+	enum skid_stack_end end = skid_unwind_sample(worker->unwinder, live->task, &live->sample, &worker->walk);
+	worker->totals.account.kernel_only_stacks += end == SKID_STACK_COMPLETE && !worker->walk.frames.count;
+	return end;
 }
 
-static enum skid_stack_end unwind(struct worker *worker, const struct skid_hit *hit, bool may_join)
+static bool encode_walk(struct worker *worker, enum skid_stack_end end, const struct skid_hit *live,
+			struct skid_hit *hit, struct skid_buf *out)
 {
-	struct skid_account *account = &worker->totals.account;
-	enum skid_stack_end end = skid_unwind_sample(worker->unwinder, hit->task, &hit->sample, &worker->walk);
-	account->kernel_only_stacks += end == SKID_STACK_COMPLETE && !worker->walk.frames.count;
-	if (may_join &&
-	    (end == SKID_STACK_TOO_DEEP || walk_depth(&worker->walk) > hit->event->attr.sample_stack_user / 2))
-		worker->last_deep_time = hit->sample.time;
-	if (may_join && end == SKID_STACK_COMPLETE)
-		skid_joiner_observe(worker->joiner, hit->task, hit->sample.time, &worker->walk);
-	if (!may_join || (end != SKID_STACK_TOO_DEEP && end != SKID_STACK_UNREADABLE))
-		return end;
-	if (!skid_joiner_complete(worker->joiner, worker->unwinder, hit->task, hit->sample.time, &worker->walk))
-		return end;
-	account->joined_stacks++;
-	return SKID_STACK_COMPLETE;
+	worker->chain.size = 0;
+	skid_walk_to_callchain(&worker->walk, end, &live->sample, &worker->chain);
+	hit->sample.callchain = (const void *)worker->chain.data;
+	hit->sample.callchain_count = worker->chain.size / sizeof(uint64_t);
+	return skid_sample_encode(out, &hit->event->attr, &hit->sample);
+}
+
+static bool write_joined(struct worker *worker, enum skid_stack_end end, const struct skid_hit *live,
+			 struct skid_hit *hit, struct skid_buf *out)
+{
+	struct skid_join join;
+	if (!skid_joiner_complete(worker->joiner, worker->unwinder, live->task, live->sample.time, end, &worker->walk,
+				  &join))
+		return false;
+	size_t start = out->size;
+	skid_probation_mark(out, &join, live->sample.time);
+	if (encode_walk(worker, SKID_STACK_COMPLETE, live, hit, out))
+		return true;
+	out->size = start;
+	worker->walk.frames.count -= join.added_frames;
+	return false;
+}
+
+/* Writes @hit with the callchain that the stack copy of @live gives, and says how that ends. */
+static enum skid_stack_end write_unwound(struct worker *worker, const struct skid_hit *live, struct skid_hit *hit,
+					 struct skid_buf *out)
+{
+	enum skid_stack_end end = unwind(worker, live);
+	if (end == SKID_STACK_COMPLETE)
+		skid_joiner_observe(worker->joiner, live->task, live->sample.time, &worker->walk);
+	if (end == SKID_STACK_TOO_DEEP)
+		worker->last_deep_time = live->sample.time;
+	if ((end == SKID_STACK_TOO_DEEP || end == SKID_STACK_UNREADABLE) && write_joined(worker, end, live, hit, out)) {
+		worker->totals.account.joined_stacks++;
+		return SKID_STACK_COMPLETE;
+	}
+	while (!encode_walk(worker, end, live, hit, out) && worker->walk.frames.count) {
+		worker->walk.frames.count /= 2;
+		end = SKID_STACK_TOO_LONG;
+	}
+	return end;
 }
 
 /*
@@ -86,26 +118,14 @@ static struct skid_error *rewrite_sample(void *context, unsigned index, const st
 	if (rewriter->companions)
 		skid_companions_fill(rewriter->companions, &hit, worker->branches);
 
-	if (skid_attr_copies_stack(&live->event->attr)) {
-		/* A kept copy is unwound again by whoever reads it, as in perf's files, and nothing can be joined then.
-		 */
-		bool keeps_copy = skid_attr_copies_stack(attr);
-		enum skid_stack_end end = unwind(worker, live, !keeps_copy);
-		for (size_t start = out->size; !keeps_copy && !out->failed && out->size == start;) {
-			worker->chain.size = 0;
-			skid_walk_to_callchain(&worker->walk, end, &live->sample, &worker->chain);
-			hit.sample.callchain = (const void *)worker->chain.data;
-			hit.sample.callchain_count = worker->chain.size / sizeof(uint64_t);
-			if (skid_sample_encode(out, attr, &hit.sample) || !worker->walk.frames.count)
-				break;
-			worker->walk.frames.count /= 2;
-			end = SKID_STACK_TOO_LONG;
-		}
-		worker->totals.account.stacks[end]++;
-		if (keeps_copy)
-			skid_sample_encode(out, attr, &hit.sample);
-	} else {
+	if (!skid_attr_copies_stack(&live->event->attr)) {
 		skid_sample_encode(out, attr, &hit.sample);
+	} else if (skid_attr_copies_stack(attr)) {
+		/* Whoever reads a kept copy unwinds it again, as in perf's files, and nothing can be joined then. */
+		worker->totals.account.stacks[unwind(worker, live)]++;
+		skid_sample_encode(out, attr, &hit.sample);
+	} else {
+		worker->totals.account.stacks[write_unwound(worker, live, &hit, out)]++;
 	}
 
 	struct skid_rewrite_totals *totals = &worker->totals;
@@ -167,7 +187,20 @@ static struct skid_error *write_records(void *context, struct skid_buf *out)
 {
 	struct skid_rewriter *rewriter = context;
 	rewriter->round_has_records = true;
-	return skid_writer_add(rewriter->writer, out->data, out->size);
+	return skid_probation_add(&rewriter->probation, out->data, out->size);
+}
+
+static struct skid_error *pass_on(void *context, const void *records, size_t size)
+{
+	struct skid_rewriter *rewriter = context;
+	return skid_writer_add(rewriter->writer, records, size);
+}
+
+static struct skid_error *release(struct skid_rewriter *rewriter, uint64_t now)
+{
+	const struct skid_probation_output output = { &rewriter->headers->file, &rewriter->workers->totals.account,
+						      pass_on, rewriter };
+	return skid_probation_release(&rewriter->probation, now, &output);
 }
 
 struct skid_rewriter *skid_rewriter_new(const struct skid_record_headers *headers, struct skid_symbolizer *symbolizer,
@@ -213,6 +246,8 @@ void skid_rewriter_free(struct skid_rewriter *rewriter)
 		skid_buf_cleanup(&worker->chain);
 		skid_hit_places_cleanup(&worker->hits);
 	}
+	if (rewriter)
+		skid_probation_cleanup(&rewriter->probation);
 	free(rewriter);
 }
 
@@ -232,11 +267,16 @@ uint64_t skid_rewriter_last_deep_time(const struct skid_rewriter *rewriter)
 struct skid_error *skid_rewriter_end_round(struct skid_rewriter *rewriter)
 {
 	rewriter->round++;
-	if (!rewriter->round_has_records)
-		return NULL;
-	rewriter->round_has_records = false;
 	const struct skid_record round = { .type = SKID_RECORD_FINISHED_ROUND, .size = sizeof(round) };
-	return skid_writer_add(rewriter->writer, &round, sizeof(round));
+	if (rewriter->round_has_records)
+		SKID_TRY(skid_probation_add(&rewriter->probation, &round, sizeof(round)));
+	rewriter->round_has_records = false;
+	return release(rewriter, skid_clock_ns(skid_side_band_event(rewriter->headers)->attr.clockid));
+}
+
+struct skid_error *skid_rewriter_flush(struct skid_rewriter *rewriter)
+{
+	return release(rewriter, UINT64_MAX);
 }
 
 struct skid_rewrite_totals skid_rewriter_totals(const struct skid_rewriter *rewriter)

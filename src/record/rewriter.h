@@ -21,10 +21,13 @@ const struct skid_consumer *skid_rewriter_consumer(const struct skid_rewriter *r
 
 /* Call these only while the pipeline is in sync. */
 
-/** Ends a round in the file, if it has grown. */
+/** Ends a round, and writes its records. Those behind a joined stack wait a little, as record/probation.h says. */
 SKID_MUST_USE struct skid_error *skid_rewriter_end_round(struct skid_rewriter *rewriter);
 
-/** The time of the latest sample whose stack filled over half of its copy, or 0. */
+/** Writes all that still waits. Only after this are the totals those of what was written. */
+SKID_MUST_USE struct skid_error *skid_rewriter_flush(struct skid_rewriter *rewriter);
+
+/** The time of the latest sample whose stack went on past its copy, or 0. */
 uint64_t skid_rewriter_last_deep_time(const struct skid_rewriter *rewriter);
 
 struct skid_rewrite_totals {

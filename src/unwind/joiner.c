@@ -13,7 +13,8 @@ enum {
 	PROMPT_NS = 250000,
 	FAR_BYTES = 32 << 10,
 	RECENT_NS = 1500000, /* Soon enough, if the frames were also known before. */
-	TRUSTED_AFTER = 12, /* Reads of a thread, or sightings of a frame, that must agree before any join. */
+	TRUSTED_AFTER = 32, /* Reads of a thread that must agree, for a join that rests on reads alone. */
+	FAMILIAR_AFTER = 12, /* Sightings of a frame that make up for other values in its registers. */
 	SWITCH_SLOTS = 1 << 14,
 	TOLERATED_SWITCHES = 1, /* A change of phase is one; going and coming back is two. */
 };
@@ -21,6 +22,7 @@ enum {
 struct known_frame {
 	uint64_t pc, sp; /* The pc is 0 in an interrupted frame, where it varies. */
 	uint64_t since; /* When it was first seen, in a sample or a read. */
+	uint32_t fingerprint;
 	uint32_t sightings; /* In samples that reached the root by themselves. */
 };
 
@@ -86,9 +88,9 @@ static bool is_same(const struct known_frame *known, const struct skid_walk_fram
 	return known->sp == frame->sp && known->pc == steady_pc(frame);
 }
 
-static uint8_t *switches_of(const struct thread *thread, const struct skid_walk_frame *frame)
+static size_t slot_of(const struct skid_walk_frame *frame)
 {
-	return &thread->switches[skid_hash_pair(frame->sp, steady_pc(frame)) % SWITCH_SLOTS];
+	return skid_hash_pair(frame->sp, steady_pc(frame)) % SWITCH_SLOTS;
 }
 
 static size_t common_depth(const struct thread *thread, const struct skid_walk *walk)
@@ -105,8 +107,8 @@ static void count_switches(struct thread *thread, const struct skid_walk *walk, 
 	for (size_t old = depth; old < thread->stack.count && depth < walk->frames.count;) {
 		const struct known_frame *known = &thread->stack.items[old];
 		const struct skid_walk_frame *frame = from_root(walk, depth);
-		if (is_same(known, frame) && *switches_of(thread, frame) <= TOLERATED_SWITCHES)
-			++*switches_of(thread, frame);
+		if (is_same(known, frame) && thread->switches[slot_of(frame)] <= TOLERATED_SWITCHES)
+			thread->switches[slot_of(frame)]++;
 		old += known->sp >= frame->sp;
 		depth += known->sp <= frame->sp;
 	}
@@ -125,8 +127,10 @@ static void remember(struct thread *thread, const struct skid_walk *walk, uint64
 				   (struct known_frame){ .pc = steady_pc(frame), .sp = frame->sp, .since = time }))
 			break;
 	}
-	SKID_VEC_EACH(known, &thread->stack)
-		known->sightings += is_sighting;
+	for (size_t depth = 0; depth < thread->stack.count; depth++) {
+		thread->stack.items[depth].sightings += is_sighting;
+		thread->stack.items[depth].fingerprint = from_root(walk, depth)->fingerprint;
+	}
 }
 
 void skid_joiner_observe(struct skid_joiner *joiner, const struct skid_task *task, uint64_t time,
@@ -169,49 +173,86 @@ static bool walk_live(struct thread *thread, clockid_t clock, struct skid_unwind
 	}
 }
 
-static bool knows_frame(const struct thread *thread, const struct skid_walk_frame *frame)
+/* The depth of @frame in the known stack, or 0. */
+static size_t known_depth(const struct thread *thread, const struct skid_walk_frame *frame)
 {
-	SKID_VEC_EACH(known, &thread->stack) {
-		if (is_same(known, frame))
-			return true;
-	}
-	return false;
+	size_t depth = SKID_PARTITION_POINT(i, 0, thread->stack.count, thread->stack.items[i].sp > frame->sp);
+	return depth < thread->stack.count && is_same(&thread->stack.items[depth], frame) ? depth : 0;
 }
 
-/* @seam is the depth of the outermost frame that the sample itself has. */
-static bool judge(struct thread *thread, const struct skid_walk *walk, size_t seam, uint64_t time)
+/* Whether the known frame at @depth is the very call that @frame is, and whole samples have shown its callers. */
+static bool is_same_call(const struct thread *thread, size_t depth, const struct skid_walk_frame *frame)
+{
+	return !frame->interrupted && thread->stack.items[depth].fingerprint == frame->fingerprint &&
+	       thread->stack.items[depth - 1].sightings;
+}
+
+/* @walk was completed by a read, and @seam is the depth of the outermost frame that the sample itself has. */
+static bool judge_read(struct thread *thread, const struct skid_walk *walk, size_t seam, uint64_t time,
+		       struct skid_join *join)
 {
 	size_t common = common_depth(thread, walk);
-	if (!common || !seam || *switches_of(thread, from_root(walk, seam)) > TOLERATED_SWITCHES)
+	if (!common || !seam)
 		return false;
 	uint64_t age = thread->memory_time - time;
-	bool is_trusted = thread->agreeing_reads >= TRUSTED_AFTER;
-	if (common < seam) {
-		bool is_far = from_root(walk, seam)->sp - walk->frames.items[0].sp >= FAR_BYTES;
-		return is_trusted && age < PROMPT_NS && is_far && !knows_frame(thread, from_root(walk, seam));
-	}
+	const struct skid_walk_frame *frame = from_root(walk, seam);
+	join->needs_trust = true;
+	if (common < seam)
+		return age < PROMPT_NS && frame->sp - walk->frames.items[0].sp >= FAR_BYTES &&
+		       !known_depth(thread, frame);
 	/* What a read first showed after the sample says nothing of how things stood before it. */
 	const struct known_frame *caller = &thread->stack.items[seam - 1];
 	if (caller->since > time)
 		return false;
-	thread->agreeing_reads += !thread->has_judged_read && !is_trusted;
+	thread->agreeing_reads += !thread->has_judged_read && thread->agreeing_reads < TRUSTED_AFTER;
 	thread->has_judged_read = true;
-	return caller->sightings >= TRUSTED_AFTER || (is_trusted && age < RECENT_NS);
+	join->needs_trust = caller->sightings < FAMILIAR_AFTER && !(common > seam && is_same_call(thread, seam, frame));
+	return !join->needs_trust || age < RECENT_NS;
+}
+
+static bool add_known_callers(const struct thread *thread, uint64_t time, struct skid_walk *walk)
+{
+	size_t depth = known_depth(thread, from_root(walk, 0));
+	if (!depth || !is_same_call(thread, depth, from_root(walk, 0)) || thread->stack.items[depth].since > time ||
+	    walk->frames.count + depth > SKID_MAX_USER_FRAMES)
+		return false;
+	while (depth--) {
+		const struct known_frame *known = &thread->stack.items[depth];
+		struct skid_walk_frame frame = { .pc = known->pc, .sp = known->sp, .fingerprint = known->fingerprint };
+		if (!known->pc || !SKID_VEC_PUSH(&walk->frames, frame))
+			return false;
+	}
+	return true;
 }
 
 bool skid_joiner_complete(struct skid_joiner *joiner, struct skid_unwinder *unwinder, const struct skid_task *task,
-			  uint64_t time, struct skid_walk *walk)
+			  uint64_t time, enum skid_stack_end end, struct skid_walk *walk, struct skid_join *out)
 {
 	size_t sampled = walk->frames.count;
 	if (!sampled)
 		return false;
 	struct thread *thread = thread_of(joiner, task->tid);
+	*out = (struct skid_join){ joiner, slot_of(from_root(walk, 0)), task->tid, .end_without = end };
 	bool joined = false;
 	if (walk_live(thread, joiner->clock, unwinder, task, time, walk)) {
-		joined = judge(thread, walk, walk->frames.count - sampled, time);
+		joined = judge_read(thread, walk, walk->frames.count - sampled, time, out);
 		remember(thread, walk, thread->memory_time, false);
+	} else {
+		walk->frames.count = sampled;
+		/* Where the process cannot be read, nothing would ever show a second route. */
+		if ((joined = thread->memory.size && add_known_callers(thread, time, walk)))
+			remember(thread, walk, time, false);
 	}
+	joined = joined && thread->switches[out->seam] <= TOLERATED_SWITCHES;
 	if (!joined)
 		walk->frames.count = sampled;
+	out->added_frames = (uint32_t)(walk->frames.count - sampled);
 	return joined;
+}
+
+bool skid_join_stands(const struct skid_join *join)
+{
+	const struct thread *thread = &join->joiner->threads[join->tid % REMEMBERED_THREADS];
+	return thread->tid == join->tid && thread->switches && thread->switches[join->seam] <= TOLERATED_SWITCHES &&
+	       (!join->needs_trust || thread->agreeing_reads >= TRUSTED_AFTER);
 }

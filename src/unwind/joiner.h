@@ -1,10 +1,9 @@
 /*
  * joiner.h: completes stacks that are deeper than the kernel's copy, while the process is still running.
  *
- * The rest of the stack is read from the process, a little after the sample. By then the thread may have returned and
- * come back by another route. So the outer frames are taken only if they are the ones known from before the sample, in
- * stack pointer and return address, or if they are new and were read within microseconds. A frame that has been seen to
- * switch between look-alike routes is never joined again.
+ * The outer frames come from the thread's previous stack, or from its memory a little after the sample. In between, the
+ * thread may have returned and come back by another route, so each source must be borne out: docs/record.md has the
+ * rules. A frame that is seen to switch between look-alike routes is never joined again, and its recent joins fall.
  */
 #pragma once
 
@@ -23,6 +22,20 @@ void skid_joiner_free(struct skid_joiner *joiner);
 void skid_joiner_observe(struct skid_joiner *joiner, const struct skid_task *task, uint64_t time,
 			 const struct skid_walk *walk);
 
-/** Tries to complete the walk of a sample taken at @time. On failure its frames stay as they were. */
+/** What a join rests on. */
+struct skid_join {
+	const struct skid_joiner *joiner;
+	uint64_t seam; /* Stands for the outermost frame that the sample itself has. */
+	uint32_t tid, added_frames;
+	enum skid_stack_end end_without;
+	bool needs_trust; /* Only reads of the process have shown the outer frames. */
+};
+
+/**
+ * Tries to complete the walk of a sample taken at @time, which had this @end. On failure its frames stay as they were.
+ * On success, ask skid_join_stands() about *@out once the joiner has seen more of the thread.
+ */
 bool skid_joiner_complete(struct skid_joiner *joiner, struct skid_unwinder *unwinder, const struct skid_task *task,
-			  uint64_t time, struct skid_walk *walk);
+			  uint64_t time, enum skid_stack_end end, struct skid_walk *walk, struct skid_join *out);
+
+bool skid_join_stands(const struct skid_join *join);

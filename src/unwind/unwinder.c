@@ -162,11 +162,16 @@ SKID_INLINE enum skid_stack_end take_step(struct skid_unwinder *unwinder, const 
 	return place->kind == SKID_EXIT_ROOT ? SKID_STEP_AT_ROOT : SKID_STACK_NO_BINARY;
 }
 
-SKID_INLINE bool add_frame(const struct skid_arch *arch, struct skid_walk *walk)
+SKID_INLINE bool add_frame(const struct skid_unwinder *unwinder, struct skid_walk *walk)
 {
+	const struct skid_arch *arch = unwinder->arch;
 	const struct skid_frame_state *state = &walk->state;
-	return SKID_VEC_PUSH(&walk->frames, (struct skid_walk_frame){ state->regs[arch->pc], state->regs[arch->sp],
-								      state->interrupted });
+	uint64_t mixed = 0;
+	for (uint64_t left = unwinder->is_live ? state->known & arch->callee_saved : 0; left; left &= left - 1)
+		mixed = (mixed << 7 | mixed >> 57) ^ state->regs[__builtin_ctzll(left)];
+	return SKID_VEC_PUSH(&walk->frames,
+			     (struct skid_walk_frame){ state->regs[arch->pc], state->regs[arch->sp],
+						       (uint32_t)(mixed ^ mixed >> 32), state->interrupted });
 }
 
 enum skid_stack_end skid_unwind_further(struct skid_unwinder *unwinder, const struct skid_task *task,
@@ -182,7 +187,7 @@ enum skid_stack_end skid_unwind_further(struct skid_unwinder *unwinder, const st
 		}
 		/* A handler returns to the first byte of the signal trampoline, which no call precedes. */
 		walk->frames.items[walk->frames.count - 1].interrupted |= walk->state.interrupted;
-		if (walk->frames.count == SKID_MAX_USER_FRAMES || !add_frame(unwinder->arch, walk))
+		if (walk->frames.count == SKID_MAX_USER_FRAMES || !add_frame(unwinder, walk))
 			return SKID_STACK_TOO_LONG;
 	}
 }
@@ -217,17 +222,35 @@ static bool has_no_user_stack(struct skid_unwinder *unwinder, const struct skid_
 	       skid_code_starts_with(&code, arch->syscall, arch->syscall_size);
 }
 
+/* Each step needs the one before it, so a cold copy would be fetched line by line. The last walk says where to look. */
+static void prefetch_frames(const struct skid_walk *last, const struct skid_stack_memory *copy)
+{
+	SKID_VEC_EACH(frame, &last->frames) {
+		uint64_t offset = frame->sp - copy->start;
+		if (offset - 64 < copy->bytes.size - 64 && copy->bytes.size > 64) {
+			__builtin_prefetch(copy->bytes.data + offset - 8);
+			__builtin_prefetch(copy->bytes.data + offset - 56);
+		}
+	}
+	for (size_t offset = 0; offset < SKID_MIN(copy->bytes.size, 1024); offset += 64)
+		__builtin_prefetch(copy->bytes.data + offset);
+}
+
 enum skid_stack_end skid_unwind_sample(struct skid_unwinder *unwinder, const struct skid_task *task,
 				       const struct skid_sample *sample, struct skid_walk *walk)
 {
 	const struct skid_arch *arch = unwinder->arch;
-	walk->frames.count = 0;
-	if (sample->user_regs.abi == PERF_SAMPLE_REGS_ABI_NONE)
+	if (sample->user_regs.abi == PERF_SAMPLE_REGS_ABI_NONE) {
+		walk->frames.count = 0;
 		return SKID_STACK_COMPLETE;
+	}
 	load_registers(arch, &sample->user_regs, &walk->state);
+	const struct skid_stack_memory copy = { walk->state.regs[arch->sp], sample->user_stack };
+	prefetch_frames(walk, &copy);
+	walk->frames.count = 0;
 	if (!skid_state_knows(&walk->state, arch->pc) || !skid_state_knows(&walk->state, arch->sp))
 		return SKID_STACK_NO_RULES;
-	if (!add_frame(arch, walk))
+	if (!add_frame(unwinder, walk))
 		return SKID_STACK_TOO_LONG;
 	if (sample->user_regs.abi != PERF_SAMPLE_REGS_ABI_64)
 		return SKID_STACK_NO_RULES;
@@ -236,7 +259,6 @@ enum skid_stack_end skid_unwind_sample(struct skid_unwinder *unwinder, const str
 		walk->frames.count = 0;
 		return SKID_STACK_COMPLETE;
 	}
-	const struct skid_stack_memory copy = { walk->state.regs[arch->sp], sample->user_stack };
 	enum skid_stack_end end = skid_unwind_further(unwinder, task, &copy, walk);
 	/* A copy that ends at a page boundary was stopped by a page that could not be read. */
 	bool stopped_early = !copy.bytes.size || (copy.start + copy.bytes.size) % 4096 == 0;

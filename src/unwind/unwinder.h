@@ -14,6 +14,8 @@ enum {
 
 struct skid_walk_frame {
 	uint64_t pc, sp;
+	uint32_t fingerprint; /* Of the registers that survive a call, which tell one call of a function from the next.
+			       */
 	bool interrupted; /* The pc does not follow a call. */
 };
 

@@ -62,11 +62,13 @@ def test_joining_never_takes_the_callers_of_another_route(tmp_path, program, tur
 
 
 def test_a_rare_route_is_not_charged_to_the_usual_one(tmp_path, program):
-    """Only samples from before the rare route is first seen can be misled."""
-    record(tmp_path, program("recursion.c"), 600, 2, 0.005, 0.0002)
-    rare = containing(stacks_of(tmp_path), "leaf_b")
+    """Its first samples come before any read has shown it, so their joins must be undone."""
+    account = record(tmp_path, program("recursion.c"), 600, 2, 0.005, 0.0002)
+    stacks = stacks_of(tmp_path)
+    rare = containing(stacks, "leaf_b")
     assert total(rare) > 40
-    assert total(containing(rare, "via_a")) <= 3
+    assert not containing(rare, "via_a")
+    assert complete_share(account) == 1000 * total(stacks - containing(stacks, "[truncated]")) // total(stacks) / 10
 
 
 @pytest.mark.parametrize("flags", ["", "-s -w"])
