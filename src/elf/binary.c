@@ -52,6 +52,12 @@ void skid_binaries_set_origin(struct skid_binaries *binaries, struct skid_binari
 	binaries->origin = origin;
 }
 
+bool skid_binary_row_at(struct skid_binary *binary, uint64_t address, uint64_t time, struct skid_cfi_row *out)
+{
+	const struct skid_binaries_origin *origin = &skid_registered(binary)->registry->origin;
+	return origin->row_at && origin->row_at(origin->context, binary, address, time, out);
+}
+
 uint64_t skid_binary_offset_at(struct skid_binary *binary, uint64_t address, uint64_t time)
 {
 	const struct skid_binaries_origin *origin = &skid_registered(binary)->registry->origin;

@@ -70,6 +70,11 @@ enum {
 /** The offset of an anonymous @address at @time. Where a runtime reused it, high bits tell the tenants apart. */
 uint64_t skid_binary_offset_at(struct skid_binary *binary, uint64_t address, uint64_t time);
 
+struct skid_cfi_row;
+
+/** The unwind rules that a runtime published for an anonymous @address, as it was at @time. */
+bool skid_binary_row_at(struct skid_binary *binary, uint64_t address, uint64_t time, struct skid_cfi_row *out);
+
 static inline uint64_t skid_jit_address(uint64_t offset)
 {
 	return offset & (((uint64_t)1 << SKID_JIT_ADDRESS_BITS) - 1);
@@ -102,11 +107,13 @@ enum skid_binary_fault skid_binary_fault(struct skid_binary *binary);
 /** The build id in the recording, or else that of the image. */
 struct skid_build_id skid_binary_build_id(struct skid_binary *binary);
 
-/** What only later modules know of the recording. Either function may be NULL. */
+/** What only later modules know of the recording. Any function may be NULL. */
 struct skid_binaries_origin {
 	void *context;
 	bool (*is_local)(void *context); /* Whether it was made on this machine. */
 	uint64_t (*offset_at)(void *context, struct skid_binary *binary, uint64_t address, uint64_t time);
+	bool (*row_at)(void *context, struct skid_binary *binary, uint64_t address, uint64_t time,
+		       struct skid_cfi_row *out);
 };
 
 void skid_binaries_set_origin(struct skid_binaries *binaries, struct skid_binaries_origin origin);
@@ -122,6 +129,8 @@ enum skid_binary_slot {
 	SKID_SLOT_CFI,
 	SKID_SLOT_DEBUG_FRAME,
 	SKID_SLOT_V8,
+	SKID_SLOT_JIT_FRAMES,
+	SKID_SLOT_GO,
 	SKID_SLOT_SYMBOLS,
 	SKID_SLOT_DWARF,
 	SKID_SLOT_STORED,

@@ -196,7 +196,7 @@ static struct skid_error *process_rings(struct skid_recorder *recorder)
 	SKID_TRY(skid_pipeline_sync(recorder->pipeline));
 	if (recorder->companions)
 		skid_companions_end_round(recorder->companions);
-	skid_names_poll(recorder->symbolizer, skid_clock_ns((clockid_t)recorder->headers.file.clock.clockid));
+	skid_names_poll(recorder->symbolizer);
 	return skid_rewriter_end_round(recorder->rewriter);
 }
 

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "symbol/hotspot.h"
 #include "symbol/names.h"
 #include "symbol/state.h"
 
@@ -17,7 +18,10 @@ enum {
 	SLACK_SECONDS = 2,
 };
 
-#define JVM_FLAGS "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer"
+/* A JVM turns %p into "pid" and its id. */
+#define JVM_FLAGS \
+	"-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer -XX:+LogCompilation " \
+	"-XX:LogFile=/tmp/perf-%p.log"
 
 static const struct {
 	const char *binary; /* How its name starts. */
@@ -62,12 +66,30 @@ char **skid_jit_environment(struct skid_arena *arena)
 }
 
 struct process {
-	char map_name[32]; /* By the id that it has in its own namespace. */
+	uint32_t own_pid; /* In its own namespace, which is what names its files. */
 	int folder, dump;
 	uid_t owner;
 	time_t started; /* A map that is older was left by another process with this id. */
 	SKID_VEC(struct skid_map_growth) growth;
 };
+
+struct file_name {
+	char text[32];
+};
+
+static struct file_name map_name(const struct process *process)
+{
+	struct file_name name;
+	snprintf(name.text, sizeof(name.text), "perf-%" PRIu32 ".map", process->own_pid);
+	return name;
+}
+
+static struct file_name jvm_log_name(const struct process *process)
+{
+	struct file_name name;
+	snprintf(name.text, sizeof(name.text), "perf-pid%" PRIu32 ".log", process->own_pid);
+	return name;
+}
 
 /* The last number on a line of /proc/PID/status. */
 static uint64_t status_number(const char *status, const char *key, uint64_t fallback)
@@ -110,8 +132,7 @@ static struct process *watch_process(struct skid_jit_watch *watch, uint32_t pid)
 	}
 	SKID_AUTO(skid_buf) struct skid_buf text = { 0 };
 	const char *status = read_proc(pid, "status", &text);
-	snprintf(process->map_name, sizeof(process->map_name), "perf-%" PRIu64 ".map",
-		 status_number(status, "\nNStgid:", pid));
+	process->own_pid = (uint32_t)status_number(status, "\nNStgid:", pid);
 	process->owner = (uid_t)status_number(status, "\nUid:", 0);
 	process->started = start_of(pid);
 	process->dump = -1;
@@ -148,21 +169,23 @@ void skid_jit_watch_mmap(struct skid_jit_watch *watch, struct skid_binary *binar
 		process->dump = open_under("", mmap->path);
 }
 
-void skid_jit_watch_poll(struct skid_jit_watch *watch, uint64_t now)
+/* This thread may be held up anywhere, so the clock is read on both sides of the look at a map. */
+void skid_jit_watch_poll(struct skid_jit_watch *watch, clockid_t clock)
 {
 	SKID_LOCKED(&watch->lock);
+	uint64_t before = skid_clock_ns(clock);
 	SKID_MAP_EACH(entry, &watch->by_pid) {
 		struct process *process = entry->pointer;
 		struct stat status;
 		size_t count = process->growth.count;
-		if (fstatat(process->folder, process->map_name, &status, 0))
+		if (fstatat(process->folder, map_name(process).text, &status, 0))
 			status.st_size = 0;
 		if (!count || (uint64_t)status.st_size != process->growth.items[count - 1].size)
-			(void)SKID_VEC_PUSH(
-				&process->growth,
-				(struct skid_map_growth){ status.st_size, count ? watch->last_poll : 0, now });
+			(void)SKID_VEC_PUSH(&process->growth,
+					    (struct skid_map_growth){ status.st_size, count ? watch->last_poll : 0,
+								      skid_clock_ns(clock) });
 	}
-	watch->last_poll = now;
+	watch->last_poll = before;
 }
 
 void skid_jit_watch_cleanup(struct skid_jit_watch *watch)
@@ -190,7 +213,7 @@ static int open_recorded_dump(struct skid_binaries *binaries, struct skid_binary
 	return -1;
 }
 
-static enum skid_jit_fault read_trusted(int fd, const struct process *process, struct skid_buf *out)
+static enum skid_jit_fault read_trusted(int fd, const struct process *process, uint64_t offset, struct skid_buf *out)
 {
 	struct stat status;
 	if (fd < 0 || fstat(fd, &status) || !S_ISREG(status.st_mode) ||
@@ -198,42 +221,84 @@ static enum skid_jit_fault read_trusted(int fd, const struct process *process, s
 		return SKID_JIT_NO_FILE;
 	if (status.st_uid && status.st_uid != geteuid() && status.st_uid != process->owner)
 		return SKID_JIT_OTHER_OWNER;
-	return skid_read_all(fd, INT32_MAX, out) ? SKID_JIT_NO_FILE : SKID_JIT_SOUND;
+	return lseek(fd, (off_t)offset, SEEK_SET) < 0 || skid_read_all(fd, INT32_MAX, out) ? SKID_JIT_NO_FILE
+											   : SKID_JIT_SOUND;
 }
 
-static bool is_monotonic(const struct skid_header *header)
+bool skid_is_monotonic(const struct skid_header *header)
 {
 	const struct skid_attr *attr = header->events.count ? &header->events.items[0]->attr : NULL;
 	return attr && attr->flags & SKID_ATTR_USE_CLOCKID && attr->clockid == CLOCK_MONOTONIC;
 }
 
+static bool has_files_here(const struct skid_symbolizer *symbolizer)
+{
+	const struct skid_binaries_options *options = skid_binaries_options(symbolizer->binaries);
+	return options->live || options->symfs || skid_recorded_here(symbolizer->header);
+}
+
+/* A view, valid while the watch is locked. */
+static struct process process_of(struct skid_symbolizer *symbolizer, const struct skid_binary *binary)
+{
+	const struct process *watched = skid_map_get(&symbolizer->jit.by_pid, binary->identity.pid, 0);
+	return watched ? *watched : (struct process){ binary->identity.pid, .folder = -1, .dump = -1 };
+}
+
+enum skid_jit_fault skid_jit_dump_from(struct skid_symbolizer *symbolizer, struct skid_binary *binary, uint64_t offset,
+				       struct skid_buf *out)
+{
+	if (!has_files_here(symbolizer))
+		return SKID_JIT_OTHER_MACHINE;
+	SKID_LOCKED(&symbolizer->jit.lock);
+	struct process process = process_of(symbolizer, binary);
+	SKID_AUTO(skid_fd) int unwatched = process.dump < 0 ? open_recorded_dump(symbolizer->binaries, binary) : -1;
+	return read_trusted(SKID_MAX(process.dump, unwatched), &process, offset, out);
+}
+
+static enum skid_jit_fault read_in_tmp(struct skid_binary *binary, const struct process *process, struct file_name name,
+				       struct skid_buf *out)
+{
+	char path[sizeof("/tmp/") + sizeof(name)];
+	snprintf(path, sizeof(path), "/tmp/%s", name.text);
+	SKID_AUTO(skid_fd)
+	int fd = process->folder >= 0
+			 ? openat(process->folder, name.text, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW)
+			 : open_under(skid_binary_symfs(binary), path);
+	return read_trusted(fd, process, 0, out);
+}
+
+static enum skid_jit_fault load_map(struct skid_symbolizer *symbolizer, struct skid_binary *binary,
+				    struct skid_jit_table *out)
+{
+	SKID_LOCKED(&symbolizer->jit.lock);
+	struct process process = process_of(symbolizer, binary);
+	SKID_AUTO(skid_buf) struct skid_buf map = { 0 };
+	SKID_AUTO(skid_buf) struct skid_buf log = { 0 };
+	enum skid_jit_fault fault = read_in_tmp(binary, &process, map_name(&process), &map);
+	struct skid_bytes lines = { (uint8_t *)map.data, fault ? 0 : map.size };
+	if (read_in_tmp(binary, &process, jvm_log_name(&process), &log)) {
+		skid_jit_read_map(out, lines, process.growth.items, process.growth.count);
+		return fault;
+	}
+	const struct skid_clock_reference *clock = &symbolizer->header->clock;
+	uint64_t shift = clock->clock_ns - clock->wall_ns;
+	skid_hotspot_read(out, (struct skid_bytes){ (uint8_t *)log.data, log.size }, lines,
+			  clock->wall_ns ? &shift : NULL);
+	return out->codes.count ? SKID_JIT_SOUND : fault;
+}
+
 enum skid_jit_fault skid_jit_load(struct skid_symbolizer *symbolizer, struct skid_binary *binary,
 				  struct skid_jit_table *out)
 {
-	const struct skid_binaries_options *options = skid_binaries_options(symbolizer->binaries);
-	if (!options->live && !options->symfs && !skid_recorded_here(symbolizer->header))
-		return SKID_JIT_OTHER_MACHINE;
-	SKID_LOCKED(&symbolizer->jit.lock);
-	const struct process unwatched = { .folder = -1, .dump = -1 };
-	const struct process *process = skid_map_get(&symbolizer->jit.by_pid, binary->identity.pid, 0);
-	process = process ? process : &unwatched;
-
-	SKID_AUTO(skid_buf) struct skid_buf content = { 0 };
-	SKID_AUTO(skid_fd)
-	int dump = process->dump >= 0 ? dup(process->dump) : open_recorded_dump(symbolizer->binaries, binary);
-	enum skid_jit_fault fault = read_trusted(dump, process, &content);
+	SKID_AUTO(skid_buf) struct skid_buf dump = { 0 };
+	SKID_AUTO(skid_dump_reader)
+	struct skid_dump_reader reader = { .is_monotonic = skid_is_monotonic(symbolizer->header) };
+	enum skid_jit_fault fault = skid_jit_dump_from(symbolizer, binary, 0, &dump);
 	if (!fault)
-		skid_jit_read_dump(out, (struct skid_bytes){ (uint8_t *)content.data, content.size },
-				   is_monotonic(symbolizer->header));
-	if (!out->codes.count) {
-		SKID_AUTO(skid_fd)
-		int map = process->folder >= 0 ? openat(process->folder, process->map_name,
-							O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW)
-					       : open_under(skid_binary_symfs(binary), binary->long_name);
-		content.size = 0;
-		if ((map >= 0 || !fault) && !(fault = read_trusted(map, process, &content)))
-			skid_jit_read_map(out, (struct skid_bytes){ (uint8_t *)content.data, content.size },
-					  process->growth.items, process->growth.count);
+		skid_jit_read_dump(out, &reader, (struct skid_bytes){ (uint8_t *)dump.data, dump.size });
+	if (!out->codes.count && fault != SKID_JIT_OTHER_MACHINE) {
+		enum skid_jit_fault map_fault = load_map(symbolizer, binary, out);
+		fault = fault && map_fault == SKID_JIT_NO_FILE ? fault : map_fault;
 	}
 	skid_jit_seal(out);
 	return !fault && !out->codes.count ? SKID_JIT_MALFORMED : fault;

@@ -22,13 +22,20 @@ struct skid_jit_watch {
 
 /** Takes hold of a jitdump, or of the folder in which a process with anonymous code would write its map. */
 void skid_jit_watch_mmap(struct skid_jit_watch *watch, struct skid_binary *binary, const struct skid_mmap_record *mmap);
-/** Notes how far each map has grown by @now, which dates its lines. */
-void skid_jit_watch_poll(struct skid_jit_watch *watch, uint64_t now);
+/** Notes how far each map has grown, which dates its lines on @clock. */
+void skid_jit_watch_poll(struct skid_jit_watch *watch, clockid_t clock);
 void skid_jit_watch_cleanup(struct skid_jit_watch *watch);
 
 /** Fills and seals @out for the process of an anonymous @binary. */
 enum skid_jit_fault skid_jit_load(struct skid_symbolizer *symbolizer, struct skid_binary *binary,
 				  struct skid_jit_table *out);
+
+/** Appends that process's jitdump, from @offset on. */
+enum skid_jit_fault skid_jit_dump_from(struct skid_symbolizer *symbolizer, struct skid_binary *binary, uint64_t offset,
+				       struct skid_buf *out);
+
+/** Whether the samples are on the clock that jitdumps use. */
+bool skid_is_monotonic(const struct skid_header *header);
 
 /** Appends how to run each known runtime that is among @binaries. */
 void skid_jit_advise(struct skid_binaries *binaries, struct skid_buf *out);

@@ -1,6 +1,5 @@
 #include "symbol/jit_table.h"
 
-#include "base/map.h"
 #include "elf/binary.h"
 #include "symbol/lines.h"
 
@@ -12,6 +11,7 @@ enum {
 	DUMP_COUNTS_CYCLES = 1,
 	DUMP_CODE_LOAD = 0,
 	DUMP_CODE_MOVE = 1,
+	DUMP_UNWINDING = 4,
 	DUMP_TYPE_LIMIT = 256, /* Far above those that are defined. */
 	DUMP_MAX_PADDING = 16,
 };
@@ -73,35 +73,86 @@ static bool next_record(struct skid_cursor *in, uint32_t *type, struct skid_curs
 }
 
 /* The format is in the kernel's tools/perf/Documentation/jitdump-specification.txt. */
-void skid_jit_read_dump(struct skid_jit_table *table, struct skid_bytes dump, bool is_monotonic)
+static bool read_dump_header(struct skid_dump_reader *reader, struct skid_cursor *in)
 {
-	struct skid_cursor in = skid_cursor_over(dump.data, dump.size), header = in;
+	struct skid_cursor header = *in;
 	uint32_t magic = skid_cursor_u32(&header);
-	in.swap = header.swap = magic != DUMP_MAGIC;
-	if (in.swap && __builtin_bswap32(magic) != DUMP_MAGIC)
-		return;
+	reader->swap = header.swap = magic != DUMP_MAGIC;
 	skid_cursor_u32(&header); /* The version. */
-	skid_cursor_take(&in, skid_cursor_u32(&header));
+	uint32_t size = skid_cursor_u32(&header);
 	skid_cursor_take(&header, 20); /* The machine, the process and the time. */
-	bool is_dated = is_monotonic && !(skid_cursor_u64(&header) & DUMP_COUNTS_CYCLES);
+	reader->is_dated = !(skid_cursor_u64(&header) & DUMP_COUNTS_CYCLES) && reader->is_monotonic;
+	return (!reader->swap || __builtin_bswap32(magic) == DUMP_MAGIC) && !header.failed && size &&
+	       skid_cursor_take(in, size);
+}
 
-	SKID_AUTO(skid_map) struct skid_map name_by_index = { 0 };
-	uint32_t type;
-	for (struct skid_cursor record; next_record(&in, &type, &record);) {
-		uint64_t time = skid_cursor_u64(&record);
-		if (type != DUMP_CODE_LOAD && type != DUMP_CODE_MOVE)
-			continue;
-		skid_cursor_take(&record, type == DUMP_CODE_MOVE ? 24 : 16); /* The thread, and other addresses. */
-		struct skid_jit_code code = { .start = skid_cursor_u64(&record),
-					      .earliest = is_dated ? time : 0,
-					      .latest = is_dated ? time : UINT64_MAX };
-		code.end = code.start + skid_cursor_u64(&record);
-		struct skid_map_entry *entry = skid_map_insert(&name_by_index, skid_cursor_u64(&record), 0);
-		if (entry && type == DUMP_CODE_LOAD)
-			entry->pointer = (void *)skid_cursor_string(&record);
-		if (entry && entry->pointer && !record.failed)
-			skid_jit_add(table, code, (struct skid_bytes){ entry->pointer, strlen(entry->pointer) });
+/* The specification puts .eh_frame_hdr, which starts with a 1, before .eh_frame. Runtimes put it after, as perf wants.
+ */
+static struct skid_bytes read_frames(struct skid_arena *arena, struct skid_cursor record)
+{
+	uint64_t size = skid_cursor_u64(&record), index_size = skid_cursor_u64(&record);
+	skid_cursor_u64(&record); /* How much of it is mapped. */
+	const uint8_t *data = skid_cursor_take(&record, size);
+	if (!data || index_size >= size || record.swap)
+		return (struct skid_bytes){ 0 };
+	data = skid_arena_copy(arena, data + (*data == 1 ? index_size : 0), size - index_size);
+	return (struct skid_bytes){ data, data ? size - index_size : 0 };
+}
+
+/* What a move takes along. */
+struct load {
+	struct skid_bytes name, frames;
+};
+
+static void read_code(struct skid_jit_table *table, struct skid_dump_reader *reader, bool is_move,
+		      struct skid_cursor record)
+{
+	skid_cursor_take(&record, is_move ? 24 : 16); /* The thread, and other addresses. */
+	struct skid_jit_code code = { .start = skid_cursor_u64(&record),
+				      .earliest = reader->last_time,
+				      .latest = reader->is_dated ? reader->last_time : UINT64_MAX };
+	code.end = code.start + skid_cursor_u64(&record);
+	struct skid_map_entry *entry = skid_map_insert(&reader->loads, skid_cursor_u64(&record), 0);
+	if (!entry || record.failed)
+		return;
+	if (!is_move) {
+		const char *name = skid_arena_strdup(&table->arena, skid_cursor_string(&record));
+		struct load load = { { (const uint8_t *)name, name ? strlen(name) : 0 }, reader->frames };
+		entry->pointer = skid_arena_copy(&table->arena, &load, sizeof(load));
+		reader->has_frames |= reader->frames.size > 0;
+		reader->frames.size = 0;
 	}
+	const struct load *load = entry->pointer;
+	if (load) {
+		code.frames = load->frames;
+		skid_jit_add(table, code, load->name);
+	}
+}
+
+void skid_jit_read_dump(struct skid_jit_table *table, struct skid_dump_reader *reader, struct skid_bytes rest)
+{
+	struct skid_cursor in = skid_cursor_over(rest.data, rest.size);
+	if (!rest.size || (!reader->offset && !read_dump_header(reader, &in)))
+		return;
+	in.swap = reader->swap;
+	const uint8_t *done = in.at;
+	uint32_t type;
+	for (struct skid_cursor record; next_record(&in, &type, &record); done = in.at) {
+		if (record.at != done + 8) /* Something was lost, perhaps the code that they were for. */
+			reader->frames.size = 0;
+		uint64_t time = skid_cursor_u64(&record);
+		reader->last_time = reader->is_dated ? time : 0;
+		if (type == DUMP_UNWINDING)
+			reader->frames = read_frames(&table->arena, record);
+		else if (type == DUMP_CODE_LOAD || type == DUMP_CODE_MOVE)
+			read_code(table, reader, type == DUMP_CODE_MOVE, record);
+	}
+	reader->offset += done - rest.data;
+}
+
+void skid_dump_reader_cleanup(struct skid_dump_reader *reader)
+{
+	skid_map_cleanup(&reader->loads);
 }
 
 void skid_jit_seal(struct skid_jit_table *table)
@@ -161,6 +212,16 @@ uint64_t skid_jit_offset_at(const struct skid_jit_table *table, uint64_t address
 		chosen = chosen ? chosen : code;
 	}
 	return address | (chosen ? tenant_bits(chosen) : 0);
+}
+
+const struct skid_jit_code *skid_jit_code_at(const struct skid_jit_table *table, uint64_t address, uint64_t time)
+{
+	const struct skid_jit_code *code = NULL, *newest = NULL;
+	while ((code = skid_jit_next(table, address, code))) {
+		if (code->earliest <= time && is_newer(code, newest))
+			newest = code;
+	}
+	return newest && (!newest->is_overlapped || newest->latest <= time) ? newest : NULL;
 }
 
 bool skid_jit_find(const struct skid_jit_table *table, uint64_t offset, struct skid_table_match *out,

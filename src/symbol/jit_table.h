@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/map.h"
 #include "symbol/table.h"
 
 struct skid_jit_code {
@@ -10,6 +11,7 @@ struct skid_jit_code {
 	uint64_t earliest, latest; /* When it appeared, on the samples' clock. 0 and UINT64_MAX if that is unknown. */
 	uint64_t sequence; /* Its place in the order of adding. */
 	uint64_t reach; /* The highest end so far in the sorted table. */
+	struct skid_bytes frames; /* Its .eh_frame, if a jitdump gave one. */
 	bool is_overlapped;
 };
 
@@ -28,8 +30,20 @@ struct skid_map_growth {
 void skid_jit_add(struct skid_jit_table *table, struct skid_jit_code code, struct skid_bytes name);
 void skid_jit_read_map(struct skid_jit_table *table, struct skid_bytes text, const struct skid_map_growth *growth,
 		       size_t growth_count);
-/** Its times are used only if the samples are on the monotonic clock. */
-void skid_jit_read_dump(struct skid_jit_table *table, struct skid_bytes dump, bool is_monotonic);
+
+/** How far a jitdump has been read into one table. Zero-initialise, and set the first field. */
+struct skid_dump_reader {
+	bool is_monotonic; /* Whether the samples are on that clock. If not, the dump's times are of no use. */
+	bool swap, is_dated, has_frames;
+	uint64_t offset, last_time;
+	struct skid_bytes frames; /* For the next code. */
+	struct skid_map loads; /* By index, for moves. */
+};
+
+/** @rest is the dump from the reader's offset on. A record that is cut short is left for the next call. */
+void skid_jit_read_dump(struct skid_jit_table *table, struct skid_dump_reader *reader, struct skid_bytes rest);
+void skid_dump_reader_cleanup(struct skid_dump_reader *reader);
+
 void skid_jit_seal(struct skid_jit_table *table);
 void skid_jit_table_cleanup(struct skid_jit_table *table);
 
@@ -39,6 +53,9 @@ const struct skid_jit_code *skid_jit_next(const struct skid_jit_table *table, ui
 
 /** @address, with bits above SKID_JIT_ADDRESS_BITS that tell which of its tenants it held at @time. */
 uint64_t skid_jit_offset_at(const struct skid_jit_table *table, uint64_t address, uint64_t time);
+
+/** The code that was surely at @address at @time, or NULL. */
+const struct skid_jit_code *skid_jit_code_at(const struct skid_jit_table *table, uint64_t address, uint64_t time);
 
 /** False if nothing was there, or if one of several functions was; then *@is_ambiguous is set. */
 bool skid_jit_find(const struct skid_jit_table *table, uint64_t offset, struct skid_table_match *out,

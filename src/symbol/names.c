@@ -61,9 +61,9 @@ void skid_names_hold(struct skid_symbolizer *symbolizer, const struct skid_mmap_
 	skid_jit_watch_mmap(&symbolizer->jit, binary, mmap);
 }
 
-void skid_names_poll(struct skid_symbolizer *symbolizer, uint64_t now)
+void skid_names_poll(struct skid_symbolizer *symbolizer)
 {
-	skid_jit_watch_poll(&symbolizer->jit, now);
+	skid_jit_watch_poll(&symbolizer->jit, (clockid_t)symbolizer->header->clock.clockid);
 }
 
 static int compare_places(const void *left, const void *right)

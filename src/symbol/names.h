@@ -34,8 +34,8 @@ SKID_MUST_USE struct skid_error *skid_names_store(struct skid_symbolizer *symbol
 /** While recording: holds whatever will name the code that @mmap brought at @wall_ns, which is 0 if unknown. */
 void skid_names_hold(struct skid_symbolizer *symbolizer, const struct skid_mmap_record *mmap, uint64_t wall_ns);
 
-/** While recording, often: dates the lines of perf maps. @now is on the samples' clock. */
-void skid_names_poll(struct skid_symbolizer *symbolizer, uint64_t now);
+/** While recording, often: dates the lines of perf maps. */
+void skid_names_poll(struct skid_symbolizer *symbolizer);
 
 /** "NAME=value" settings that make runtimes publish their code, ending with NULL. NULL when out of memory. */
 char **skid_jit_environment(struct skid_arena *arena);

@@ -3,6 +3,7 @@
 
 #include "cfi/cfi.h"
 #include "symbol/dwarf.h"
+#include "symbol/jit_frames.h"
 #include "symbol/plt.h"
 #include "symbol/state.h"
 
@@ -14,6 +15,11 @@ static uint64_t offset_at(void *context, struct skid_binary *binary, uint64_t ad
 {
 	const struct skid_jit_table *table = skid_symbolizer_jit(context, binary);
 	return table ? skid_jit_offset_at(table, address, time) : address;
+}
+
+static bool row_at(void *context, struct skid_binary *binary, uint64_t address, uint64_t time, struct skid_cfi_row *out)
+{
+	return skid_jit_row(context, binary, address, time, out);
 }
 
 void skid_symbolizer_refresh(struct skid_symbolizer *symbolizer)
@@ -79,8 +85,8 @@ struct skid_error *skid_symbolizer_new(const struct skid_header *header, struct 
 	skid_host_init(&symbolizer->kernel.host);
 	/* While recording, a runtime's files are still incomplete. */
 	bool live = skid_binaries_options(binaries)->live;
-	skid_binaries_set_origin(binaries,
-				 (struct skid_binaries_origin){ symbolizer, is_local, live ? NULL : offset_at });
+	skid_binaries_set_origin(
+		binaries, (struct skid_binaries_origin){ symbolizer, is_local, live ? NULL : offset_at, row_at });
 	skid_symbolizer_refresh(symbolizer);
 	*out = symbolizer;
 	return NULL;

@@ -7,6 +7,7 @@
 struct skid_frame_state {
 	uint64_t regs[SKID_MAX_DWARF_REGS]; /* By DWARF number. */
 	uint64_t known; /* A bit for each register whose value is right. */
+	uint64_t time; /* Of the sample, which tells what JIT code an address held. */
 	bool interrupted; /* The pc is the next instruction to run, and not a return address. */
 	bool sp_is_floor; /* The stack pointer is only a lower bound. */
 };

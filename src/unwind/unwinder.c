@@ -145,6 +145,15 @@ static enum skid_stack_end step_without_rules(const struct skid_step *step)
 						    : skid_step_without_rules_arm64(step);
 }
 
+static SKID_COLD enum skid_stack_end step_in_jit_code(const struct skid_step *step, struct skid_binary *binary,
+						      uint64_t address)
+{
+	struct skid_cfi_row row;
+	enum skid_stack_end end = skid_binary_row_at(binary, address, step->state->time, &row) ? step_by_row(step, &row)
+											       : SKID_STACK_NO_RULES;
+	return end == SKID_STEP_TAKEN || end == SKID_STACK_TOO_DEEP ? end : step_without_rules(step);
+}
+
 SKID_INLINE enum skid_stack_end take_step(struct skid_unwinder *unwinder, const struct skid_step *step)
 {
 	uint64_t address = step->state->regs[step->arch->pc] - !step->state->interrupted;
@@ -152,7 +161,7 @@ SKID_INLINE enum skid_stack_end take_step(struct skid_unwinder *unwinder, const 
 	if (SKID_UNLIKELY(!mapping))
 		return SKID_STACK_NO_BINARY;
 	if (SKID_UNLIKELY(mapping->binary->identity.kind == SKID_BINARY_ANONYMOUS))
-		return step_without_rules(step);
+		return step_in_jit_code(step, mapping->binary, address);
 
 	const struct skid_exit *place = skid_rules_at(&unwinder->rules, mapping->binary, address - mapping->bias);
 	if (SKID_LIKELY(place->kind == SKID_EXIT_HAS_ROW))
@@ -255,6 +264,7 @@ enum skid_stack_end skid_unwind_sample(struct skid_unwinder *unwinder, const str
 	if (sample->user_regs.abi != PERF_SAMPLE_REGS_ABI_64)
 		return SKID_STACK_NO_RULES;
 
+	walk->state.time = sample->time;
 	if (has_no_user_stack(unwinder, task, sample, &walk->state)) {
 		walk->frames.count = 0;
 		return SKID_STACK_COMPLETE;

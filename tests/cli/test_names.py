@@ -310,6 +310,19 @@ def test_jit_code_at_a_reused_address(tmp_path, program, kind):
 
 
 @on_x86
+@pytest.mark.threads
+@pytest.mark.parametrize("recorder", ["skid", "perf"])
+def test_jit_code_without_frame_pointers_is_unwound_by_its_dump(tmp_path, program, recorder):
+    if recorder == "skid":
+        record(tmp_path, program("toy_jit.c"), "frames")
+    else:
+        perf_record(tmp_path, "-k", "mono", "-F", "999", "--call-graph", "dwarf", program("toy_jit.c"), "frames")
+    for name in "first", "second":
+        stacks = containing(stacks_of(tmp_path), name)
+        assert total(stacks) > 30 and all(stack[stack.index(name) - 1] == "main" for stack in stacks)
+
+
+@on_x86
 @needs_root
 def test_perf_maps_of_perfs_recordings(tmp_path, program):
     path = Path(perf_record(tmp_path, program("toy_jit.c"), "map").stdout.strip())
@@ -337,7 +350,8 @@ def record_runtime(folder, *arguments):
     """Removes the runtime's files afterwards, so that names can come only from the recording."""
     record(folder, *arguments)
     for pid in set(skid("script", "-G", "-F", "pid", cwd=folder).stdout.split()):
-        for left in (f"/tmp/perf-{pid}.map", f"/tmp/jit-{pid}.dump", folder / f"jit-{pid}.dump"):
+        for left in (f"/tmp/perf-{pid}.map", f"/tmp/perf-pid{pid}.log", f"/tmp/jit-{pid}.dump",
+                     folder / f"jit-{pid}.dump"):
             Path(left).unlink(missing_ok=True)
 
 
@@ -352,6 +366,15 @@ def test_runtimes(tmp_path, command):
     record_runtime(tmp_path, *words, name)
     stacks = Counter({stack: count for stack, count in stacks_of(tmp_path).items() if "fib" in " ".join(stack)})
     assert total(stacks) > 30 and total(containing(stacks, "[truncated]")) < total(stacks) / 10
+
+
+def test_java_code_that_was_freed_keeps_its_own_name(tmp_path):
+    run(need("javac"), "-d", tmp_path, ROOT / "tests/programs/Churn.java")
+    record_runtime(tmp_path, "--jit", need("java"), "-XX:ReservedCodeCacheSize=4m", "-XX:SweeperThreshold=0.01",
+                   "-Xbatch", "Churn")
+    samples = skid("script", "-G", "-F", "comm,ip,sym", cwd=tmp_path).stdout
+    pairs = re.findall(r"^ *(T\d+) +\w+ (?:long|void) Churn\$(T\d+)/0x\w+\.(?:work\(long\)|run\(\))$", samples, re.M)
+    assert all(thread == owner for thread, owner in pairs) and len(set(pairs)) > 20
 
 
 @pytest.mark.parametrize("flag", ["-Xperf", "-Xperf_jit"])

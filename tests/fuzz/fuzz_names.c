@@ -1,6 +1,8 @@
-/* The same bytes as a perf map, a jitdump, kallsyms, its cached index, and the content of the names part. */
+/* The same bytes as a perf map, a jitdump, a JVM's log, kallsyms, its cached index, and the content of the names part.
+ */
 #include <zstd.h>
 
+#include "symbol/hotspot.h"
 #include "symbol/kallsyms.h"
 #include "symbol/stored.h"
 
@@ -42,9 +44,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct skid_bytes input = { data, size };
 	SKID_AUTO(skid_jit_table) struct skid_jit_table table = { 0 };
 	skid_jit_read_map(&table, input, NULL, 0);
-	skid_jit_read_dump(&table, input, true);
+	SKID_AUTO(skid_dump_reader) struct skid_dump_reader reader = { .is_monotonic = true };
+	skid_jit_read_dump(&table, &reader, (struct skid_bytes){ data, size / 2 });
+	skid_jit_read_dump(&table, &reader, (struct skid_bytes){ data + reader.offset, size - reader.offset });
 	skid_jit_seal(&table);
 	search_jit(&table);
+
+	SKID_AUTO(skid_jit_table) struct skid_jit_table java = { 0 };
+	skid_hotspot_read(&java, input, input, &(uint64_t){ 0 });
+	skid_jit_seal(&java);
+	search_jit(&java);
 
 	SKID_AUTO(skid_buf) struct skid_buf index = { 0 };
 	struct skid_table_match match;

@@ -1,4 +1,7 @@
-/* toy_jit map|dump: runs "first" and then "second" at one address, and announces each in a perf map or a jitdump. */
+/*
+ * toy_jit map|dump|frames: runs "first" and then "second" at one address, and announces each in a perf map or a
+ * jitdump. With "frames" they keep no frame pointer and have frames of different sizes, which the dump describes.
+ */
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -10,20 +13,36 @@
 /* push %rbp; mov %rsp,%rbp; 1: dec %rdi; jnz 1b; pop %rbp; ret */
 static const char loop[] = "\x55\x48\x89\xe5\x48\xff\xcf\x75\xfb\x5d\xc3";
 
-static void write_load(FILE *file, void *code, const char *name)
+/* sub $SIZE,%rsp; 1: dec %rdi; jnz 1b; add $SIZE,%rsp; ret */
+static char bare_loop[] = "\x48\x83\xec?\x48\xff\xcf\x75\xfb\x48\x83\xc4?\xc3";
+
+static void write_frames(FILE *file, char size)
+{
+	/* A CIE, an FDE for code that lies 16 bytes before them, and the end. */
+	char frames[] = "\x14\0\0\0\0\0\0\0\1zR\0\1\x78\x10\1\x1b\x0c\7\x08\x90\1\0\0"
+			"\x14\0\0\0\x1c\0\0\0\xd0\xff\xff\xff\x0e\0\0\0\0\x44\x0e?\x49\x0e\x08\0"
+			"\0\0\0";
+	bare_loop[3] = bare_loop[12] = size;
+	frames[43] = (char)(size + 8);
+	uint64_t words[] = { (40 + sizeof(frames)) << 32 | 4, 0, sizeof(frames), 0, 0 };
+	fwrite(words, sizeof(words), 1, file);
+	fwrite(frames, sizeof(frames), 1, file);
+}
+
+static void write_load(FILE *file, void *code, size_t code_size, const char *name)
 {
 	struct timespec now;
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	uint64_t size = 56 + strlen(name) + 1 + sizeof(loop), time = now.tv_sec * 1000000000ULL + now.tv_nsec;
-	uint64_t words[] = { size << 32, time, getpid(), (uintptr_t)code, (uintptr_t)code, sizeof(loop), time };
+	uint64_t size = 56 + strlen(name) + 1 + code_size, time = now.tv_sec * 1000000000ULL + now.tv_nsec;
+	uint64_t words[] = { size << 32, time, getpid(), (uintptr_t)code, (uintptr_t)code, code_size, time };
 	fwrite(words, sizeof(words), 1, file);
 	fwrite(name, strlen(name) + 1, 1, file);
-	fwrite(loop, sizeof(loop), 1, file);
+	fwrite(code, code_size, 1, file);
 }
 
 int main(int argc, char **argv)
 {
-	int dumps = argc > 1 && !strcmp(argv[1], "dump");
+	int dumps = argc > 1 && strcmp(argv[1], "map"), bare = dumps && !strcmp(argv[1], "frames");
 	char path[64];
 	snprintf(path, sizeof(path), dumps ? "jit-%d.dump" : "/tmp/perf-%d.map", getpid());
 	puts(path);
@@ -36,10 +55,13 @@ int main(int argc, char **argv)
 		fwrite(header, sizeof(header), 1, file);
 		(void)mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(file), 0);
 	}
-	memcpy(code, loop, sizeof(loop));
 	for (int turn = 0; turn < 2; turn++) {
+		if (bare)
+			write_frames(file, turn ? 56 : 24);
+		size_t size = bare ? sizeof(bare_loop) : sizeof(loop);
+		memcpy(code, bare ? bare_loop : loop, size);
 		if (dumps)
-			write_load(file, code, turn ? "second" : "first");
+			write_load(file, code, size, turn ? "second" : "first");
 		else
 			fprintf(file, "%p %zx %s\n", code, sizeof(loop), turn ? "second" : "first");
 		fflush(file);
