@@ -53,6 +53,9 @@ struct skid_error *skid_analysis_run(struct skid_analysis *analysis, struct skid
 		const struct skid_key *const *summed = &analysis->columns.summed[i];
 		SKID_TRY(*summed ? skid_describer_prepare(analysis->describer, summed, 1, &collect) : NULL);
 	}
+	collect.without_places = options->only_columns && !analysis->has_stacks && !view;
+	for (size_t i = 0; i < analysis->columns.key_count; i++)
+		collect.without_places &= !analysis->columns.keys[i]->of_place;
 	collect.by_latency = columns.memory;
 	collect.with_moments = options->with_moments;
 	SKID_AUTO(skid_selection) struct skid_selection *filter = NULL;

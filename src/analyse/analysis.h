@@ -11,6 +11,7 @@ struct skid_analysis_options {
 	size_t max_frames;
 	unsigned detail;
 	bool with_moments;
+	bool only_columns; /* Places matter only to the keys and to stacks, so code need not be named without those. */
 	enum skid_name_style name_style;
 };
 

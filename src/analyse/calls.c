@@ -189,7 +189,7 @@ static bool branch(struct grower *grower, uint32_t index)
 
 static bool list_own_stacks(struct grower *grower, const struct skid_ranking *table, const struct skid_row *row)
 {
-	struct own_stack stack = { .node = row->stacks.first };
+	struct own_stack stack = { .node = skid_row_nodes(table, row)->stacks.first };
 	grower->own.count = 0;
 	while (SKID_VEC_PUSH(&grower->own, stack)) {
 		if (stack.node == SKID_NO_ID)
@@ -262,7 +262,8 @@ static bool start_other_walkers(struct grower *grower, const struct skid_ranking
 {
 	size_t first = grower->moved.count;
 	grower->enclosing.count = 0;
-	for (uint32_t node = row->frames.first; node != SKID_NO_ID; node = table->next_frame[node]) {
+	for (uint32_t node = skid_row_nodes(table, row)->frames.first; node != SKID_NO_ID;
+	     node = table->next_frame[node]) {
 		if (!start_at_frame(grower, node))
 			return false;
 	}
@@ -397,7 +398,8 @@ static bool plant(struct grower *grower, uint32_t class)
 			return false;
 		uint32_t end = class == SKID_NO_ID ? 0 : nodes[context->root].end;
 		for (uint32_t node = context->root + 1; node < end; node++) {
-			if (grower->classes->of_location[nodes[node].location] == class && !start_at_frame(grower, node))
+			if (grower->classes->of_location[nodes[node].location] == class &&
+			    !start_at_frame(grower, node))
 				return false;
 		}
 	}

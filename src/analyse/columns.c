@@ -21,22 +21,22 @@ static uint64_t total_period(const struct skid_cell *cell)
 
 static uint64_t kernel_period(const struct skid_cell *cell)
 {
-	return cell->kernel;
+	return cell->parts->kernel;
 }
 
 static uint64_t user_period(const struct skid_cell *cell)
 {
-	return cell->self.period - cell->kernel - cell->guest_kernel - cell->guest_user;
+	return cell->self.period - cell->parts->kernel - cell->parts->guest_kernel - cell->parts->guest_user;
 }
 
 static uint64_t guest_kernel_period(const struct skid_cell *cell)
 {
-	return cell->guest_kernel;
+	return cell->parts->guest_kernel;
 }
 
 static uint64_t guest_user_period(const struct skid_cell *cell)
 {
-	return cell->guest_user;
+	return cell->parts->guest_user;
 }
 
 static uint64_t mean_period(const struct skid_cell *cell)
@@ -47,7 +47,9 @@ static uint64_t mean_period(const struct skid_cell *cell)
 #define MEAN_WEIGHT(name, index) \
 	static uint64_t name(const struct skid_cell *cell) \
 	{ \
-		return cell->self.samples ? (cell->weights[index] + cell->self.samples / 2) / cell->self.samples : 0; \
+		return cell->self.samples \
+			       ? (cell->parts->weights[index] + cell->self.samples / 2) / cell->self.samples \
+			       : 0; \
 	}
 
 MEAN_WEIGHT(mean_first_weight, 0)
@@ -60,16 +62,16 @@ static const char *const weight_keys[SKID_WEIGHT_PARTS] = { "local_weight", "loc
 static const struct skid_metric metrics[] = {
 	{ "overhead", "Overhead", self_period, .is_share = true },
 	{ "overhead_children", "Children", total_period, .is_share = true },
-	{ "overhead_sys", "sys", kernel_period, .is_share = true },
-	{ "overhead_us", "usr", user_period, .is_share = true },
-	{ "overhead_guest_sys", "guest sys", guest_kernel_period, .is_share = true },
-	{ "overhead_guest_us", "guest usr", guest_user_period, .is_share = true },
+	{ "overhead_sys", "sys", kernel_period, .is_share = true, .reads_parts = true },
+	{ "overhead_us", "usr", user_period, .is_share = true, .reads_parts = true },
+	{ "overhead_guest_sys", "guest sys", guest_kernel_period, .is_share = true, .reads_parts = true },
+	{ "overhead_guest_us", "guest usr", guest_user_period, .is_share = true, .reads_parts = true },
 	{ "sample", "Samples", self_samples, .is_share = false },
 	{ "period", "Period", self_period, .is_share = false },
 	{ "avg_period", "Avg Period", mean_period, .is_share = false },
-	{ "weight1", "Weight1", mean_first_weight, .weight_part = 1 },
-	{ "weight2", "Weight2", mean_second_weight, .weight_part = 2 },
-	{ "weight3", "Weight3", mean_third_weight, .weight_part = 3 },
+	{ "weight1", "Weight1", mean_first_weight, .weight_part = 1, .reads_parts = true },
+	{ "weight2", "Weight2", mean_second_weight, .weight_part = 2, .reads_parts = true },
+	{ "weight3", "Weight3", mean_third_weight, .weight_part = 3, .reads_parts = true },
 };
 
 /* perf's keys that skid lacks. Each list has a comma on both sides of every name. */

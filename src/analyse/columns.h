@@ -7,12 +7,17 @@ enum {
 	SKID_WEIGHT_PARTS = 3
 };
 
+/** What few columns read of a row's own samples. */
+struct skid_cell_parts {
+	uint64_t kernel, guest_kernel, guest_user; /* Of the period. */
+	uint64_t weights[SKID_WEIGHT_PARTS]; /* Sums, if a column shows their mean. */
+};
+
 /** The weights of one row in one series. */
 struct skid_cell {
 	struct skid_weight self;
 	struct skid_weight total; /* With callees; a sample counts once, however often the row is in its stack. */
-	uint64_t kernel, guest_kernel, guest_user; /* Parts of the self period. */
-	uint64_t weights[SKID_WEIGHT_PARTS]; /* Sums over its own samples, if a column shows their mean. */
+	struct skid_cell_parts parts[]; /* One, if a metric of the table `reads_parts`. */
 };
 
 /** A column of figures. Rows with more come first. */
@@ -21,6 +26,7 @@ struct skid_metric {
 	uint64_t (*of)(const struct skid_cell *cell);
 	bool is_share; /* Shown as a percentage of the whole period. */
 	unsigned weight_part; /* From 1, if it reads one of a cell's weights. */
+	bool reads_parts;
 };
 
 /** One of the two is set. */

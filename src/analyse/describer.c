@@ -1,5 +1,7 @@
-/* A description holds, for each sample key in turn, its text, a NUL, and its number in 8 bytes. */
 #include "analyse/describer.h"
+
+#include "analyse/description.h"
+#include "base/text.h"
 
 static struct skid_error *compile_parent_pattern(struct skid_describer *describer)
 {
@@ -55,12 +57,43 @@ void skid_describer_free(struct skid_describer *describer)
 static void describe(void *context, unsigned worker, struct skid_resolver *resolver, const struct skid_hit *hit,
 		     struct skid_buf *out)
 {
-	struct skid_key_input input = { NULL, hit, resolver, context, worker, out };
+	struct skid_key_input input = {
+		NULL, hit, resolver, context, worker, out, &(struct skid_key_datum){ .known = false }
+	};
 	SKID_VEC_EACH(key, &input.describer->keys) {
 		input.key = *key;
-		uint64_t number = (*key)->of_sample(&input);
-		skid_buf_putc(out, '\0');
-		skid_buf_u64(out, number);
+		skid_description_end_value(out, (*key)->of_sample(&input));
+	}
+}
+
+const struct skid_trace_format *skid_describer_format(struct skid_describer *describer, unsigned worker,
+						      const struct skid_recorded_event *event)
+{
+	struct skid_map *formats = &describer->caches[worker].formats;
+	struct skid_map_entry *entry = skid_map_find(formats, event->index, 0);
+	if (entry)
+		return entry->pointer;
+	const struct skid_trace_format *format = skid_tracepoints_format(describer->tracepoints, event);
+	entry = skid_map_insert(formats, event->index, 0);
+	if (entry)
+		entry->pointer = (void *)format;
+	return format;
+}
+
+static size_t unread_bytes(void *context, unsigned worker, const struct skid_hit *hit)
+{
+	const struct skid_trace_format *format = skid_describer_format(context, worker, hit->event);
+	return format ? format->unprinted : 0;
+}
+
+static void narrow_scope(const struct skid_describer *describer, struct skid_collect_options *collect)
+{
+	collect->ignores_task = true;
+	collect->unread_bytes = unread_bytes;
+	SKID_VEC_EACH(key, &describer->keys) {
+		collect->ignores_task &= (*key)->scope == SKID_SCOPE_PAYLOAD || (*key)->by_source;
+		if ((*key)->trace_field && skid_starts_with((*key)->trace_field, "common_"))
+			collect->unread_bytes = NULL;
 	}
 }
 
@@ -79,30 +112,25 @@ struct skid_error *skid_describer_prepare(struct skid_describer *describer, cons
 		if (keys[i]->of_sample && !SKID_VEC_PUSH(&describer->keys, keys[i]))
 			return skid_error_nomem();
 	}
+	narrow_scope(describer, collect);
 	return NULL;
 }
 
-struct skid_cursor skid_description_cursor(const struct skid_profile *profile, uint32_t description)
+const char *skid_describer_find(const struct skid_describer *describer, const struct skid_profile *profile,
+				uint32_t description, const struct skid_key *key)
 {
-	const struct skid_interned *bytes = &profile->descriptions.by_id.items[description];
-	return skid_cursor_over(bytes->text, bytes->size);
-}
-
-struct skid_value skid_description_next(struct skid_cursor *cursor)
-{
-	struct skid_value value = { .text = skid_cursor_string(cursor) };
-	value.number = skid_cursor_u64(cursor);
-	return value;
+	const char *value = profile->descriptions.by_id.items[description].text;
+	SKID_VEC_EACH(stored, &describer->keys) {
+		if (*stored == key)
+			return value;
+		value = skid_description_skip(value);
+	}
+	static const char nothing[3 + SKID_DESCRIPTION_TAIL] = { '\0', 1 };
+	return nothing;
 }
 
 struct skid_value skid_describer_value(const struct skid_describer *describer, const struct skid_profile *profile,
 				       uint32_t description, const struct skid_key *key)
 {
-	struct skid_cursor cursor = skid_description_cursor(profile, description);
-	SKID_VEC_EACH(stored, &describer->keys) {
-		struct skid_value value = skid_description_next(&cursor);
-		if (*stored == key)
-			return value;
-	}
-	return (struct skid_value){ .text = "" };
+	return skid_description_value(skid_describer_find(describer, profile, description, key));
 }

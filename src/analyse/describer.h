@@ -48,6 +48,10 @@ SKID_MUST_USE struct skid_error *skid_describer_prepare(struct skid_describer *d
 struct skid_value skid_describer_value(const struct skid_describer *describer, const struct skid_profile *profile,
 				       uint32_t description, const struct skid_key *key);
 
-/* These read the values of all sample keys, in the order in which they were prepared. */
-struct skid_cursor skid_description_cursor(const struct skid_profile *profile, uint32_t description);
-struct skid_value skid_description_next(struct skid_cursor *cursor);
+/** The same, as the bytes that description.h reads. */
+const char *skid_describer_find(const struct skid_describer *describer, const struct skid_profile *profile,
+				uint32_t description, const struct skid_key *key);
+
+/** For keys: as skid_tracepoints_format(), with no lock. */
+const struct skid_trace_format *skid_describer_format(struct skid_describer *describer, unsigned worker,
+						      const struct skid_recorded_event *event);

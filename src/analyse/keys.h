@@ -4,6 +4,7 @@
 #include "analyse/names.h"
 #include "decode/tracepoints.h"
 #include "profile/collect.h"
+#include "profile/datum.h"
 
 /** What one key says of a sample or a place. Values compare field by field; the strings may be NULL. */
 struct skid_value {
@@ -18,6 +19,12 @@ int skid_value_compare(const struct skid_value *a, const struct skid_value *b);
 struct skid_describer;
 struct skid_key;
 
+/** What lies at a sample's data address, once a key has asked. */
+struct skid_key_datum {
+	struct skid_datum datum;
+	bool known;
+};
+
 /** What a key may use to read one sample. */
 struct skid_key_input {
 	const struct skid_key *key;
@@ -26,6 +33,7 @@ struct skid_key_input {
 	struct skid_describer *describer;
 	unsigned worker;
 	struct skid_buf *text; /* Append the value's text, if it has any, with no NUL. */
+	struct skid_key_datum *data;
 };
 
 /** What a key may use to print one row. */
@@ -34,7 +42,7 @@ struct skid_key_output {
 	const struct skid_location *location;
 	const struct skid_names *names;
 	const struct skid_describer *describer;
-	uint64_t samples; /* The row's own, for a key whose scope is the sample. */
+	uint64_t samples; /* The row's own, for a key that `is_sum`. */
 	bool full_paths;
 };
 
@@ -57,6 +65,7 @@ struct skid_key {
 	bool shows_function; /* It prints the location's function, which must be announced to the names. */
 	bool right_aligned;
 	bool is_number; /* What it prints is a decimal number. */
+	bool is_sum; /* What it prints depends on the row's samples too. */
 	const char *trace_event, *trace_field; /* For a tracepoint's field. The event is NULL for any that has it. */
 };
 

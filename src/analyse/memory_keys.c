@@ -26,7 +26,11 @@ SOURCE_PART(block, SKID_SOURCE_BLOCK)
 
 static struct skid_datum datum_of(const struct skid_key_input *input)
 {
-	return skid_resolve_datum(input->resolver, input->describer->input->symbolizer, input->hit);
+	if (!input->data->known)
+		input->data->datum =
+			skid_resolve_datum(input->resolver, input->describer->input->symbolizer, input->hit);
+	input->data->known = true;
+	return input->data->datum;
 }
 
 static void read_mode(const struct skid_key_input *input)

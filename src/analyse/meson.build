@@ -18,6 +18,7 @@ skid_sources += files(
   'names.c',
   'outline.c',
   'place_keys.c',
+  'ranks.c',
   'sample_keys.c',
   'sections.c',
   'sorter.c',

@@ -238,16 +238,7 @@ static uint64_t read_mapping_size(const struct skid_key_input *input)
 
 static const struct skid_trace_format *format_of(const struct skid_key_input *input)
 {
-	const struct skid_recorded_event *event = input->hit->event;
-	struct skid_map *formats = &cache_of(input)->formats;
-	struct skid_map_entry *entry = skid_map_find(formats, event->index, 0);
-	if (entry)
-		return entry->pointer;
-	const struct skid_trace_format *format = skid_tracepoints_format(input->describer->tracepoints, event);
-	entry = skid_map_insert(formats, event->index, 0);
-	if (entry)
-		entry->pointer = (void *)format;
-	return format;
+	return skid_describer_format(input->describer, input->worker, input->hit->event);
 }
 
 static uint64_t read_trace(const struct skid_key_input *input)
@@ -310,13 +301,16 @@ const struct skid_key skid_sample_keys[] = {
 	{ "dso_size", NULL, "DSO size", "size of the mapping", EACH_SAMPLE(read_mapping_size, print_decimal, 0, NULL),
 	  .is_number = true, .right_aligned = true },
 	{ "local_weight", NULL, "Local Weight", "weight of one sample", WEIGHT(read_weight, print_decimal) },
-	{ "weight", NULL, "Weight", "the same, shown as the row's sum", WEIGHT(read_weight, print_sum) },
+	{ "weight", NULL, "Weight", "the same, shown as the row's sum", WEIGHT(read_weight, print_sum),
+	  .is_sum = true },
 	{ "local_ins_lat", NULL, "Local INSTR Latency", "instruction latency",
 	  WEIGHT(read_second_weight, print_decimal) },
-	{ "ins_lat", NULL, "INSTR Latency", "the same, as a sum", WEIGHT(read_second_weight, print_sum) },
+	{ "ins_lat", NULL, "INSTR Latency", "the same, as a sum", WEIGHT(read_second_weight, print_sum),
+	  .is_sum = true },
 	{ "local_retire_lat", "local_p_stage_cyc", "Local Retire Latency", "retire latency or pipeline stage cycles",
 	  WEIGHT(read_third_weight, print_decimal) },
-	{ "retire_lat", "p_stage_cyc", "Retire Latency", "the same, as a sum", WEIGHT(read_third_weight, print_sum) },
+	{ "retire_lat", "p_stage_cyc", "Retire Latency", "the same, as a sum", WEIGHT(read_third_weight, print_sum),
+	  .is_sum = true },
 	{ "transaction", NULL, "Transaction", "why a transaction aborted",
 	  EACH_SAMPLE(read_transaction, print_transaction, PERF_SAMPLE_TRANSACTION, "--transaction") },
 	{ "code_page_size", NULL, "Code Page Size", "page size of the code",

@@ -1,5 +1,6 @@
 #include "analyse/table.h"
 
+#include "analyse/description.h"
 #include "analyse/sorter.h"
 
 /* The row of a class of locations, if `context` is the one being summed. */
@@ -10,9 +11,10 @@ struct recent_row {
 struct builder {
 	struct skid_ranking *table;
 	struct skid_classes classes, source_classes;
-	struct skid_intern sample_classes; /* The distinct combinations of the table's sample keys. */
-	uint32_t *values_by_description; /* Where they start, plus one. */
-	bool sums_weights;
+	bool has_parts, has_nodes;
+	uint32_t *values_by_context; /* NULL where each has its description. */
+	SKID_VEC(uint32_t) users; /* How many contexts have each of those values. */
+	uint32_t cell_count;
 	struct skid_map row_by_key;
 	struct recent_row *recent;
 	SKID_VEC(uint32_t) open_ends; /* Where each ancestor of the current node ends. */
@@ -28,65 +30,80 @@ static void builder_cleanup(struct builder *builder)
 {
 	skid_classes_cleanup(&builder->classes);
 	skid_classes_cleanup(&builder->source_classes);
-	skid_intern_cleanup(&builder->sample_classes);
-	free(builder->values_by_description);
+	free(builder->values_by_context);
+	SKID_VEC_FREE(&builder->users);
 	skid_map_cleanup(&builder->row_by_key);
 	free(builder->recent);
 	SKID_VEC_FREE(&builder->open_ends);
 }
 
-/* Gives where the context's values start. Each key has a slot there, which a place key leaves empty. */
-static uint32_t values_of(struct builder *builder, const struct skid_context *context)
+/* Whether no two contexts share rows: the table has all keys that were described, and a section for each event. */
+static bool descriptions_serve(const struct skid_ranking *table)
+{
+	const struct skid_describer *describer = table->describer;
+	size_t matched = 0;
+	for (size_t i = 0; describer && i < table->columns->key_count; i++) {
+		const struct skid_key *key = table->columns->keys[i];
+		if (key->of_sample && (matched == describer->keys.count || describer->keys.items[matched++] != key))
+			return false;
+	}
+	return describer && matched == describer->keys.count &&
+	       describer->input->header->events.count == table->sections->list.count;
+}
+
+static uint32_t own_values_of(struct skid_ranking *table, const struct skid_context *context, struct skid_buf *bytes)
+{
+	bytes->size = 0;
+	for (size_t i = 0; i < table->columns->key_count; i++) {
+		const struct skid_key *key = table->columns->keys[i];
+		if (!key->of_sample)
+			continue;
+		const char *value = skid_describer_find(table->describer, table->profile, context->description, key);
+		skid_buf_add(bytes, value, (size_t)(skid_description_skip(value) - value));
+	}
+	skid_buf_u64(bytes, table->sections->by_event[context->event].section);
+	return bytes->failed ? SKID_NO_ID : skid_intern_add(&table->own_values, bytes->data, bytes->size);
+}
+
+static bool find_values(struct builder *builder)
 {
 	struct skid_ranking *table = builder->table;
-	size_t count = table->columns->key_count;
-	if (!SKID_VEC_RESERVE(&table->values, count + 1))
-		return SKID_NO_ID;
-
-	struct skid_sample_value *values = &table->values.items[table->values.count];
-	struct skid_cursor in = skid_description_cursor(table->profile, context->description);
-	for (size_t i = 0; i < count; i++) {
-		struct skid_value value = { .text = "" };
-		if (table->columns->keys[i]->of_sample)
-			value = skid_description_next(&in);
-		values[i] =
-			(struct skid_sample_value){ *value.text ? skid_intern_string(&table->texts, value.text) : "",
-						    value.number };
-		if (!values[i].text)
-			return SKID_NO_ID;
+	table->values = table->profile->descriptions.by_id.items;
+	if (descriptions_serve(table))
+		return true;
+	size_t count = table->profile->contexts.count;
+	SKID_AUTO(skid_buf) struct skid_buf bytes = { 0 };
+	builder->values_by_context = calloc(count + 1, sizeof(*builder->values_by_context));
+	for (size_t i = 0; builder->values_by_context && i < count; i++) {
+		uint32_t id = own_values_of(table, &table->profile->contexts.items[i], &bytes);
+		if (id == SKID_NO_ID || (id == builder->users.count && !SKID_VEC_PUSH(&builder->users, 0)))
+			return false;
+		builder->users.items[id]++;
+		builder->values_by_context[i] = id;
 	}
-	/* Descriptions are distinct already, unless they go on with keys that are only summed. */
-	uint32_t *known = &builder->values_by_description[context->description];
-	if (!*known && builder->sums_weights)
-		*known = (uint32_t)((size_t)skid_intern_add(&builder->sample_classes, values, count * sizeof(*values)) *
-					    count +
-				    1);
-	else if (!*known)
-		*known = (uint32_t)table->values.count + 1;
-	if (*known - 1 > table->values.count || table->values.count + count >= UINT32_MAX)
-		return SKID_NO_ID;
-	table->values.count += *known - 1 == table->values.count ? count : 0;
-	return *known - 1;
+	skid_intern_seal(&table->own_values);
+	table->values = table->own_values.by_id.items;
+	return builder->values_by_context;
 }
 
 static uint32_t new_row(struct builder *builder, uint32_t location)
 {
 	struct skid_ranking *table = builder->table;
 	size_t series = table->sections->list.items[builder->place.section].series_count;
-	struct skid_row row = {
-		.section = builder->place.section,
-		.values = builder->values,
-		.location = location,
-		.cells = (uint32_t)table->cells.count,
-		.depth = UINT32_MAX,
-		.stacks.first = SKID_NO_ID,
-		.frames.first = SKID_NO_ID,
-	};
-	if (table->cells.count + series >= UINT32_MAX || !SKID_VEC_RESERVE(&table->cells, series) ||
+	size_t words = series * table->words_a_cell;
+	struct skid_row row = { builder->place.section, builder->values, location, .cells = builder->cell_count,
+				.depth = UINT32_MAX };
+	if (builder->cell_count + series >= UINT32_MAX || !SKID_VEC_RESERVE(&table->cell_words, words) ||
 	    !SKID_VEC_PUSH(&table->rows, row))
 		return SKID_NO_ID;
-	memset(&table->cells.items[table->cells.count], 0, series * sizeof(*table->cells.items));
-	table->cells.count += series;
+	memset(&table->cell_words.items[table->cell_words.count], 0, words * sizeof(*table->cell_words.items));
+	table->cell_words.count += words;
+	builder->cell_count += (uint32_t)series;
+	while (builder->has_nodes && table->row_nodes.count <= row.cells) {
+		struct skid_row_nodes none = { .stacks.first = SKID_NO_ID, .frames.first = SKID_NO_ID };
+		if (!SKID_VEC_PUSH(&table->row_nodes, none))
+			return SKID_NO_ID;
+	}
 	return (uint32_t)table->rows.count - 1;
 }
 
@@ -94,8 +111,7 @@ static uint32_t find_row(struct builder *builder, uint32_t location, uint64_t cl
 {
 	if (!builder->has_siblings)
 		return new_row(builder, location);
-	struct skid_map_entry *entry =
-		skid_map_insert(&builder->row_by_key, (uint64_t)builder->place.section << 32 | builder->values, class);
+	struct skid_map_entry *entry = skid_map_insert(&builder->row_by_key, builder->values, class);
 	if (entry && !entry->number)
 		entry->number = new_row(builder, location) + 1;
 	return entry ? (uint32_t)entry->number - 1 : SKID_NO_ID;
@@ -111,12 +127,21 @@ SKID_INLINE struct skid_row *row_at(struct builder *builder, uint32_t location)
 	return recent->row == SKID_NO_ID ? NULL : &builder->table->rows.items[recent->row];
 }
 
-static void add_self(struct skid_cell *cell, struct skid_weight weight, unsigned cpumode)
+static struct skid_cell *cell_of(const struct builder *builder, const struct skid_row *row)
+{
+	return (struct skid_cell *)skid_row_cell(builder->table, row, builder->place.series);
+}
+
+static void add_self(const struct builder *builder, struct skid_cell *cell, struct skid_weight weight, unsigned cpumode)
 {
 	skid_weight_add(&cell->self, weight);
-	cell->kernel += cpumode == PERF_RECORD_MISC_KERNEL ? weight.period : 0;
-	cell->guest_kernel += cpumode == PERF_RECORD_MISC_GUEST_KERNEL ? weight.period : 0;
-	cell->guest_user += cpumode == PERF_RECORD_MISC_GUEST_USER ? weight.period : 0;
+	if (!builder->has_parts)
+		return;
+	cell->parts->kernel += cpumode == PERF_RECORD_MISC_KERNEL ? weight.period : 0;
+	cell->parts->guest_kernel += cpumode == PERF_RECORD_MISC_GUEST_KERNEL ? weight.period : 0;
+	cell->parts->guest_user += cpumode == PERF_RECORD_MISC_GUEST_USER ? weight.period : 0;
+	for (size_t i = 0; i < SKID_WEIGHT_PARTS; i++)
+		cell->parts->weights[i] += builder->weights[i] * weight.samples;
 }
 
 static bool add_frame(struct builder *builder, uint32_t id, bool link)
@@ -130,15 +155,15 @@ static bool add_frame(struct builder *builder, uint32_t id, bool link)
 		return false;
 
 	/* A frame inside another of the same row is recursion, and its samples have been counted. */
-	if (id >= row->counted_until) {
-		skid_weight_add(&table->cells.items[row->cells + builder->place.series].total,
-				skid_node_total(table->profile, id));
-		row->counted_until = node->end;
+	struct skid_row_nodes *own = &table->row_nodes.items[row->cells];
+	if (id >= own->counted_until) {
+		skid_weight_add(&cell_of(builder, row)->total, skid_node_total(table->profile, id));
+		own->counted_until = node->end;
 		row->depth = SKID_MIN(row->depth, (uint32_t)builder->open_ends.count);
 	}
 	if (link) {
-		*(row->frames.first == SKID_NO_ID ? &row->frames.first : &table->next_frame[row->frames.last]) = id;
-		row->frames.last = id;
+		*(own->frames.first == SKID_NO_ID ? &own->frames.first : &table->next_frame[own->frames.last]) = id;
+		own->frames.last = id;
 		table->next_frame[id] = SKID_NO_ID;
 	}
 	return true;
@@ -153,16 +178,16 @@ static bool add_stack(struct builder *builder, uint32_t id, bool link)
 	if (!row)
 		return false;
 
-	struct skid_cell *cell = &table->cells.items[row->cells + builder->place.series];
-	add_self(cell, skid_node_self(table->profile, id), location->cpumode);
-	for (size_t i = 0; i < SKID_WEIGHT_PARTS; i++)
-		cell->weights[i] += builder->weights[i] * skid_node_self(table->profile, id).samples;
-	if (id >= row->counted_until)
-		skid_weight_add(&cell->total, skid_node_self(table->profile, id));
+	struct skid_cell *cell = cell_of(builder, row);
+	struct skid_weight self = skid_node_self(table->profile, id);
+	add_self(builder, cell, self, location->cpumode);
+	if (!builder->has_nodes || id >= skid_row_nodes(table, row)->counted_until)
+		skid_weight_add(&cell->total, self);
 	if (link) {
-		bool empty = row->stacks.first == SKID_NO_ID;
-		*(empty ? &row->stacks.first : &table->next_stack[nodes[row->stacks.last].stacks_before]) = id;
-		row->stacks.last = id;
+		struct skid_row_nodes *own = &table->row_nodes.items[row->cells];
+		bool empty = own->stacks.first == SKID_NO_ID;
+		*(empty ? &own->stacks.first : &table->next_stack[nodes[own->stacks.last].stacks_before]) = id;
+		own->stacks.last = id;
 		table->next_stack[nodes[id].stacks_before] = SKID_NO_ID;
 	}
 	return true;
@@ -182,9 +207,9 @@ static bool add_pair(struct builder *builder, uint32_t id)
 	if (index == SKID_NO_ID)
 		return false;
 	struct skid_row *row = &table->rows.items[index];
-	struct skid_cell *cell = &table->cells.items[row->cells + builder->place.series];
+	struct skid_cell *cell = cell_of(builder, row);
 	row->source = source;
-	add_self(cell, skid_node_self(table->profile, id), locations[target].cpumode);
+	add_self(builder, cell, skid_node_self(table->profile, id), locations[target].cpumode);
 	cell->total = cell->self;
 	return true;
 }
@@ -205,13 +230,6 @@ static bool add_context(struct builder *builder, const struct skid_context *cont
 	const struct skid_ranking *table = builder->table;
 	const struct skid_node *nodes = table->profile->nodes;
 	bool link = table->options.link_nodes && !builder->place.series;
-	for (size_t i = 0; i < SKID_WEIGHT_PARTS; i++) {
-		const struct skid_key *key = table->columns->summed[i];
-		if (key)
-			builder->weights[i] =
-				skid_describer_value(table->describer, table->profile, context->description, key)
-					.number;
-	}
 	for (uint32_t id = context->root + 1; id < nodes[context->root].end; id++) {
 		if (table->options.hide_unresolved && !table->profile->locations.items[nodes[id].location].function)
 			continue;
@@ -223,31 +241,40 @@ static bool add_context(struct builder *builder, const struct skid_context *cont
 	return true;
 }
 
+static void start_context(struct builder *builder, uint32_t index)
+{
+	const struct skid_ranking *table = builder->table;
+	const struct skid_context *context = &table->profile->contexts.items[index];
+	builder->context = index + 1;
+	builder->values = builder->values_by_context ? builder->values_by_context[index] : context->description;
+	builder->place = table->sections->by_event[context->event];
+	builder->has_siblings = builder->values_by_context && builder->users.items[builder->values] > 1;
+	for (size_t i = 0; builder->has_parts && i < SKID_WEIGHT_PARTS; i++) {
+		const struct skid_key *key = table->columns->summed[i];
+		if (key)
+			builder->weights[i] =
+				skid_describer_value(table->describer, table->profile, context->description, key)
+					.number;
+	}
+}
+
 /* Contexts are in the order of their roots, so the nodes are visited in preorder. */
 static bool add_contexts(struct builder *builder)
 {
-	const struct skid_ranking *table = builder->table;
-	const struct skid_context *contexts = table->profile->contexts.items;
-	size_t count = table->profile->contexts.count;
-	SKID_AUTO(skid_heap) uint32_t *values = calloc(count + 1, sizeof(*values));
-	SKID_AUTO(skid_map) struct skid_map users = { 0 };
-	for (size_t i = 0; values && i < count; i++) {
-		values[i] = values_of(builder, &contexts[i]);
-		struct skid_map_entry *entry =
-			skid_map_insert(&users, table->sections->by_event[contexts[i].event].section, values[i]);
-		if (values[i] == SKID_NO_ID || !entry)
-			return false;
-		entry->number++;
-	}
-	for (uint32_t i = 0; values && i < count; i++) {
-		builder->context = i + 1;
-		builder->values = values[i];
-		builder->place = table->sections->by_event[contexts[i].event];
-		builder->has_siblings = skid_map_find(&users, builder->place.section, values[i])->number > 1;
-		if (!(skid_view_has_pairs(table->columns->view) ? add_pairs : add_context)(builder, &contexts[i]))
+	struct skid_ranking *table = builder->table;
+	/* Where there are many, each is a row or so, and growing would move them all. */
+	size_t least = builder->values_by_context ? builder->users.count : table->profile->contexts.count;
+	if (!SKID_VEC_RESERVE(&table->rows, least + least / 2) ||
+	    !SKID_VEC_RESERVE(&table->cell_words, (least + least / 2) * table->words_a_cell))
+		return false;
+	for (uint32_t i = 0; i < table->profile->contexts.count; i++) {
+		start_context(builder, i);
+		const struct skid_context *context = &table->profile->contexts.items[i];
+		if (!(skid_view_has_pairs(table->columns->view) ? add_pairs(builder, context)
+								: add_context(builder, context)))
 			return false;
 	}
-	return values;
+	return true;
 }
 
 struct skid_value skid_row_value(const struct skid_ranking *table, const struct skid_row *row,
@@ -255,104 +282,18 @@ struct skid_value skid_row_value(const struct skid_ranking *table, const struct 
 {
 	if (key->of_place)
 		return key->of_place(skid_row_key_location(table, row, key));
-	size_t index = 0;
-	while (table->columns->keys[index] != key)
-		index++;
-	const struct skid_sample_value *value = &table->values.items[row->values + index];
-	return (struct skid_value){ value->text, .number = value->number };
-}
-
-enum {
-	RANKED_KEYS = 5
-};
-
-/* A row in integers alone, each key by its rank. */
-struct ranked_row {
-	uint64_t figure;
-	uint32_t section, index;
-	uint32_t ranks[RANKED_KEYS];
-};
-
-struct ranked_value {
-	struct skid_value value;
-	uint32_t index;
-};
-
-static int compare_ranked_values(const void *left, const void *right)
-{
-	return skid_value_compare(left, right);
-}
-
-static int compare_ranked_rows(const void *left, const void *right)
-{
-	const struct ranked_row *a = left, *b = right;
-	if (a->section != b->section || a->figure != b->figure)
-		return a->section != b->section ? SKID_COMPARE(a->section, b->section)
-						: SKID_COMPARE(b->figure, a->figure);
-	size_t i = 0;
-	while (i + 1 < RANKED_KEYS && a->ranks[i] == b->ranks[i])
-		i++;
-	return SKID_COMPARE(a->ranks[i], b->ranks[i]);
-}
-
-static bool rank_by_key(const struct skid_ranking *table, const struct skid_key *key, struct ranked_row *rows,
-			size_t column)
-{
-	size_t count = key->of_place ? table->profile->locations.count : table->values.count, distinct = 0;
-	SKID_AUTO(skid_heap) struct ranked_value *values = calloc(count, sizeof(*values));
-	SKID_AUTO(skid_heap) uint32_t *ranks = calloc(count, sizeof(*ranks));
-	if (!values || !ranks)
-		return false;
-	SKID_VEC_EACH(row, &table->rows) {
-		uint32_t index = !key->of_place ? row->values : key->at_source ? row->source : row->location;
-		if (!ranks[index]++)
-			values[distinct++] = (struct ranked_value){ skid_row_value(table, row, key), index };
-		rows[row - table->rows.items].ranks[column] = index;
-	}
-	qsort(values, distinct, sizeof(*values), compare_ranked_values);
-	for (uint32_t i = 0, rank = 0; i < distinct; i++) {
-		rank += i && skid_value_compare(&values[i - 1].value, &values[i].value);
-		ranks[values[i].index] = rank;
-	}
-	for (size_t i = 0; i < table->rows.count; i++)
-		rows[i].ranks[column] = ranks[rows[i].ranks[column]];
-	return true;
-}
-
-/* Pairs far outnumber their ends, so each key's values are ordered once. False if the table is not of that shape. */
-static bool sort_by_ranks(struct skid_ranking *table)
-{
-	const struct skid_column_list *columns = &table->columns->order;
-	size_t count = table->rows.count, keys = table->columns->key_count;
-	bool fits = skid_view_has_pairs(table->columns->view) && columns->items[0].metric && keys <= RANKED_KEYS &&
-		    table->sections->series_count == table->sections->list.count;
-	for (size_t i = 1; i <= keys; i++)
-		fits = fits && i < columns->count && columns->items[i].key;
-	SKID_AUTO(skid_heap) struct ranked_row *ranked = fits ? calloc(count, sizeof(*ranked)) : NULL;
-	SKID_AUTO(skid_heap) struct skid_row *sorted = fits ? calloc(table->rows.capacity, sizeof(*sorted)) : NULL;
-	if (!ranked || !sorted)
-		return false;
-	for (uint32_t i = 0; i < count; i++) {
-		const struct skid_row *row = &table->rows.items[i];
-		ranked[i] = (struct ranked_row){ columns->items[0].metric->of(skid_row_cell(table, row, 0)),
-						 row->section, .index = i };
-	}
-	for (size_t i = 0; i < keys; i++) {
-		if (!rank_by_key(table, columns->items[i + 1].key, ranked, i))
-			return false;
-	}
-	qsort(ranked, count, sizeof(*ranked), compare_ranked_rows);
-	for (size_t i = 0; i < count; i++)
-		sorted[i] = table->rows.items[ranked[i].index];
-	free(table->rows.items);
-	table->rows.items = SKID_TAKE(sorted);
-	return true;
+	const char *value = table->values[row->values].text;
+	for (const struct skid_key *const *earlier = table->columns->keys; *earlier != key; earlier++)
+		value = (*earlier)->of_sample ? skid_description_skip(value) : value;
+	return skid_description_value(value);
 }
 
 static bool is_shown(const struct skid_ranking *table, const struct skid_row *row, const struct skid_key *parent)
 {
 	if (parent && !strcmp(skid_row_value(table, row, parent).text, "[other]"))
 		return false;
+	if (table->options.min_percent <= 0)
+		return true;
 	const struct skid_section *section = &table->sections->list.items[row->section];
 	for (size_t i = 0; i < section->series_count; i++) {
 		uint64_t period = skid_row_cell(table, row, i)->total.period;
@@ -376,7 +317,7 @@ static bool keep_and_sort_rows(struct skid_ranking *table)
 	table->rows.count = kept;
 	for (size_t i = 0; i < table->sections->list.count; i++)
 		table->section_starts[i + 1] += table->section_starts[i];
-	return !kept || sort_by_ranks(table) || skid_ranking_sort(table);
+	return !kept || skid_ranking_sort(table);
 }
 
 static struct skid_error *classify(const struct skid_ranking *table, bool at_source, struct skid_classes *classes)
@@ -404,10 +345,13 @@ struct skid_error *skid_ranking_build(struct skid_ranking *table)
 		if (!table->next_frame || !table->next_stack)
 			return skid_error_nomem();
 	}
-	builder.values_by_description = calloc(profile->descriptions.by_id.count + 1, sizeof(uint32_t));
-	for (size_t i = 0; i < SKID_WEIGHT_PARTS; i++)
-		builder.sums_weights |= table->columns->summed[i] != NULL;
-	if (!builder.recent || !builder.values_by_description || !table->section_starts || !add_contexts(&builder))
+	builder.has_nodes = table->options.children || table->options.link_nodes;
+	for (size_t i = 0; i < table->columns->order.count; i++)
+		builder.has_parts |=
+			table->columns->order.items[i].metric && table->columns->order.items[i].metric->reads_parts;
+	table->words_a_cell =
+		(sizeof(struct skid_cell) + builder.has_parts * sizeof(struct skid_cell_parts)) / sizeof(uint64_t);
+	if (!builder.recent || !table->section_starts || !find_values(&builder) || !add_contexts(&builder))
 		return skid_error_nomem();
 	return keep_and_sort_rows(table) ? NULL : skid_error_nomem();
 }
@@ -415,9 +359,9 @@ struct skid_error *skid_ranking_build(struct skid_ranking *table)
 void skid_ranking_cleanup(struct skid_ranking *table)
 {
 	SKID_VEC_FREE(&table->rows);
-	SKID_VEC_FREE(&table->cells);
-	SKID_VEC_FREE(&table->values);
-	skid_intern_cleanup(&table->texts);
+	SKID_VEC_FREE(&table->cell_words);
+	skid_intern_cleanup(&table->own_values);
+	SKID_VEC_FREE(&table->row_nodes);
 	free(table->section_starts);
 	free(table->next_frame);
 	free(table->next_stack);
@@ -435,13 +379,8 @@ void skid_ranking_want_names(const struct skid_ranking *table, struct skid_names
 void skid_row_print_key(struct skid_buf *out, const struct skid_ranking *table, const struct skid_row *row,
 			const struct skid_key *key, const struct skid_names *names, bool full_paths)
 {
-	struct skid_key_output output = {
-		.value = skid_row_value(table, row, key),
-		.location = skid_row_key_location(table, row, key),
-		.names = names,
-		.describer = table->describer,
-		.samples = key->scope == SKID_SCOPE_SAMPLE ? skid_row_cell(table, row, 0)->self.samples : 0,
-		.full_paths = full_paths,
-	};
+	struct skid_key_output output = skid_row_output(table, row, key, skid_row_value(table, row, key));
+	output.names = names;
+	output.full_paths = full_paths;
 	key->print(out, &output);
 }

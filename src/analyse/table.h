@@ -9,22 +9,19 @@ struct skid_node_list {
 	uint32_t first, last;
 };
 
-/** What a sample key said. Equal texts have equal addresses. */
-struct skid_sample_value {
-	const char *text;
-	uint64_t number;
-};
-
 struct skid_row {
 	uint32_t section;
-	uint32_t values; /* Its sample keys' values start here, in the table's. */
+	uint32_t values; /* An index in the table's. */
 	uint32_t location; /* One of those that it sums. */
 	uint32_t source; /* Likewise, for the start of a branch or block. */
-	uint32_t cells; /* Likewise; it has one for each series of its section. */
+	uint32_t cells; /* The first of its own in the table's; it has one for each series of its section. */
 	uint32_t depth; /* Of its outermost frame in any stack. */
-	uint32_t counted_until; /* Used while summing. */
-	/* For the section's first series: where its own samples end, and, with children, all its frames. */
+};
+
+/** For the section's first series: where a row's own samples end, and, with children, all its frames. */
+struct skid_row_nodes {
 	struct skid_node_list stacks, frames;
+	uint32_t counted_until; /* Used while summing. */
 };
 
 struct skid_ranking_options {
@@ -45,9 +42,11 @@ struct skid_ranking {
 
 	SKID_VEC(struct skid_row) rows; /* Those that are shown, section by section. */
 	size_t *section_starts; /* Indices in `rows`; one more ends the last section. */
-	SKID_VEC(struct skid_cell) cells;
-	SKID_VEC(struct skid_sample_value) values;
-	struct skid_intern texts;
+	SKID_VEC(uint64_t) cell_words;
+	size_t words_a_cell;
+	const struct skid_interned *values; /* Of the sample keys, in the columns' order, as description.h has them. */
+	struct skid_intern own_values; /* Holds them, unless the profile's descriptions serve. */
+	SKID_VEC(struct skid_row_nodes) row_nodes; /* By a row's `cells`; only with children or link_nodes. */
 	uint32_t *next_frame; /* By node. */
 	uint32_t *next_stack; /* By a node's stacks_before. */
 };
@@ -58,7 +57,12 @@ void skid_ranking_cleanup(struct skid_ranking *table);
 static inline const struct skid_cell *skid_row_cell(const struct skid_ranking *table, const struct skid_row *row,
 						    size_t series)
 {
-	return &table->cells.items[row->cells + series];
+	return (const struct skid_cell *)&table->cell_words.items[(row->cells + series) * table->words_a_cell];
+}
+
+static inline const struct skid_row_nodes *skid_row_nodes(const struct skid_ranking *table, const struct skid_row *row)
+{
+	return &table->row_nodes.items[row->cells];
 }
 
 static inline const struct skid_location *skid_row_location(const struct skid_ranking *table,
@@ -86,6 +90,14 @@ struct skid_value skid_row_value(const struct skid_ranking *table, const struct 
 
 /** Announces each function that the rows show. */
 void skid_ranking_want_names(const struct skid_ranking *table, struct skid_names *names);
+
+/** What @key, whose value for @row is known, may use to print it. */
+static inline struct skid_key_output skid_row_output(const struct skid_ranking *table, const struct skid_row *row,
+						     const struct skid_key *key, struct skid_value value)
+{
+	return (struct skid_key_output){ value, skid_row_key_location(table, row, key), .describer = table->describer,
+					 .samples = key->is_sum ? skid_row_cell(table, row, 0)->self.samples : 0 };
+}
 
 /** Appends what @key shows for @row. */
 void skid_row_print_key(struct skid_buf *out, const struct skid_ranking *table, const struct skid_row *row,

@@ -1,8 +1,10 @@
 #include "base/arena.h"
 
+#include "base/pages.h"
+
 enum {
 	SMALLEST_CHUNK = 1 << 10,
-	LARGEST_CHUNK = 1 << 20
+	LARGEST_CHUNK = (4 << 20) - 128 /* With its header, a whole number of huge pages. */
 };
 
 struct skid_arena_chunk {
@@ -18,7 +20,7 @@ void *skid_arena_alloc(struct skid_arena *arena, size_t size)
 	if (size > arena->left) {
 		size_t usual = SKID_MIN(arena->total + SMALLEST_CHUNK, LARGEST_CHUNK);
 		size_t capacity = SKID_MAX(size, usual);
-		struct skid_arena_chunk *chunk = calloc(1, sizeof(*chunk) + capacity);
+		struct skid_arena_chunk *chunk = skid_big_calloc(1, sizeof(*chunk) + capacity);
 		if (!chunk)
 			return NULL;
 		chunk->previous = arena->chunks;

@@ -32,6 +32,18 @@ void skid_buf_fill(struct skid_buf *buf, char character, size_t count)
 	}
 }
 
+void skid_buf_pad(struct skid_buf *buf, size_t start, size_t width, bool left)
+{
+	size_t length = buf->size - start;
+	if (length >= width)
+		return;
+	skid_buf_fill(buf, ' ', width - length);
+	if (left || buf->failed)
+		return;
+	memmove(buf->data + start + width - length, buf->data + start, length);
+	memset(buf->data + start, ' ', width - length);
+}
+
 void skid_buf_printf(struct skid_buf *buf, const char *format, ...)
 {
 	size_t needed = 0;

@@ -54,6 +54,8 @@ SKID_INLINE void skid_buf_u64(struct skid_buf *buf, uint64_t value)
 }
 
 void skid_buf_fill(struct skid_buf *buf, char character, size_t count);
+/** Pads what was appended from @start on with spaces, to @width. With @left they follow it. */
+void skid_buf_pad(struct skid_buf *buf, size_t start, size_t width, bool left);
 void skid_buf_printf(struct skid_buf *buf, const char *format, ...) SKID_PRINTF(2);
 
 /* Numbers as text, padded on the left with @pad to at least @width. Much faster than printf. */

@@ -4,68 +4,108 @@
 #include <xxhash.h>
 
 #include "base/hash.h"
+#include "base/pages.h"
 
 uint64_t skid_hash_bytes(const void *data, size_t size)
 {
 	return XXH3_64bits(data, size);
 }
 
-static uint32_t *slot_of(const struct skid_intern *table, const void *data, size_t size, uint32_t hash)
+/* A slot holds an id plus one and, in the bits that ids leave free, those of its hash: few probes read an entry. */
+static uint32_t id_mask(const struct skid_intern *table)
 {
-	for (size_t index = hash;; index++) {
-		uint32_t *slot = &table->slots[index & (table->slot_count - 1)];
+	return (uint32_t)(table->slot_count - 1);
+}
+
+SKID_INLINE uint32_t *slot_of(const struct skid_intern *table, const void *data, size_t size, uint32_t hash)
+{
+	uint32_t mask = id_mask(table);
+	for (uint32_t index = hash;; index++) {
+		uint32_t *slot = &table->slots[index & mask];
 		if (!*slot)
 			return slot;
-		const struct skid_interned *entry = &table->by_id.items[*slot - 1];
-		if (entry->hash == hash && entry->size == size && (!size || !memcmp(entry->text, data, size)))
+		if ((*slot ^ hash) & ~mask)
+			continue;
+		const struct skid_interned *entry = &table->by_id.items[(*slot & mask) - 1];
+		if (entry->size == size && (!size || !memcmp(entry->text, data, size)))
 			return slot;
 	}
 }
 
-static bool grow(struct skid_intern *table)
+static SKID_COLD bool grow(struct skid_intern *table)
 {
 	size_t slot_count = table->slot_count ? table->slot_count * 2 : 64;
-	uint32_t *slots = calloc(slot_count, sizeof(*slots));
+	uint32_t *slots = table->by_id.count < INT32_MAX ? skid_big_calloc(slot_count, sizeof(*slots)) : NULL;
 	if (!slots)
 		return false;
-	for (uint32_t id = 0; id < table->by_id.count; id++) {
-		size_t index = table->by_id.items[id].hash;
-		while (slots[index & (slot_count - 1)])
-			index++;
-		slots[index & (slot_count - 1)] = id + 1;
-	}
 	free(table->slots);
 	table->slots = slots;
 	table->slot_count = slot_count;
+	uint32_t mask = id_mask(table);
+	for (uint32_t id = 0; id < table->by_id.count; id++) {
+		uint32_t hash = table->by_id.items[id].hash, index = hash;
+		while (slots[index & mask])
+			index++;
+		slots[index & mask] = (hash & ~mask) | (id + 1);
+	}
 	return true;
 }
 
-uint32_t skid_intern_add(struct skid_intern *table, const void *data, size_t size)
+SKID_INLINE uint32_t add(struct skid_intern *table, const void *data, size_t size, uint32_t hash)
 {
 	if (size >= UINT32_MAX || (table->by_id.count * 2 >= table->slot_count && !grow(table)))
 		return SKID_NO_ID;
-	uint32_t hash = (uint32_t)skid_hash_bytes(data, size);
 	uint32_t *slot = slot_of(table, data, size, hash);
 	if (!*slot) {
 		struct skid_interned entry = { skid_arena_copy(&table->arena, data, size), (uint32_t)size, hash };
 		if (!entry.text || !SKID_VEC_PUSH(&table->by_id, entry))
 			return SKID_NO_ID;
-		*slot = (uint32_t)table->by_id.count;
+		*slot = (hash & ~id_mask(table)) | (uint32_t)table->by_id.count;
 	}
-	return *slot - 1;
+	return (*slot & id_mask(table)) - 1;
+}
+
+uint32_t skid_intern_add(struct skid_intern *table, const void *data, size_t size)
+{
+	return add(table, data, size, (uint32_t)skid_hash_bytes(data, size));
+}
+
+uint32_t skid_intern_add_copy(struct skid_intern *table, const struct skid_interned *entry)
+{
+	return add(table, entry->text, entry->size, entry->hash);
+}
+
+void skid_intern_prefetch(const struct skid_intern *table, const struct skid_interned *entry)
+{
+	if (table->slot_count)
+		__builtin_prefetch(&table->slots[entry->hash & id_mask(table)]);
 }
 
 uint32_t skid_intern_find(const struct skid_intern *table, const void *data, size_t size)
 {
 	if (!table->slot_count)
 		return SKID_NO_ID;
-	return *slot_of(table, data, size, (uint32_t)skid_hash_bytes(data, size)) - 1;
+	return (*slot_of(table, data, size, (uint32_t)skid_hash_bytes(data, size)) & id_mask(table)) - 1;
 }
 
 const char *skid_intern_string(struct skid_intern *table, const char *text)
 {
 	uint32_t id = skid_intern_add(table, text, strlen(text));
 	return id == SKID_NO_ID ? NULL : table->by_id.items[id].text;
+}
+
+void skid_intern_clear(struct skid_intern *table)
+{
+	table->by_id.count = 0;
+	if (table->slots)
+		memset(table->slots, 0, table->slot_count * sizeof(*table->slots));
+	skid_arena_cleanup(&table->arena);
+}
+
+void skid_intern_seal(struct skid_intern *table)
+{
+	free(SKID_TAKE(table->slots));
+	table->slot_count = 0;
 }
 
 void skid_intern_cleanup(struct skid_intern *table)

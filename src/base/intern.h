@@ -13,15 +13,22 @@ struct skid_interned {
 
 struct skid_intern {
 	SKID_VEC(struct skid_interned) by_id;
-	uint32_t *slots; /* id + 1, or 0. */
+	uint32_t *slots;
 	size_t slot_count;
 	struct skid_arena arena;
 };
 
 /** Ids count up from 0. SKID_NO_ID when out of memory. */
 uint32_t skid_intern_add(struct skid_intern *table, const void *data, size_t size);
+/** The same for an entry of another table, whose hash is known. Prefetch it some calls ahead. */
+uint32_t skid_intern_add_copy(struct skid_intern *table, const struct skid_interned *entry);
+void skid_intern_prefetch(const struct skid_intern *table, const struct skid_interned *entry);
 /** SKID_NO_ID when absent. */
 uint32_t skid_intern_find(const struct skid_intern *table, const void *data, size_t size);
 /** The table's copy of @text, so that equal strings have equal addresses. NULL when out of memory. */
 const char *skid_intern_string(struct skid_intern *table, const char *text);
+/** Empties the table, which stays as large as it was. */
+void skid_intern_clear(struct skid_intern *table);
+/** Frees the index. Only `by_id` may be used afterwards. */
+void skid_intern_seal(struct skid_intern *table);
 void skid_intern_cleanup(struct skid_intern *table);

@@ -5,6 +5,8 @@ skid_sources += files(
   'file.c',
   'intern.c',
   'map.c',
+  'pages.c',
+  'radix.c',
   'parallel_text.c',
   'rows.c',
   'text.c',

@@ -1,5 +1,7 @@
 #include "base/vec.h"
 
+#include "base/pages.h"
+
 bool skid_vec_grow(void *items_address, size_t *capacity, size_t count, size_t extra, size_t item_size)
 {
 	size_t needed;
@@ -9,7 +11,7 @@ bool skid_vec_grow(void *items_address, size_t *capacity, size_t count, size_t e
 
 	void *items;
 	memcpy(&items, items_address, sizeof(items));
-	items = reallocarray(items, wanted, item_size);
+	items = skid_big_realloc(items, wanted, item_size);
 	if (!items)
 		return false;
 	memcpy(items_address, &items, sizeof(items));

@@ -44,6 +44,7 @@ static struct skid_analysis_options analysis_options(const struct cli_report_set
 	};
 	if (layout->columns.view == SKID_VIEW_BRANCH_HISTORY)
 		result.detail |= SKID_DETAIL_OFFSET | SKID_DETAIL_SITE;
+	result.only_columns = settings->wants_table && !layout->table.hide_unresolved;
 	result.columns.children = !layout->no_children;
 	result.columns.memory = settings->memory;
 	result.columns.samples |= settings->memory;

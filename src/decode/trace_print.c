@@ -190,18 +190,6 @@ static void print_integer(struct skid_buf *out, const struct skid_print_step *st
 		skid_buf_decimal(out, value, digits, '0');
 }
 
-static void pad(struct skid_buf *out, size_t start, size_t width, bool left)
-{
-	size_t length = out->size - start;
-	if (length >= width)
-		return;
-	skid_buf_fill(out, ' ', width - length);
-	if (left || out->failed)
-		return;
-	memmove(out->data + start + width - length, out->data + start, length);
-	memset(out->data + start, ' ', width - length);
-}
-
 static int amount_of(const struct printer *printer, const struct skid_expr *value, int otherwise)
 {
 	int amount = value ? (int)value_of(printer, value) : otherwise;
@@ -231,7 +219,8 @@ static void print_conversion(const struct printer *printer, const struct skid_pr
 	} else {
 		print_integer(out, step, value_of(printer, step->value), width, precision);
 	}
-	pad(out, start, width, left);
+	if (width)
+		skid_buf_pad(out, start, width, left);
 }
 
 static void print_fields(struct skid_buf *out, const struct skid_trace_format *format, struct skid_bytes raw)

@@ -162,6 +162,11 @@ static const struct skid_trace_format *parse_source(struct skid_tracepoints *tra
 	if (!format)
 		return NULL;
 	format->system = source->system;
+	format->unprinted = print && strstr(print, "common_") ? 0 : SIZE_MAX;
+	for (size_t i = 0; i < format->field_count; i++) {
+		if (!format->fields[i].is_common)
+			format->unprinted = SKID_MIN(format->unprinted, format->fields[i].offset);
+	}
 	if (print)
 		format->print = skid_print_format_compile(print + strlen(PRINT_LABEL), format, &tracepoints->machine,
 							  &tracepoints->arena);

@@ -28,6 +28,8 @@ struct skid_trace_format {
 	const char *system, *name;
 	const struct skid_trace_field *fields;
 	size_t field_count;
+	size_t unprinted; /* How many bytes at the start of a payload only common fields have, if its text shows none.
+			   */
 	const struct skid_print_format *print; /* NULL if only the kernel could run it. */
 };
 

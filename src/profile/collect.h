@@ -38,18 +38,25 @@ struct skid_collect_options {
 	bool by_latency; /* A sample's period is its latency, or 1 if it has none. */
 	unsigned detail; /* enum skid_detail */
 	bool with_moments; /* For the view of samples. Memory then follows their number too. */
+	bool without_places; /* Of the place of a sample that has no stack, only the cpumode is wanted. */
 	struct skid_selection *filter; /* Unlike the input's own, what it drops is counted. May be NULL. */
 
 	void *context;
 	enum skid_scope scope;
 	bool by_source; /* Descriptions also depend on the data source. */
+	bool ignores_task; /* They do not depend on the task, nor, with SKID_SCOPE_PAYLOAD, on the CPU. */
+	/* With SKID_SCOPE_PAYLOAD, how many bytes at the start of the raw field are not read. May be NULL. */
+	size_t (*unread_bytes)(void *context, unsigned worker, const struct skid_hit *hit);
 	/* Appends the bytes that set this sample's context apart. Called as a consumer's `sample` is; may be NULL. */
 	void (*describe)(void *context, unsigned worker, struct skid_resolver *resolver, const struct skid_hit *hit,
 			 struct skid_buf *out);
 };
 
 /** Whether the samples of @event carry callers in any form. */
-bool skid_event_has_stacks(const struct skid_recorded_event *event);
+static inline bool skid_event_has_stacks(const struct skid_recorded_event *event)
+{
+	return event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
+}
 
 /**
  * Runs @input, which must outlive the profile. Memory follows the distinct stacks, not the samples.

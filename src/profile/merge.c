@@ -1,5 +1,11 @@
 #include "profile/merge.h"
 
+#include "base/pages.h"
+
+enum {
+	CONTEXTS_AHEAD = 16
+};
+
 /* As it is merged, a raw node's offset is overwritten by the id of its place, then by that and its merged node. */
 static uint32_t place_of(const struct skid_raw_node *node)
 {
@@ -11,22 +17,32 @@ static uint32_t merged_node_of(const struct skid_raw_node *node)
 	return (uint32_t)(node->offset >> 32);
 }
 
-static uint32_t root_of(struct skid_merger *merger, const struct skid_interned *raw_context)
+/* A new context gets its root with its first node, so that the two are neighbours. */
+static uint32_t context_of(struct skid_profile *profile, const struct skid_interned *raw)
 {
+	uint32_t id = skid_intern_add_copy(&profile->descriptions, raw);
+	if (id != profile->contexts.count)
+		return id;
+	uint64_t event = *(const skid_u64 *)(raw->text + raw->size - SKID_DESCRIPTION_TAIL);
+	return SKID_VEC_PUSH(&profile->contexts, (struct skid_context){ (uint32_t)event, id, SKID_NO_ID }) ? id
+													   : SKID_NO_ID;
+}
+
+static uint32_t root_of(struct skid_merger *merger, const struct skid_intern *raw, uint32_t raw_id, uint32_t *roots)
+{
+	if (roots[raw_id])
+		return roots[raw_id] - 1;
 	struct skid_profile *profile = merger->places.profile;
-	struct skid_context context = { .event = *(const skid_u32 *)raw_context->text };
-	context.description = skid_intern_add(&profile->descriptions, raw_context->text + sizeof(context.event),
-					      raw_context->size - sizeof(context.event));
-	struct skid_map_entry *entry = skid_map_insert(&merger->context_roots, context.event, context.description);
-	if (context.description == SKID_NO_ID || !entry)
+	if (raw_id + CONTEXTS_AHEAD < raw->by_id.count)
+		skid_intern_prefetch(&profile->descriptions, &raw->by_id.items[raw_id + CONTEXTS_AHEAD]);
+	uint32_t id = context_of(profile, &raw->by_id.items[raw_id]);
+	if (id == SKID_NO_ID)
 		return SKID_NO_ID;
-	if (!entry->number) {
-		context.root = skid_trie_child(&merger->tree, SKID_NO_ID, (uint32_t)profile->contexts.count);
-		if (context.root == SKID_NO_ID || !SKID_VEC_PUSH(&profile->contexts, context))
-			return SKID_NO_ID;
-		entry->number = context.root + 1;
-	}
-	return (uint32_t)entry->number - 1;
+	struct skid_context *context = &profile->contexts.items[id];
+	if (context->root == SKID_NO_ID)
+		context->root = skid_trie_add_root(&merger->tree, id);
+	roots[raw_id] = context->root + 1;
+	return context->root;
 }
 
 static bool cover_all_nodes(struct skid_merger *merger)
@@ -76,12 +92,6 @@ static bool merge_tree(struct skid_merger *merger, struct skid_raw_tree *tree)
 	SKID_AUTO(skid_heap) uint32_t *roots = calloc(tree->contexts.by_id.count + 1, sizeof(*roots));
 	if (!roots)
 		return false;
-	for (size_t i = 0; i < tree->contexts.by_id.count; i++) {
-		roots[i] = root_of(merger, &tree->contexts.by_id.items[i]);
-		if (roots[i] == SKID_NO_ID)
-			return false;
-	}
-
 	for (struct skid_raw_node *raw = tree->nodes; raw < tree->nodes + tree->count; raw++) {
 		const struct skid_place *place = &places->all.items[place_of(raw)];
 		uint32_t parent = raw->parent;
@@ -89,8 +99,9 @@ static bool merge_tree(struct skid_merger *merger, struct skid_raw_tree *tree)
 		    same_function(places, place, &places->all.items[place_of(&tree->nodes[parent])]))
 			parent = tree->nodes[parent].parent;
 
-		uint32_t node = parent & SKID_RAW_CONTEXT ? roots[parent & ~SKID_RAW_CONTEXT]
-							  : merged_node_of(&tree->nodes[parent]);
+		uint32_t node = parent & SKID_RAW_CONTEXT
+					? root_of(merger, &tree->contexts, parent & ~SKID_RAW_CONTEXT, roots)
+					: merged_node_of(&tree->nodes[parent]);
 		for (uint32_t i = 0; i < place->count && node != SKID_NO_ID; i++)
 			node = skid_trie_child(&merger->tree, node, places->chains.items[place->first + i]);
 		if (node == SKID_NO_ID || (raw->weight.samples && !add_weight(merger, node, raw->weight)))
@@ -126,8 +137,8 @@ static bool renumber(struct skid_merger *merger, struct skid_profile *profile)
 	uint32_t count = (uint32_t)merger->tree.nodes.count;
 	uint32_t *new_id = merger->weight_of_node.items; /* Each entry is read just before it is replaced. */
 	/* For each node, the size of its subtree; once it is placed, the next free id inside that. */
-	SKID_AUTO(skid_heap) uint32_t *room = calloc((size_t)count + 1, sizeof(*room));
-	profile->nodes = calloc((size_t)count + 1, sizeof(*profile->nodes));
+	SKID_AUTO(skid_heap) uint32_t *room = skid_big_calloc((size_t)count + 1, sizeof(*room));
+	profile->nodes = skid_big_calloc((size_t)count + 1, sizeof(*profile->nodes));
 	if (!room || !profile->nodes)
 		return false;
 	profile->node_count = count;
@@ -163,7 +174,7 @@ static bool renumber(struct skid_merger *merger, struct skid_profile *profile)
 
 static bool sum_weights(const struct skid_merger *merger, struct skid_profile *profile)
 {
-	struct skid_weight *before = calloc(merger->weights.count + 1, sizeof(*before));
+	struct skid_weight *before = skid_big_calloc(merger->weights.count + 1, sizeof(*before));
 	if (!before)
 		return false;
 	uint32_t stacks = 0;
@@ -183,6 +194,7 @@ bool skid_merger_finish(struct skid_merger *merger)
 {
 	struct skid_profile *profile = merger->places.profile;
 	skid_trie_seal(&merger->tree);
+	skid_intern_seal(&profile->descriptions);
 	skid_places_cleanup(&merger->places);
 	if (!cover_all_nodes(merger) || !renumber(merger, profile))
 		return false;
@@ -195,7 +207,6 @@ void skid_merger_cleanup(struct skid_merger *merger)
 {
 	skid_places_cleanup(&merger->places);
 	skid_trie_cleanup(&merger->tree);
-	skid_map_cleanup(&merger->context_roots);
 	SKID_VEC_FREE(&merger->weight_of_node);
 	SKID_VEC_FREE(&merger->weights);
 }

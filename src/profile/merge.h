@@ -21,7 +21,7 @@ struct skid_raw_node {
 struct skid_raw_tree {
 	struct skid_raw_node *nodes; /* Parents come first. */
 	uint32_t count;
-	struct skid_intern contexts; /* Each is an event's index in 4 bytes, then a description. */
+	struct skid_intern contexts; /* As the descriptions of a profile. */
 	skid_moments moments; /* Merging hands them to the profile. */
 };
 
@@ -29,7 +29,6 @@ struct skid_raw_tree {
 struct skid_merger {
 	struct skid_places places;
 	struct skid_trie tree; /* A root's label is its context; any other node's, its location. */
-	struct skid_map context_roots;
 	SKID_VEC(uint32_t) weight_of_node; /* An index in `weights` plus one, or 0. */
 	SKID_VEC(struct skid_weight) weights;
 };

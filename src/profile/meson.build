@@ -6,6 +6,7 @@ skid_sources += files(
   'merge.c',
   'name_list.c',
   'order.c',
+  'payloads.c',
   'pipeline.c',
   'places.c',
   'ranges.c',
@@ -15,5 +16,7 @@ skid_sources += files(
   'spans.c',
   'stack.c',
   'stitcher.c',
+  'tally.c',
+  'tally_branches.c',
   'trie.c',
 )

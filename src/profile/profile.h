@@ -73,6 +73,10 @@ struct skid_node {
 	uint32_t stacks_before; /* How many earlier nodes are the innermost frame of some sample. */
 };
 
+enum {
+	SKID_DESCRIPTION_TAIL = 8 /* A description is what `describe` wrote, then its event in this many bytes. */
+};
+
 /** The samples of one event that the collector's `describe` could not tell apart. */
 struct skid_context {
 	uint32_t event; /* Its index in the header. */
@@ -92,7 +96,8 @@ typedef SKID_VEC(struct skid_moment) skid_moments;
 struct skid_profile {
 	SKID_VEC(struct skid_context) contexts;
 	SKID_VEC(struct skid_location) locations;
-	struct skid_intern descriptions, strings;
+	struct skid_intern descriptions; /* Sealed. */
+	struct skid_intern strings;
 	struct skid_node *nodes; /* One more follows the last, for its stacks_before. */
 	uint32_t node_count;
 	struct skid_map dropped; /* What the filter left out, by event: samples at subkey 0, the period at 1. */

@@ -13,6 +13,7 @@ skid_sources += files(
   'overview.c',
   'report_calls.c',
   'report_json.c',
+  'report_rows.c',
   'report_text.c',
   'script.c',
   'script_fields.c',

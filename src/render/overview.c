@@ -180,7 +180,7 @@ static struct skid_error *tables_build(struct tables *tables, struct skid_analys
 
 	/* The callers shown are those of a row's own samples. */
 	SKID_VEC_EACH(row, &functions->rows)
-		row->frames.first = SKID_NO_ID;
+		functions->row_nodes.items[row->cells].frames.first = SKID_NO_ID;
 	functions->options.children = false;
 	struct skid_calls_options options = { .from_real_function = true,
 					      .min_percent = 0.05,

@@ -1,0 +1,300 @@
+#include "profile/tally.h"
+
+#include "base/pages.h"
+
+enum {
+	FIRST_SLOTS = 1 << 10
+};
+
+void skid_tally_free(struct skid_tally *tally)
+{
+	if (!tally)
+		return;
+	free(tally->tree.nodes);
+	SKID_VEC_FREE(&tally->tree.moments);
+	skid_intern_cleanup(&tally->tree.contexts);
+	free(tally->slots);
+	skid_resolver_free(tally->resolver);
+	skid_buf_cleanup(&tally->description);
+	skid_map_cleanup(&tally->dropped);
+	SKID_VEC_FREE(&tally->first_children);
+	skid_payloads_cleanup(&tally->payloads);
+	skid_map_cleanup(&tally->pair_sources);
+	skid_map_cleanup(&tally->flagged_contexts);
+	free(tally->pairs);
+	skid_site_counter_cleanup(&tally->sites);
+	skid_spans_cleanup(&tally->spans);
+	free(tally);
+}
+
+struct skid_tally *skid_tally_new(const struct skid_input *input, const struct skid_collect_options *options,
+				  unsigned worker, uint32_t capacity)
+{
+	struct skid_tally *tally = calloc(1, sizeof(*tally));
+	if (!tally)
+		return NULL;
+	tally->options = *options;
+	tally->options.max_frames = SKID_MIN(options->max_frames, (size_t)SKID_MAX_STACK_FRAMES);
+	tally->worker = worker;
+	tally->cpu_mask = options->scope == SKID_SCOPE_CPU ? UINT32_MAX : 0;
+	tally->source_mask = options->by_source ? UINT64_MAX : 0;
+	tally->spans.symbolizer = input->symbolizer;
+	tally->spans.with_source = options->detail & (SKID_DETAIL_INLINE | SKID_DETAIL_LINE);
+	tally->merges_callers = !(options->detail & SKID_DETAIL_OFFSET);
+	tally->merges_own = !(options->detail & (SKID_DETAIL_OFFSET | SKID_DETAIL_SAMPLED_OFFSET));
+	tally->capacity = capacity;
+	tally->slot_mask = FIRST_SLOTS - 1;
+	tally->tree.nodes = skid_big_realloc(NULL, capacity, sizeof(*tally->tree.nodes));
+	tally->slots = calloc(2 * (size_t)capacity, sizeof(*tally->slots));
+	tally->resolver = skid_resolver_new(input->header);
+	bool has_pairs = skid_view_has_pairs(options->view);
+	tally->pairs = has_pairs ? skid_big_calloc(SKID_CACHED_PAIRS, sizeof(*tally->pairs)) : NULL;
+	if (tally->tree.nodes && tally->slots && tally->resolver && (tally->pairs || !has_pairs))
+		return tally;
+	skid_tally_free(tally);
+	return NULL;
+}
+
+void skid_tally_clear(struct skid_tally *tally)
+{
+	tally->tree.count = 0;
+	tally->previous_count = 0;
+	tally->first_children.count = 0;
+	skid_intern_clear(&tally->tree.contexts);
+	memset(tally->slots, 0, ((size_t)tally->slot_mask + 1) * sizeof(*tally->slots));
+	memset(tally->contexts, 0, sizeof(tally->contexts));
+	skid_payloads_forget(&tally->payloads);
+	skid_map_cleanup(&tally->pair_sources);
+	skid_map_cleanup(&tally->flagged_contexts);
+	tally->pair_sources = tally->flagged_contexts = (struct skid_map){ 0 };
+	if (tally->pairs)
+		memset(tally->pairs, 0, SKID_CACHED_PAIRS * sizeof(*tally->pairs));
+}
+
+__attribute__((noinline)) uint32_t skid_tally_describe(struct skid_tally *tally, const struct skid_hit *hit)
+{
+	struct skid_buf *bytes = &tally->description;
+	bytes->size = 0;
+	if (tally->options.describe)
+		tally->options.describe(tally->options.context, tally->worker, tally->resolver, hit, bytes);
+	skid_buf_u64(bytes, hit->event->index);
+	if (bytes->failed)
+		return SKID_NO_ID;
+	return skid_intern_add(&tally->tree.contexts, bytes->data, bytes->size) | SKID_RAW_CONTEXT;
+}
+
+static __attribute__((noinline)) uint32_t describe_payload(struct skid_tally *tally, const struct skid_hit *hit)
+{
+	const struct skid_collect_options *options = &tally->options;
+	struct skid_bytes raw = hit->sample.raw;
+	size_t unread = options->unread_bytes ? options->unread_bytes(options->context, tally->worker, hit) : 0;
+	if (raw.size <= unread || tally->source_mask)
+		return skid_tally_describe(tally, hit);
+	struct skid_payload_owner owner = { .event = hit->event->index };
+	if (!options->ignores_task)
+		owner = (struct skid_payload_owner){ hit->task->serial, hit->event->index, hit->sample.cpu };
+	uint32_t *context = skid_payloads_find(&tally->payloads, owner,
+					       (struct skid_bytes){ raw.data + unread, raw.size - unread });
+	if (context && *context == SKID_NO_ID)
+		*context = skid_tally_describe(tally, hit);
+	return context ? *context : SKID_NO_ID;
+}
+
+SKID_INLINE uint32_t context_of(struct skid_tally *tally, const struct skid_hit *hit)
+{
+	if (SKID_UNLIKELY(tally->options.scope >= SKID_SCOPE_PAYLOAD))
+		return tally->options.scope == SKID_SCOPE_PAYLOAD ? describe_payload(tally, hit)
+								  : skid_tally_describe(tally, hit);
+	uint64_t serial = tally->options.ignores_task ? 0 : hit->task->serial;
+	uint32_t cpu = hit->sample.cpu & tally->cpu_mask;
+	uint64_t source = hit->sample.data_source & tally->source_mask;
+	uint64_t slot = serial + 29 * cpu + 101 * hit->event->index + (source * 0x9e3779b97f4a7c15 >> 54);
+	struct skid_cached_context *cached = &tally->contexts[slot % SKID_CACHED_CONTEXTS];
+	if (SKID_UNLIKELY(cached->task_serial != serial || cached->event != hit->event || cached->cpu != cpu ||
+			  cached->data_source != source))
+		*cached = (struct skid_cached_context){ serial, hit->event, cpu, skid_tally_describe(tally, hit),
+							source };
+	return cached->parent;
+}
+
+uint32_t skid_tally_context(struct skid_tally *tally, const struct skid_hit *hit)
+{
+	return context_of(tally, hit);
+}
+
+SKID_INLINE uint32_t tag_of(const struct skid_frame *frame)
+{
+	return (frame->binary ? frame->binary->id << SKID_TAG_BINARY_SHIFT : 0) | (frame->cpumode & SKID_TAG_CPUMODE) |
+	       (frame->is_return ? SKID_TAG_RETURN : 0);
+}
+
+SKID_INLINE uint32_t *slot_of(const struct skid_tally *tally, uint32_t parent, uint32_t tag, uint64_t offset)
+{
+	const struct skid_raw_node *nodes = tally->tree.nodes;
+	size_t slot = skid_hash_pair(offset, (uint64_t)parent << 32 | tag) & tally->slot_mask;
+	for (; tally->slots[slot]; slot = (slot + 1) & tally->slot_mask) {
+		const struct skid_raw_node *node = &nodes[tally->slots[slot] - 1];
+		if (SKID_LIKELY(node->offset == offset && node->tag == tag && node->parent == parent))
+			break;
+	}
+	return &tally->slots[slot];
+}
+
+SKID_INLINE bool index_is_crowded(const struct skid_tally *tally)
+{
+	return 4 * tally->tree.count > tally->slot_mask && tally->slot_mask < tally->capacity;
+}
+
+/* The index uses only as much of its memory as it needs, so that it stays in the CPU's cache. */
+static SKID_COLD void widen_index(struct skid_tally *tally)
+{
+	while (index_is_crowded(tally))
+		tally->slot_mask = tally->slot_mask * 2 + 1;
+	memset(tally->slots, 0, ((size_t)tally->slot_mask + 1) * sizeof(*tally->slots));
+	for (uint32_t id = 0; id < tally->tree.count; id++) {
+		const struct skid_raw_node *node = &tally->tree.nodes[id];
+		*slot_of(tally, node->parent, node->tag, node->offset) = id + 1;
+	}
+}
+
+SKID_INLINE uint32_t child_of(struct skid_tally *tally, uint32_t parent, uint32_t tag, uint64_t offset)
+{
+	uint32_t *slot = slot_of(tally, parent, tag, offset);
+	if (SKID_LIKELY(*slot))
+		return *slot - 1;
+	uint32_t id = tally->tree.count++;
+	tally->tree.nodes[id] = (struct skid_raw_node){ .offset = offset, .tag = tag, .parent = parent };
+	*slot = id + 1;
+	if (index_is_crowded(tally))
+		widen_index(tally);
+	return id;
+}
+
+SKID_INLINE uint64_t offset_of(struct skid_tally *tally, const struct skid_frame *frame)
+{
+	bool merges = frame->binary && (frame->is_return ? tally->merges_callers : tally->merges_own);
+	return merges ? skid_span_start(&tally->spans, frame->binary, frame->offset) : frame->offset;
+}
+
+SKID_INLINE uint32_t child_at(struct skid_tally *tally, uint32_t parent, uint32_t tag, const struct skid_frame *frame)
+{
+	return child_of(tally, parent, tag, offset_of(tally, frame));
+}
+
+uint32_t skid_tally_add_frame(struct skid_tally *tally, uint32_t parent, const struct skid_frame *frame)
+{
+	return child_at(tally, parent, tag_of(frame), frame);
+}
+
+/* As child_of(), for a context that probably has no other child. SKID_NO_ID when out of memory. */
+static uint32_t only_child_of(struct skid_tally *tally, uint32_t context, uint32_t tag, uint64_t offset)
+{
+	size_t index = context & ~SKID_RAW_CONTEXT;
+	if (!SKID_VEC_RESERVE(&tally->first_children, tally->tree.contexts.by_id.count - tally->first_children.count))
+		return SKID_NO_ID;
+	while (tally->first_children.count <= index)
+		tally->first_children.items[tally->first_children.count++] = SKID_NO_ID;
+	uint32_t *first = &tally->first_children.items[index];
+	if (*first == SKID_NO_ID) {
+		*first = tally->tree.count++;
+		tally->tree.nodes[*first] = (struct skid_raw_node){ .offset = offset, .tag = tag, .parent = context };
+		return *first;
+	}
+	const struct skid_raw_node *node = &tally->tree.nodes[*first];
+	return node->offset == offset && node->tag == tag ? *first : child_of(tally, context, tag, offset);
+}
+
+/* A caller in no mapping is whatever a frame pointer led to. They count as one, or each would get a row. */
+SKID_INLINE struct skid_tally_step step_of(const struct skid_stack *stack, size_t depth)
+{
+	const struct skid_frame *frame = &stack->frames[stack->count - 1 - depth];
+	if (SKID_UNLIKELY(!frame->binary && frame != stack->frames))
+		return (struct skid_tally_step){ .tag = tag_of(frame) | SKID_TAG_RETURN };
+	return (struct skid_tally_step){ .offset = frame->offset, .tag = tag_of(frame) };
+}
+
+/* The outer frames mostly repeat the previous stack's, and those need no probe. */
+uint32_t skid_tally_add_stack(struct skid_tally *tally, uint32_t root, const struct skid_stack *stack)
+{
+	if (stack->end != SKID_STACK_COMPLETE)
+		root = child_of(tally, root, SKID_TAG_TRUNCATED | PERF_RECORD_MISC_USER, 0);
+
+	const struct skid_frame *outermost = &stack->frames[stack->count - 1];
+	size_t comparable = root == tally->previous_root ? SKID_MIN(tally->previous_count, stack->count) : 0;
+	size_t depth = 0;
+	while (depth < comparable && tally->previous[depth].offset == step_of(stack, depth).offset &&
+	       tally->previous[depth].tag == step_of(stack, depth).tag)
+		depth++;
+
+	uint32_t node = depth ? tally->previous[depth - 1].node : root;
+	for (; depth < stack->count; depth++) {
+		const struct skid_frame *frame = outermost - depth;
+		struct skid_tally_step step = step_of(stack, depth);
+		node = frame->binary ? child_at(tally, node, step.tag, frame)
+				     : child_of(tally, node, step.tag, step.offset);
+		step.node = node;
+		tally->previous[depth] = step;
+	}
+	tally->previous_root = root;
+	tally->previous_count = stack->count;
+	return node;
+}
+
+static __attribute__((noinline)) uint32_t add_sample_with_stack(struct skid_tally *tally, uint32_t root,
+								const struct skid_hit *hit, size_t max_frames)
+{
+	struct skid_frame own = skid_resolve_ip(tally->resolver, hit);
+	struct skid_stack stack = skid_resolve_stack(tally->resolver, hit, max_frames);
+	if (!stack.count) {
+		if (stack.end != SKID_STACK_COMPLETE)
+			root = child_of(tally, root, SKID_TAG_TRUNCATED | PERF_RECORD_MISC_USER, 0);
+		return child_at(tally, root, tag_of(&own), &own);
+	}
+
+	uint32_t node = skid_tally_add_stack(tally, root, &stack);
+	bool has_ip = hit->event->attr.sample_type & PERF_SAMPLE_IP;
+	if (!has_ip || (own.offset == stack.frames[0].offset && tag_of(&own) == tag_of(&stack.frames[0])))
+		return node;
+	return child_at(tally, node, tag_of(&own) | SKID_TAG_OWN_IP, &own);
+}
+
+SKID_INLINE uint32_t add_sample_alone(struct skid_tally *tally, uint32_t context, const struct skid_hit *hit)
+{
+	struct skid_frame own = { .cpumode = hit->sample.misc & PERF_RECORD_MISC_CPUMODE_MASK };
+	if (SKID_LIKELY(!tally->options.without_places))
+		own = skid_resolve_ip(tally->resolver, hit);
+	uint64_t offset = offset_of(tally, &own);
+	if (SKID_UNLIKELY(tally->options.scope >= SKID_SCOPE_PAYLOAD))
+		return only_child_of(tally, context, tag_of(&own), offset);
+	return child_of(tally, context, tag_of(&own), offset);
+}
+
+bool skid_tally_drop(struct skid_tally *tally, const struct skid_hit *hit, struct skid_weight weight)
+{
+	const uint64_t amounts[] = { weight.samples, weight.period };
+	for (size_t i = 0; i < SKID_COUNT(amounts); i++) {
+		struct skid_map_entry *entry = skid_map_insert(&tally->dropped, hit->event->index, i);
+		if (!entry)
+			return false;
+		entry->number += amounts[i];
+	}
+	return true;
+}
+
+bool skid_tally_add_sample(struct skid_tally *tally, const struct skid_hit *hit)
+{
+	if (tally->options.filter && !skid_selection_keeps(tally->options.filter, tally->worker, hit))
+		return skid_tally_drop(tally, hit, skid_tally_weight_of(tally, hit));
+	uint32_t node = context_of(tally, hit);
+	if (SKID_UNLIKELY(node == SKID_NO_ID))
+		return false;
+	if (tally->options.max_frames && skid_event_has_stacks(hit->event))
+		node = add_sample_with_stack(tally, node, hit, tally->options.max_frames);
+	else
+		node = add_sample_alone(tally, node, hit);
+	if (SKID_UNLIKELY(node == SKID_NO_ID))
+		return false;
+	skid_weight_add(&tally->tree.nodes[node].weight, skid_tally_weight_of(tally, hit));
+	return !tally->options.with_moments ||
+	       SKID_VEC_PUSH(&tally->tree.moments, (struct skid_moment){ hit->sample.time, hit->sample.period, node });
+}

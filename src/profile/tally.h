@@ -1,0 +1,100 @@
+/*
+ * tally.h: one thread's count of samples, in a prefix tree of raw places. Private to the collector.
+ * The tree is small enough to stay in the CPU's cache, and names nothing.
+ */
+#pragma once
+
+#include "profile/collect.h"
+#include "profile/datum.h"
+#include "profile/merge.h"
+#include "profile/payloads.h"
+#include "profile/sites.h"
+#include "profile/spans.h"
+
+enum {
+	SKID_CACHED_CONTEXTS = 1024,
+	SKID_CACHED_PAIRS = 1 << 16,
+};
+
+struct skid_cached_context {
+	uint64_t task_serial;
+	const struct skid_recorded_event *event; /* NULL in an empty entry. */
+	uint32_t cpu, parent;
+	uint64_t data_source;
+};
+
+struct skid_cached_pair {
+	uint64_t first, second;
+	uint32_t source; /* Stands for a task and a context; 0 in an empty entry. */
+	uint32_t flags;
+	uint32_t node; /* Plus one; 0 for what cannot be a block. */
+	uint32_t unused; /* Keeps an entry within a cache line. */
+};
+
+/** One frame of the previous stack. */
+struct skid_tally_step {
+	uint64_t offset;
+	uint32_t tag, node;
+};
+
+struct skid_tally {
+	struct skid_raw_tree tree;
+	uint32_t *slots; /* A node's id + 1, or 0. */
+	uint32_t slot_mask, capacity;
+	struct skid_collect_options options;
+	unsigned worker;
+	uint32_t cpu_mask; /* All ones if descriptions depend on the CPU. */
+	uint64_t source_mask; /* Likewise, on the data source. */
+	bool merges_own, merges_callers; /* Whether offsets that are named alike may be counted as one. */
+	struct skid_resolver *resolver;
+	struct skid_buf description;
+	struct skid_map dropped; /* As a profile's. */
+	SKID_VEC(uint32_t) first_children; /* By context, where few samples share one. The slots need not have them. */
+	struct skid_payloads payloads;
+
+	struct skid_map pair_sources; /* By task and context. */
+	struct skid_map flagged_contexts; /* By a sample's context and a branch's flags. */
+	struct skid_cached_pair *pairs;
+	struct skid_site_counter sites;
+
+	uint32_t previous_root;
+	size_t previous_count;
+	struct skid_cached_context contexts[SKID_CACHED_CONTEXTS];
+	struct skid_spans spans;
+	struct skid_tally_step previous[SKID_MAX_STACK_FRAMES]; /* Outermost first. */
+};
+
+/** A tally with room for @capacity nodes, which is a power of two. NULL when out of memory. */
+struct skid_tally *skid_tally_new(const struct skid_input *input, const struct skid_collect_options *options,
+				  unsigned worker, uint32_t capacity);
+void skid_tally_free(struct skid_tally *tally);
+
+/** Starts a new tree. What was dropped, and the sites, stay. */
+void skid_tally_clear(struct skid_tally *tally);
+
+/** Whether any sample fits. The two functions below need that. */
+SKID_INLINE bool skid_tally_has_room(const struct skid_tally *tally)
+{
+	return tally->capacity - tally->tree.count >= SKID_MAX_STACK_FRAMES + 2; /* "[truncated]" and the ip. */
+}
+
+/* These count one sample, for SKID_VIEW_SAMPLES and for the other views. False when out of memory. */
+bool skid_tally_add_sample(struct skid_tally *tally, const struct skid_hit *hit);
+bool skid_tally_add_branches(struct skid_tally *tally, const struct skid_hit *hit);
+
+/* The rest is what those two share. A parent is a node, or a context with SKID_RAW_CONTEXT. */
+
+/* The sample's context, without and with the help of caches. SKID_NO_ID when out of memory. */
+uint32_t skid_tally_describe(struct skid_tally *tally, const struct skid_hit *hit);
+uint32_t skid_tally_context(struct skid_tally *tally, const struct skid_hit *hit);
+
+/* These give the innermost node. */
+uint32_t skid_tally_add_frame(struct skid_tally *tally, uint32_t parent, const struct skid_frame *frame);
+uint32_t skid_tally_add_stack(struct skid_tally *tally, uint32_t root, const struct skid_stack *stack);
+
+bool skid_tally_drop(struct skid_tally *tally, const struct skid_hit *hit, struct skid_weight weight);
+
+SKID_INLINE struct skid_weight skid_tally_weight_of(const struct skid_tally *tally, const struct skid_hit *hit)
+{
+	return (struct skid_weight){ 1, tally->options.by_latency ? skid_hit_latency(hit) ?: 1 : hit->sample.period };
+}

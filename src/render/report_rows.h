@@ -1,0 +1,25 @@
+/* report_rows.h: one thread's means to measure and print the rows of perf's table. Zero-initialise. */
+#pragma once
+
+#include "render/report.h"
+
+struct skid_row_writer {
+	const struct skid_report *report;
+	const struct skid_section *section;
+	size_t widths[SKID_MAX_COLUMNS];
+	uint8_t value_of_column[SKID_MAX_COLUMNS]; /* For a sample key, its position among those. */
+	size_t value_count;
+	struct skid_known_cell *known;
+	struct skid_buf text;
+};
+
+/** Call it before measuring a section, with the least widths, and again before printing. False when out of memory. */
+bool skid_row_writer_start(struct skid_row_writer *writer, const struct skid_report *report,
+			   const struct skid_section *section, const size_t *widths);
+void skid_row_writer_cleanup(struct skid_row_writer *writer);
+
+/** Widens each column of keys that has no width in the style, to fit the row at @index. */
+void skid_row_writer_measure(struct skid_row_writer *writer, size_t index);
+
+/** Appends its line. */
+void skid_row_writer_print(struct skid_row_writer *writer, struct skid_buf *out, size_t index);
