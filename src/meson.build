@@ -11,6 +11,7 @@ foreach module : [
   'bpf', 'profile',
   'record', 'count', 'analyse',
   'render',
+  'browse',
 ]
   subdir(module)
 endforeach

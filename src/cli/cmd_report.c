@@ -4,7 +4,7 @@
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/progress.h"
-#include "cli/report_options.h"
+#include "cli/report_browser.h"
 #include "cli/terminal.h"
 #include "perfdata/features.h"
 #include "render/accesses.h"
@@ -137,6 +137,36 @@ static struct skid_overview_style terminal_style(void)
 	};
 }
 
+static bool wants_browser(const struct cli_report_settings *settings)
+{
+	return settings->tui || (!settings->wants_table && !settings->overview && !settings->header &&
+				 !settings->memory && cli_screen_possible());
+}
+
+/* Besides what selects samples, the browser honours these few of the table's flags. */
+static struct skid_error *check_form(struct cli_report_settings *settings, const struct cli_table_settings *defaults)
+{
+	bool is_other = settings->fates || settings->memory;
+	if (settings->overview && (settings->wants_table || settings->tui || is_other))
+		return skid_error_hint(skid_error_new("--overview has one form"),
+				       "leave it out, or the flags of others");
+	if (!settings->tui)
+		return NULL;
+	struct cli_table_settings rest;
+	memcpy(&rest, &settings->layout, sizeof(rest));
+	rest.table.min_percent = 0;
+	rest.stdio &= !rest.children_given;
+	rest.children_given = rest.no_children = rest.verbose = rest.columns.samples = false;
+	if (is_other || settings->header || settings->header_only ||
+	    memcmp((char *)&rest, (const char *)defaults, sizeof(rest)) != 0)
+		return skid_error_hint(skid_error_new("--tui has its own columns"),
+				       "it takes -n, -v, --children and --percent-limit; leave it out for the table");
+	settings->wants_table = false;
+	return cli_screen_possible() ? NULL
+				     : skid_error_hint(skid_error_new("--tui needs a terminal for input and output"),
+						       "leave it out to print text");
+}
+
 static struct skid_error *report(void *context, struct skid_input *input, struct skid_notes *notes)
 {
 	struct cli_report_settings *settings = context;
@@ -155,13 +185,15 @@ static struct skid_error *report(void *context, struct skid_input *input, struct
 	if (settings->memory && !settings->wants_table)
 		return print_accesses(settings, input, notes);
 	enum skid_view *view = &settings->layout.columns.view;
-	if (!*view && !settings->memory && input->header->features[SKID_FEATURE_BRANCH_STACK].data)
+	if (!*view && !settings->memory && !settings->tui && input->header->features[SKID_FEATURE_BRANCH_STACK].data)
 		*view = SKID_VIEW_BRANCHES;
 	if (settings->layout.stats || (settings->no_branches && *view == SKID_VIEW_BRANCHES))
 		*view = SKID_VIEW_SAMPLES;
 	settings->wants_table |= *view != SKID_VIEW_SAMPLES;
 	SKID_AUTO(skid_analysis) struct skid_analysis analysis = { 0 };
 	struct skid_analysis_options chosen = analysis_options(settings);
+	if (wants_browser(settings))
+		return cli_browse_report(settings, &chosen, input, notes);
 	SKID_TRY(skid_analysis_run(&analysis, input, &chosen, notes));
 	cli_progress_clear();
 	if (settings->layout.stats) {
@@ -212,7 +244,9 @@ static int run_command(const struct cli_command *command, int argc, char **argv)
 		return cli_usage_error(skid_error_hint(
 			skid_error_new("%s and --no-branch-stack are different reports", settings.layout.view_option),
 			"ask for one of them"));
-	struct skid_error *err = settings.memory ? prepare_memory(&settings) : NULL;
+	struct skid_error *err = check_form(&settings, &defaults.layout);
+	if (!err && settings.memory)
+		err = prepare_memory(&settings);
 	if (err)
 		return cli_usage_error(err);
 	if (settings.fates && !suits_fates(&settings.layout, &defaults.layout))

@@ -20,8 +20,11 @@ cli_sources = files(
   'messages.c',
   'missing_commands.c',
   'options.c',
+  'palette.c',
   'progress.c',
   'record_options.c',
+  'report_browser.c',
   'report_options.c',
+  'screen.c',
   'watchdog.c',
 )

@@ -162,7 +162,9 @@ static struct skid_error *set_blocks(void *field, SKID_UNUSED const char *value)
 #define FIELD(name) offsetof(struct cli_report_settings, name)
 
 static const struct cli_option options[] = {
-	{ "stdio", 0, NULL, "print perf's table instead of the overview", cli_set_true, FIELD(layout.stdio) },
+	{ "tui", 0, NULL, "browse the profile (default on a terminal)", cli_set_true, FIELD(tui) },
+	{ "overview", 0, NULL, "print a summary (default elsewhere)", cli_set_true, FIELD(overview) },
+	{ "stdio", 0, NULL, "print perf's table", cli_set_true, FIELD(layout.stdio) },
 	{ "json", 0, NULL, "print the table as JSON", cli_set_true, FIELD(layout.json) },
 	{ "stats", 0, NULL, "count the records of each type", cli_set_true, FIELD(layout.stats) },
 	{ "insn", 0, NULL, "what happened to each instruction, from IBS, ProfileMe or PEBS", cli_set_true,
@@ -244,8 +246,7 @@ const struct cli_missing_option cli_report_missing[] = {
 	{ "percent-type", 0, "report does not annotate; use --sort symoff or --sort srcline" },
 	{ "prefix", 0, "report does not annotate; use --sort symoff or --sort srcline" },
 	{ "prefix-strip", 0, "report does not annotate; use --sort symoff or --sort srcline" },
-	{ "tui", 0, "run 'skid report' for an overview, or add --stdio for the table" },
-	{ "gtk", 0, "run 'skid report' for an overview, or add --stdio for the table" },
+	{ "gtk", 0, "run 'skid report' on a terminal, or use 'skid flame'" },
 	{ "hierarchy", 'H', "use --sort with the same keys" },
 	{ "dump-raw-trace", 'D', "use 'skid script -D'" },
 	{ "dump-raw-samples", 0, "use 'skid script -F +addr,+weight,+data_src'" },

@@ -28,6 +28,7 @@ struct cli_report_settings {
 	struct skid_selection_options filter;
 	struct skid_memory_request types;
 	bool wants_table, fates, memory;
+	bool overview, tui;
 	bool header, header_only, full_header;
 	bool inline_frames, split_hybrid, relative, raw_names, nanoseconds, no_branches;
 	unsigned max_frames, quantum_ms;
