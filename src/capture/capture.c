@@ -334,8 +334,6 @@ static struct skid_error *check_event(struct session *session, struct skid_event
 	const char *cause = event->unavailable;
 	if (sampling && event->tool)
 		cause = "skid stat computes it; it is no kernel event, and has no samples";
-	else if (sampling && event->attr.flags & SKID_ATTR_WRITE_BACKWARD)
-		cause = "skid records into forward rings only, so drop the term 'overwrite'";
 	if (cause)
 		return skid_error_cause(skid_error_new("cannot open event '%s'", event->name), "%s", cause);
 	if (event->attr.flags & SKID_ATTR_EXCLUDE_KERNEL && !event->kernel_excluded && skid_event_needs_kernel(event))

@@ -29,6 +29,9 @@ static struct skid_error *check_usage(const struct skid_record_options *options,
 		return skid_error_hint(
 			skid_error_new("nothing to record"),
 			"give a command, as in 'skid record -- ./app', or -p PID, or -a for every process");
+	if (options->switch_max_files && !options->switch_output)
+		return skid_error_hint(skid_error_new("--switch-max-files needs --switch-output"),
+				       "say when to start a new file, as in --switch-output=1m");
 	if (writes_to_pipe(options) && isatty(STDOUT_FILENO))
 		return skid_error_hint(skid_error_new("a recording cannot be written to a terminal"),
 				       "pipe it, as in 'skid record -o - ./app | skid script'");
@@ -137,6 +140,18 @@ static void describe_stacks(struct skid_buf *out, const struct skid_account *acc
 	skid_buf_putc(out, '\n');
 }
 
+static void describe_wall_time(struct skid_buf *out, const struct skid_account *account)
+{
+	const uint64_t *ns = account->wall_ns;
+	double total = (double)skid_account_wall_time(account);
+	if (total > 0)
+		skid_buf_printf(
+			out,
+			"      time: %.3f s in all threads: %.1f%% running, %.1f%% blocked, %.1f%% waiting to run\n",
+			total / 1e9, 100 * (double)(ns[SKID_STATE_RUNNING] + ns[SKID_STATE_UNSAMPLED]) / total,
+			100 * (double)ns[SKID_STATE_BLOCKED] / total, 100 * (double)ns[SKID_STATE_WAITING] / total);
+}
+
 static void print_account(const struct skid_recorder *recorder, const struct skid_record_options *options)
 {
 	const struct skid_account *account = skid_recorder_account(recorder);
@@ -145,10 +160,11 @@ static void print_account(const struct skid_recorder *recorder, const struct ski
 	skid_buf_printf(&out, "skid: %" PRIu64 " sample%s of ", account->samples, account->samples == 1 ? "" : "s");
 	describe_events(&out, header);
 	skid_buf_puts(&out, " written to ");
-	skid_buf_name(&out, writes_to_pipe(options) ? "standard output" : options->output.path);
+	skid_buf_name(&out, writes_to_pipe(options) ? "standard output" : skid_recorder_file_name(recorder));
 	double kilobytes = (double)skid_recorder_file_size(recorder) / 1e3;
 	skid_buf_printf(&out, " (%.1f %s)\n", kilobytes < 1e3 ? kilobytes : kilobytes / 1e3,
 			kilobytes < 1e3 ? "KB" : "MB");
+	describe_wall_time(&out, account);
 	describe_stacks(&out, account, header);
 	if (account->bursts || account->missed_bursts)
 		skid_buf_printf(&out,
@@ -170,6 +186,31 @@ static void print_account(const struct skid_recorder *recorder, const struct ski
 	cli_print_notes(&notes);
 }
 
+static void announce_file(void *context, const struct skid_recorder *recorder)
+{
+	const struct cli_record_settings *settings = context;
+	if (!settings->quiet)
+		print_account(recorder, &settings->options);
+}
+
+static bool may_switch(const struct skid_record_options *options, const struct skid_event_list *list)
+{
+	bool overwrites = options->overwrite;
+	SKID_VEC_EACH(event, &list->events)
+		overwrites |= ((*event)->attr.flags & SKID_ATTR_WRITE_BACKWARD) != 0;
+	return options->switch_output || overwrites;
+}
+
+/* A descriptor for the signal that ends one file and starts the next. Threads must not have started yet. */
+static int catch_switch_signal(void)
+{
+	sigset_t signals;
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGUSR2);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
 struct session {
 	struct skid_inheritance inheritance;
 	struct skid_host host;
@@ -189,11 +230,13 @@ static struct skid_error *record(struct session *session, struct cli_record_sett
 		SKID_TRY(hold_workload(program, writes_to_pipe(options), settings->jit, &session->inheritance,
 				       &session->workload));
 	session->signal_fd = catch_signals(&session->inheritance);
+	SKID_AUTO(skid_fd) int switch_fd = may_switch(options, list) ? catch_switch_signal() : -1;
 
 	SKID_AUTO(cli_watchdog) struct cli_watchdog *watchdog = NULL;
 	SKID_TRY(cli_watchdog_new(options->output.path, session->signal_fd, &watchdog));
 	SKID_AUTO(skid_recorder) struct skid_recorder *recorder = NULL;
 	SKID_TRY(skid_recorder_new(list, options, session->workload, &recorder));
+	skid_recorder_listen(recorder, &(struct skid_file_listener){ switch_fd, announce_file, settings });
 	if (!settings->quiet)
 		cli_print_notes(&list->notes);
 	SKID_TRY(skid_recorder_start(recorder));

@@ -77,6 +77,21 @@ static struct skid_error *set_compression(void *field, const char *value)
 	return NULL;
 }
 
+static struct skid_error *set_switch_output(void *field, const char *value)
+{
+	struct skid_record_options *options = field;
+	options->switch_output = true;
+	options->switch_extent = (struct skid_extent){ 0 };
+	return value && strcasecmp(value, "signal") ? skid_extent_parse(value, &options->switch_extent) : NULL;
+}
+
+static struct skid_error *set_overwrite(void *field, const char *value)
+{
+	struct skid_record_options *options = field;
+	options->overwrite = true;
+	return value ? skid_extent_parse(value, &options->overwrite_extent) : NULL;
+}
+
 /* For perf's ways of asking for what skid does anyway. */
 static struct skid_error *already_so(SKID_UNUSED void *field, SKID_UNUSED const char *value)
 {
@@ -122,9 +137,16 @@ static const struct cli_option sampling_options[] = {
 	{ "keep-stacks", 0, NULL, "store stack memory, to be unwound when read", cli_set_true, OPTION(keep_stacks) },
 	{ "jit", 0, NULL, "have Node, Java, .NET and Python name the code that they make", cli_set_true,
 	  offsetof(struct cli_record_settings, jit) },
+	{ "wall", 0, NULL, "add the time that threads are blocked or waiting to run", cli_set_true, OPTION(wall) },
+	{ "off-cpu", 0, NULL, NULL, cli_set_true, OPTION(wall) },
 	{ "delay", 'D', "MS", "start later, or sample only in ranges: 10-20,30-40", set_delay, OPTION(windows) },
 	{ "output", 'o', "FILE", "where to write (default perf.data); - for a pipe", cli_set_string,
 	  OPTION(output.path) },
+	{ "switch-output", 0, "[WHEN]", "start a new file at SIGUSR2, and after a time (30s) or size (100M)",
+	  set_switch_output, WHOLE },
+	{ "switch-max-files", 0, "N", "keep only the latest N of those files", set_positive, OPTION(switch_max_files) },
+	{ "overwrite", 0, "[LAST]", "keep only the last moments: a time or a size (default 16M)", set_overwrite,
+	  WHOLE },
 	{ "compression-level", 'z', "[N]", "compress with zstd (default level 3)", set_compression,
 	  OPTION(output.zstd_level) },
 	{ "mmap-pages", 'm', "SIZE", "each CPU's ring, in pages or as 4M", set_ring_size, OPTION(ring_size) },
@@ -158,6 +180,7 @@ static const struct cli_option field_options[] = {
 	{ "timestamp-boundary", 0, NULL, NULL, already_so, 0 },
 	{ "no-buildid-cache", 'N', NULL, NULL, already_so, 0 },
 	{ "buildid-mmap", 0, NULL, NULL, already_so, 0 },
+	{ "tail-synthesize", 0, NULL, NULL, already_so, 0 },
 	{ "no-bpf-event", 0, NULL, NULL, already_so, 0 },
 	{ 0 },
 };
@@ -199,12 +222,7 @@ const struct cli_missing_option cli_record_missing[] = {
 	{ "per-thread", 0, "use -t, or -i to leave children out" },
 	{ "exclude-perf", 0, "use --filter 'comm != skid' after a tracepoint" },
 	{ "strict-freq", 0, "leave it out: skid says when it lowers the frequency" },
-	{ "off-cpu", 0, "use -e sched:sched_switch -g" },
-	{ "overwrite", 0, USE_PERF },
-	{ "tail-synthesize", 0, USE_PERF },
-	{ "switch-output", 0, USE_PERF },
-	{ "switch-output-event", 0, USE_PERF },
-	{ "switch-max-files", 0, USE_PERF },
+	{ "switch-output-event", 0, "use --switch-output, and send skid SIGUSR2 when the event occurs" },
 	{ "timestamp-filename", 0, "put the time in the name that you give to -o" },
 	{ "max-size", 0, "use 'ulimit -f': all that fits stays readable" },
 	{ "control", 0, "use -D with ranges, or attach with -p when the time comes" },

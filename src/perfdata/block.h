@@ -29,9 +29,10 @@ static inline void skid_block_unref(struct skid_block *block)
 }
 
 /** Declares @record as each record of @block in turn. */
-#define SKID_BLOCK_EACH(record, block) \
-	for (const struct skid_record *(record) = (const void *)(block)->data; \
-	     (const uint8_t *)(record) < (block)->data + (block)->size; (record) = skid_record_next(record))
+#define SKID_BLOCK_EACH(record, block) SKID_RECORDS_EACH(record, (block)->data, (block)->size)
+#define SKID_RECORDS_EACH(record, data, size) \
+	for (const struct skid_record *(record) = (const void *)(data); \
+	     (const uint8_t *)(record) < (const uint8_t *)(data) + (size); (record) = skid_record_next(record))
 
 /** A block with one reference and room for @size bytes, which the caller writes at *@room. NULL when out of memory. */
 struct skid_block *skid_block_new(size_t size, uint8_t **room);

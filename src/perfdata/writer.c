@@ -136,6 +136,11 @@ struct skid_error *skid_writer_finish(struct skid_writer *writer)
 	return close(skid_fd_take(&writer->to.fd)) ? skid_error_os(errno, "cannot write to %s", writer->to.name) : NULL;
 }
 
+const char *skid_writer_path(const struct skid_writer *writer)
+{
+	return writer->to.path;
+}
+
 uint64_t skid_writer_size(const struct skid_writer *writer)
 {
 	return writer->size;

@@ -32,4 +32,7 @@ SKID_MUST_USE struct skid_error *skid_writer_flush(struct skid_writer *writer);
 /** Flushes, then stores the features that the header has by now. */
 SKID_MUST_USE struct skid_error *skid_writer_finish(struct skid_writer *writer);
 
+/** Where the file is, past any links. NULL for a stream. */
+const char *skid_writer_path(const struct skid_writer *writer);
+
 uint64_t skid_writer_size(const struct skid_writer *writer);

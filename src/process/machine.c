@@ -325,6 +325,33 @@ const char *skid_machine_cgroup(const struct skid_machine *machine, uint64_t id)
 	return skid_map_get(&machine->cgroups, id, 0);
 }
 
+const struct skid_map *skid_machine_cgroups(const struct skid_machine *machine)
+{
+	return &machine->cgroups;
+}
+
+const struct skid_maps *skid_machine_kernel_maps(const struct skid_machine *machine)
+{
+	return machine->kernel_maps;
+}
+
+bool skid_machine_each_task(struct skid_machine *machine, void (*visit)(void *context, const struct skid_task *task),
+			    void *context)
+{
+	const uint64_t just_exited = 16;
+	SKID_MAP_EACH(entry, &machine->threads) {
+		const struct thread *thread = entry->pointer;
+		if ((!thread->comm && !thread->process->maps) ||
+		    (thread->exit_number && thread->exit_number + just_exited <= machine->exits))
+			continue;
+		const struct skid_task *task = skid_machine_task(machine, thread->pid, thread->tid);
+		if (!task)
+			return false;
+		visit(context, task);
+	}
+	return true;
+}
+
 struct skid_error *skid_machine_apply(struct skid_machine *machine, const struct skid_record *record, uint32_t *pid,
 				      uint32_t *tid)
 {

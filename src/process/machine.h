@@ -1,6 +1,7 @@
 /* machine.h: the threads and address spaces of the recorded machine, as side-band records change them. */
 #pragma once
 
+#include "base/map.h"
 #include "process/task.h"
 
 /** One thread drives it. */
@@ -16,6 +17,15 @@ struct skid_task *skid_machine_task(struct skid_machine *machine, uint32_t pid, 
 
 /** The path of a cgroup, which lives as long as the machine; NULL if no record has named it. */
 const char *skid_machine_cgroup(const struct skid_machine *machine, uint64_t id);
+
+/** From ids to those paths. */
+const struct skid_map *skid_machine_cgroups(const struct skid_machine *machine);
+
+const struct skid_maps *skid_machine_kernel_maps(const struct skid_machine *machine);
+
+/** Visits each thread that may yet be sampled. False when out of memory. */
+bool skid_machine_each_task(struct skid_machine *machine, void (*visit)(void *context, const struct skid_task *task),
+			    void *context);
 
 /**
  * Applies a record; those that change nothing are ignored. If the record's body names a thread, sets *@pid and

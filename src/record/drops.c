@@ -1,11 +1,17 @@
 #include "record/drops.h"
 
-static void add_record(struct skid_buf *out, const struct skid_recorded_event *event, uint16_t misc, uint64_t count)
+static void add_record(struct skid_drops *drops, struct skid_buf *out, const struct skid_recorded_event *event,
+		       uint64_t id, uint16_t misc, uint64_t total)
 {
-	if (!count || !event->ids.count)
+	if (!total || !event->ids.count)
+		return;
+	struct skid_map_entry *told = skid_map_insert(&drops->told, id, misc);
+	out->failed |= !told;
+	if (!told || total <= told->number)
 		return;
 	size_t position = skid_record_begin(out, PERF_RECORD_LOST_SAMPLES, misc);
-	skid_buf_u64(out, count);
+	skid_buf_u64(out, total - told->number);
+	told->number = total;
 	skid_sample_id_encode(out, &event->attr, &(struct skid_sample){ .id = event->ids.items[0] });
 	skid_record_end(out, position);
 }
@@ -27,10 +33,10 @@ static uint64_t lost_by(struct skid_host *host, const struct skid_descriptor *de
 	return 0;
 }
 
-struct skid_error *skid_record_drops(const struct skid_capture *capture, struct skid_record_filters *filters,
-				     const struct skid_header *file, struct skid_writer *writer,
-				     struct skid_account *account)
+struct skid_error *skid_drops_tell(struct skid_drops *drops, struct skid_sink sink, struct skid_account *account)
 {
+	const struct skid_capture *capture = drops->capture;
+	const struct skid_header *file = drops->file;
 	SKID_AUTO(skid_buf) struct skid_buf records = { 0 };
 	uint64_t lost_samples = 0, lost_side_band = 0;
 	SKID_VEC_EACH(descriptor, &capture->descriptors) {
@@ -38,15 +44,15 @@ struct skid_error *skid_record_drops(const struct skid_capture *capture, struct 
 		uint64_t lost = lost_by(capture->host, descriptor);
 		*(event ? &lost_samples : &lost_side_band) += lost;
 		if (event)
-			add_record(&records, event, 0, lost);
+			add_record(drops, &records, event, descriptor->id, 0, lost);
 	}
 	account->lost_samples = SKID_MAX(account->lost_samples, lost_samples);
 	account->lost_side_band = SKID_MAX(account->lost_side_band, lost_side_band);
 
-	for (size_t i = 0; filters && i < file->events.count; i++) {
+	for (size_t i = 0; drops->filters && i < file->events.count; i++) {
 		uint64_t before = account->filtered;
-		SKID_TRY(skid_record_filters_finish(filters, i, account));
-		add_record(&records, file->events.items[i], SKID_MISC_FILTERED, account->filtered - before);
+		SKID_TRY(skid_record_filters_finish(drops->filters, i, account));
+		add_record(drops, &records, file->events.items[i], i, SKID_MISC_FILTERED, account->filtered - before);
 	}
-	return records.failed ? skid_error_nomem() : skid_writer_add(writer, records.data, records.size);
+	return records.failed ? skid_error_nomem() : skid_sink_add(&sink, records.data, records.size);
 }

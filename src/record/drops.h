@@ -1,11 +1,22 @@
-/* drops.h: the samples that never reached the file, lost or filtered. */
+/* drops.h: the samples that never reached a file, lost or filtered. */
 #pragma once
 
-#include "perfdata/writer.h"
 #include "record/filters.h"
+#include "record/sink.h"
 
-/** At the end of a recording, counts them into @account and writes them as LOST_SAMPLES records. @filters may be NULL.
- */
-SKID_MUST_USE struct skid_error *skid_record_drops(const struct skid_capture *capture,
-						   struct skid_record_filters *filters, const struct skid_header *file,
-						   struct skid_writer *writer, struct skid_account *account);
+/** Zero-initialise, and set the first three. */
+struct skid_drops {
+	const struct skid_capture *capture;
+	struct skid_record_filters *filters; /* May be NULL. */
+	const struct skid_header *file;
+	struct skid_map told; /* What earlier files have of each count. */
+};
+
+/** At the end of a file: counts all so far into @account, and writes the new ones as LOST_SAMPLES records. */
+SKID_MUST_USE struct skid_error *skid_drops_tell(struct skid_drops *drops, struct skid_sink sink,
+						 struct skid_account *account);
+
+static inline void skid_drops_cleanup(struct skid_drops *drops)
+{
+	skid_map_cleanup(&drops->told);
+}

@@ -10,28 +10,13 @@
 
 #include "base/text.h"
 #include "elf/build_id.h"
+#include "record/side_band.h"
 
 struct describer {
 	struct skid_host *host;
-	const struct skid_recorded_event *event;
+	struct skid_side_band to;
 	struct skid_binaries *binaries;
-	struct skid_buf *out;
 };
-
-static void end_record(const struct describer *describer, size_t position, uint32_t pid, uint32_t tid)
-{
-	struct skid_sample sample_id = { .pid = pid, .tid = tid, .id = describer->event->ids.items[0] };
-	skid_sample_id_encode(describer->out, &describer->event->attr, &sample_id);
-	skid_record_end(describer->out, position);
-}
-
-static void add_mmap(const struct describer *describer, uint32_t type, uint16_t misc,
-		     const struct skid_mmap_record *mmap)
-{
-	size_t position = skid_record_begin(describer->out, type, misc);
-	skid_mmap_encode(describer->out, type, mmap);
-	end_record(describer, position, mmap->pid, mmap->tid);
-}
 
 static struct skid_build_id build_id_in(struct skid_host *host, const char *module)
 {
@@ -77,7 +62,7 @@ static struct skid_error *describe_modules(const struct describer *describer, st
 		    !mmap.start)
 			continue;
 		snprintf(path, sizeof(path), "[%s]", name);
-		add_mmap(describer, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL, &mmap);
+		skid_side_band_kernel_mmap(&describer->to, &mmap);
 		struct skid_build_id build_id = build_id_in(describer->host, name);
 		SKID_TRY(skid_record_headers_list(headers, path, &build_id, true));
 	}
@@ -87,7 +72,7 @@ static struct skid_error *describe_modules(const struct describer *describer, st
 struct skid_error *skid_describe_kernel(struct skid_host *host, struct skid_record_headers *headers,
 					struct skid_buf *out)
 {
-	const struct describer describer = { .host = host, .event = skid_side_band_event(headers), .out = out };
+	const struct describer describer = { .host = host, .to = { skid_side_band_event(headers), out } };
 	struct skid_build_id build_id = build_id_in(host, NULL);
 	SKID_TRY(skid_record_headers_list(headers, "[kernel.kallsyms]", &build_id, true));
 
@@ -100,7 +85,7 @@ struct skid_error *skid_describe_kernel(struct skid_host *host, struct skid_reco
 	struct skid_mmap_record mmap = {
 		.pid = UINT32_MAX, .start = lowest, .length = UINT64_MAX - lowest, .file_offset = start, .path = path
 	};
-	add_mmap(&describer, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL, &mmap);
+	skid_side_band_kernel_mmap(&describer.to, &mmap);
 	return describe_modules(&describer, headers);
 }
 
@@ -113,11 +98,8 @@ static void describe_cgroup(const struct describer *describer, int fd, struct sk
 		skid_fd_cleanup(&fd);
 		return;
 	}
-	size_t position = skid_record_begin(describer->out, PERF_RECORD_CGROUP, 0), length = path->size;
-	skid_buf_u64(describer->out, status.st_ino);
-	skid_buf_puts(describer->out, length ? skid_buf_string(path) : "/");
-	skid_buf_fill(describer->out, 0, 8 - SKID_MAX(length, 1) % 8);
-	end_record(describer, position, 0, 0);
+	size_t length = path->size;
+	skid_side_band_cgroup(&describer->to, status.st_ino, length ? skid_buf_string(path) : "/");
 	for (const struct dirent *entry; (entry = readdir(folder)); path->size = length) {
 		if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."))
 			continue;
@@ -129,7 +111,7 @@ static void describe_cgroup(const struct describer *describer, int fd, struct sk
 
 void skid_describe_cgroups(struct skid_host *host, const struct skid_record_headers *headers, struct skid_buf *out)
 {
-	const struct describer describer = { .host = host, .event = skid_side_band_event(headers), .out = out };
+	const struct describer describer = { .host = host, .to = { skid_side_band_event(headers), out } };
 	SKID_AUTO(skid_buf) struct skid_buf path = { 0 };
 	int root = -1;
 	skid_error_free(skid_cgroup_open(host, "/", &root));
@@ -147,7 +129,7 @@ static void describe_mapping(const struct describer *describer, uint32_t pid, co
 	    strlen(mode) != 4)
 		return;
 	bool executable = mode[2] == 'x';
-	if (!executable && !(describer->event->attr.flags & SKID_ATTR_MMAP_DATA))
+	if (!executable && !(describer->to.event->attr.flags & SKID_ATTR_MMAP_DATA))
 		return;
 	mmap.length = end - mmap.start;
 	mmap.protection =
@@ -158,13 +140,11 @@ static void describe_mapping(const struct describer *describer, uint32_t pid, co
 	/* As the kernel does for new mappings, give the build id, which outlasts the inode. */
 	struct skid_binary *binary =
 		executable && mmap.inode ? skid_binaries_of_mmap(describer->binaries, &mmap) : NULL;
-	if (binary && (describer->event->attr.flags & SKID_ATTR_BUILD_ID)) {
+	if (binary && (describer->to.event->attr.flags & SKID_ATTR_BUILD_ID)) {
 		skid_binary_hold(binary, &mmap);
 		mmap.build_id = skid_binary_build_id(binary);
 	}
-	uint16_t misc = PERF_RECORD_MISC_USER | (executable ? 0 : PERF_RECORD_MISC_MMAP_DATA) |
-			(mmap.build_id.size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0);
-	add_mmap(describer, PERF_RECORD_MMAP2, misc, &mmap);
+	skid_side_band_user_mmap(&describer->to, &mmap);
 }
 
 static void describe_thread(const struct describer *describer, uint32_t pid, uint32_t tid)
@@ -173,9 +153,7 @@ static void describe_thread(const struct describer *describer, uint32_t pid, uin
 	if (skid_host_read(describer->host, SKID_PROCFS, &name, "%u/task/%u/comm", pid, tid) || !name.size)
 		return;
 	name.size = SKID_MIN(name.size - 1, 15); /* Without the newline, and no longer than the kernel's records. */
-	size_t position = skid_record_begin(describer->out, PERF_RECORD_COMM, 0);
-	skid_comm_encode(describer->out, &(struct skid_comm_record){ pid, tid, skid_buf_string(&name) });
-	end_record(describer, position, pid, tid);
+	skid_side_band_comm(&describer->to, &(struct skid_comm_record){ pid, tid, skid_buf_string(&name) });
 }
 
 /* A process that ends meanwhile is simply left out. */
@@ -199,7 +177,7 @@ struct skid_error *skid_describe_processes(const struct skid_capture *capture,
 					   const struct skid_record_headers *headers, struct skid_binaries *binaries,
 					   struct skid_buf *out)
 {
-	const struct describer describer = { capture->host, skid_side_band_event(headers), binaries, out };
+	const struct describer describer = { capture->host, { skid_side_band_event(headers), out }, binaries };
 	if (capture->system_wide) {
 		SKID_AUTO(skid_listing) struct skid_listing folders = { 0 };
 		int errnum = skid_host_list(capture->host, SKID_PROCFS, true, &folders, ".");

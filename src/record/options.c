@@ -56,6 +56,37 @@ struct skid_error *skid_windows_parse(const char *text, struct skid_windows *out
 	return NULL;
 }
 
+struct skid_error *skid_extent_parse(const char *text, struct skid_extent *out)
+{
+	/* As in perf, m is minutes and M is megabytes. Letter case decides nothing else. */
+	static const struct {
+		const char *name;
+		struct skid_extent unit;
+	} units[] = {
+		{ "ms", { .ms = 1 } },		{ "s", { .ms = 1000 } },	{ "m", { .ms = 60000 } },
+		{ "min", { .ms = 60000 } },	{ "h", { .ms = 3600000 } },	{ "d", { .ms = 86400000 } },
+		{ "B", { .bytes = 1 } },	{ "K", { .bytes = 1 << 10 } },	{ "KB", { .bytes = 1 << 10 } },
+		{ "M", { .bytes = 1 << 20 } },	{ "MB", { .bytes = 1 << 20 } }, { "G", { .bytes = 1 << 30 } },
+		{ "GB", { .bytes = 1 << 30 } },
+	};
+	const double largest = 1e13;
+	char *suffix;
+	double count = strtod(text, &suffix);
+	suffix += strspn(suffix, " ");
+	for (size_t i = 0; i < SKID_COUNT(units); i++) {
+		const struct skid_extent *unit = &units[i].unit;
+		double amount = count * (double)(unit->ms + unit->bytes);
+		if (!(strcasecmp(suffix, "m") ? strcasecmp : strcmp)(suffix, units[i].name) && amount >= 1 &&
+		    amount <= largest) {
+			*out = (struct skid_extent){ unit->ms ? (uint64_t)amount : 0,
+						     unit->bytes ? (uint64_t)amount : 0 };
+			return NULL;
+		}
+	}
+	return skid_error_hint(skid_error_new("'%s' is not a time or a size", text),
+			       "give a time such as 500ms, 30s, 10m or 1h, or a size such as 512K, 100M or 1G");
+}
+
 struct skid_error *skid_clock_parse(const char *text, int32_t *out)
 {
 	static const struct {

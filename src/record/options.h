@@ -30,6 +30,11 @@ struct skid_windows {
 	size_t edge_count; /* With none, always. An odd count leaves the last window open. */
 };
 
+/** An amount of recording: a time, a size, or neither. */
+struct skid_extent {
+	uint64_t ms, bytes;
+};
+
 struct skid_record_options {
 	struct skid_target target;
 	struct skid_writer_options output;
@@ -41,6 +46,12 @@ struct skid_record_options {
 	bool tag_instructions; /* --insn */
 	uint64_t branch_types; /* PERF_SAMPLE_BRANCH_ bits, from -b or -j. 0 for no branch records. */
 	struct skid_windows windows;
+	bool wall;
+	bool switch_output; /* The files form a series. */
+	struct skid_extent switch_extent; /* With neither, the next file starts only on request. */
+	uint64_t switch_max_files;
+	bool overwrite;
+	struct skid_extent overwrite_extent;
 	bool has_clock;
 	int32_t clock;
 	uint64_t sample_type, flags, side_band_flags; /* Bits to add to the attrs. */
@@ -52,6 +63,9 @@ SKID_MUST_USE struct skid_error *skid_stack_choice_parse(const char *text, struc
 
 /** Parses "MS" or "FROM-TO,FROM-TO...". */
 SKID_MUST_USE struct skid_error *skid_windows_parse(const char *text, struct skid_windows *out);
+
+/** Parses a time with ms, s, m, h or d, or a size with B, K, M or G. */
+SKID_MUST_USE struct skid_error *skid_extent_parse(const char *text, struct skid_extent *out);
 
 /** Parses a clock's name or number. */
 SKID_MUST_USE struct skid_error *skid_clock_parse(const char *text, int32_t *out);

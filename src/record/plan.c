@@ -118,6 +118,14 @@ static struct skid_error *choose_stacks(struct skid_event_list *list, struct ski
 	return NULL;
 }
 
+/* Rings always run forward: stacks must be unwound while their processes live, so the recorder does the overwriting. */
+static void choose_overwriting(struct skid_event *event, const struct skid_record_options *options)
+{
+	bool has_term = event->typed.flags & SKID_ATTR_WRITE_BACKWARD;
+	event->overwritten = has_term ? event->attr.flags & SKID_ATTR_WRITE_BACKWARD : options->overwrite;
+	event->attr.flags &= ~SKID_ATTR_WRITE_BACKWARD;
+}
+
 /* What one CPU's ring must take in a second. */
 struct load {
 	uint64_t bytes; /* Leaving out the stack copies whose size is still open. */
@@ -217,6 +225,7 @@ struct skid_error *skid_record_plan(struct skid_event_list *list, const struct s
 	SKID_VEC_EACH(event, &list->events) {
 		if (!(*event)->side_band)
 			choose_rate(list, *event, options, frequency);
+		choose_overwriting(*event, options);
 		choose_fields(list, *event, options, out->clock);
 		SKID_TRY(choose_stacks(list, *event, options));
 		SKID_TRY(skid_bursts_plan(list, *event));

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/signalfd.h>
 
 #include "base/clock.h"
 #include "base/workers.h"
@@ -9,12 +10,14 @@
 #include "record/drain.h"
 #include "record/drops.h"
 #include "record/existing.h"
+#include "record/output.h"
 #include "record/plan.h"
 #include "record/rewriter.h"
 
 enum {
 	FLUSH_MS = 250,
 	LINE_BUDGET_MS = 2000, /* For storing source lines at the end. */
+	SWITCH_LINE_BUDGET_MS = 250, /* And between files, while samples pile up. */
 	HASTE_NS = 15000000,
 	AFTER_SAMPLE_NS = 30000,
 	CPUS_PER_WORKER = 16,
@@ -31,15 +34,18 @@ struct skid_recorder {
 	struct skid_record_headers headers;
 	struct skid_binaries *binaries;
 	struct skid_symbolizer *symbolizer;
-	struct skid_writer *writer;
+	struct skid_output *output;
+	struct skid_drops drops;
 	struct skid_rewriter *rewriter;
 	struct skid_pipeline *pipeline;
 	struct skid_drain *drain;
 	struct skid_cpu_meter meter;
-	struct skid_account account;
+	struct skid_account account; /* Of the file that was finished last. */
+	struct skid_account earlier; /* Of all before the present one. */
+	struct skid_file_listener listener;
 	struct skid_buf kernel_records;
 
-	uint64_t start_ms;
+	uint64_t start_ms, file_start_ms;
 	size_t edges_passed;
 	bool workload_ended;
 };
@@ -101,11 +107,12 @@ static struct skid_error *prepare_output(struct skid_recorder *recorder)
 		SKID_TRY(skid_binaries_expect(recorder->binaries, entry->path, &entry->build_id));
 	SKID_TRY(skid_symbolizer_new(&headers->file, recorder->binaries, &(struct skid_symbolizer_options){ 0 },
 				     &recorder->symbolizer));
-	SKID_TRY(skid_writer_new(&recorder->options->output, &headers->file, &recorder->writer));
+	SKID_TRY(skid_output_new(headers, recorder->list, recorder->options, recorder->binaries, &recorder->output));
+	recorder->drops = (struct skid_drops){ recorder->capture, recorder->filters, .file = &headers->file };
 
 	unsigned threads = worker_count();
 	recorder->rewriter = skid_rewriter_new(headers, recorder->symbolizer, recorder->filters, recorder->companions,
-					       recorder->writer, threads);
+					       skid_output_sink(recorder->output), threads);
 	if (!recorder->rewriter ||
 	    !skid_cpu_meter_init(&recorder->meter, recorder->capture, &recorder->options->target))
 		return skid_error_nomem();
@@ -122,6 +129,7 @@ struct skid_error *skid_recorder_new(struct skid_event_list *list, const struct 
 	recorder->options = options;
 	recorder->list = list;
 	recorder->workload = workload;
+	recorder->listener.request_fd = -1;
 	SKID_TRY(open_events(recorder));
 	SKID_TRY(prepare_output(recorder));
 	SKID_TRY(skid_drain_start(&recorder->rings, list, &recorder->headers.live, &recorder->drain));
@@ -140,7 +148,8 @@ void skid_recorder_free(struct skid_recorder *recorder)
 	skid_capture_free(recorder->capture);
 	skid_rewriter_free(recorder->rewriter);
 	skid_record_filters_free(recorder->filters);
-	skid_writer_free(recorder->writer);
+	skid_output_free(recorder->output);
+	skid_drops_cleanup(&recorder->drops);
 	skid_symbolizer_free(recorder->symbolizer);
 	skid_binaries_free(recorder->binaries);
 	skid_record_headers_cleanup(&recorder->headers);
@@ -179,8 +188,8 @@ struct skid_error *skid_recorder_start(struct skid_recorder *recorder)
 	SKID_TRY(skid_capture_enable(recorder->capture, part | SKID_CAPTURE_UNLESS_ON_EXEC));
 	if (recorder->workload)
 		SKID_TRY(skid_workload_release(recorder->workload));
-	recorder->start_ms = now_ms();
-	return skid_writer_publish(recorder->writer);
+	recorder->start_ms = recorder->file_start_ms = now_ms();
+	return skid_output_publish(recorder->output);
 }
 
 static struct skid_error *feed_block(void *pipeline, struct skid_block *block)
@@ -229,42 +238,7 @@ static struct skid_error *pass_edge(struct skid_recorder *recorder)
 										    SKID_CAPTURE_MEASURED);
 }
 
-static struct skid_error *record_until_stopped(struct skid_recorder *recorder, int stop_fd)
-{
-	const struct skid_target *target = &recorder->options->target;
-	struct pollfd polled[] = {
-		{ .fd = stop_fd, .events = POLLIN },
-		{ .fd = recorder->workload ? recorder->workload->exit_fd : -1, .events = POLLIN },
-		{ .fd = skid_drain_ready_fd(recorder->drain), .events = POLLIN },
-	};
-	for (uint64_t flush_ms = now_ms() + FLUSH_MS;;) {
-		uint64_t now = now_ms(), due = SKID_MIN(flush_ms, next_edge_ms(recorder));
-		uint64_t wait_ns = due > now ? (due - now) * 1000000 : 0, haste_ns = haste_wait_ns(recorder);
-		ppoll(polled, SKID_COUNT(polled), &(struct timespec){ .tv_nsec = (long)SKID_MIN(wait_ns, haste_ns) },
-		      NULL);
-		recorder->workload_ended = polled[1].revents;
-		if (polled[0].revents || recorder->workload_ended)
-			return NULL;
-
-		if (polled[2].revents)
-			eventfd_read(polled[2].fd, &(eventfd_t){ 0 });
-		SKID_TRY(process_rings(recorder));
-		now = now_ms();
-		if (now >= next_edge_ms(recorder))
-			SKID_TRY(pass_edge(recorder));
-		if (now < flush_ms)
-			continue;
-		flush_ms = now + FLUSH_MS;
-		SKID_TRY(skid_writer_flush(recorder->writer));
-		if (skid_target_attaches(target)) {
-			skid_cpu_meter_read(&recorder->meter, is_sampling(recorder));
-			if (!recorder->workload && skid_capture_target_gone(recorder->capture, target))
-				return NULL;
-		}
-	}
-}
-
-static struct skid_error *store_names(struct skid_recorder *recorder)
+static struct skid_error *store_names(struct skid_recorder *recorder, uint32_t line_budget_ms)
 {
 	SKID_AUTO(skid_hit_places) struct skid_hit_places hits = { 0 };
 	SKID_AUTO(skid_map) struct skid_map hit_binaries = { 0 };
@@ -274,7 +248,7 @@ static struct skid_error *store_names(struct skid_recorder *recorder)
 		if (!skid_map_insert(&hit_binaries, place->key, 0))
 			return skid_error_nomem();
 	}
-	SKID_TRY(skid_names_store(recorder->symbolizer, &hits, LINE_BUDGET_MS, &recorder->headers.file));
+	SKID_TRY(skid_names_store(recorder->symbolizer, &hits, line_budget_ms, &recorder->headers.file));
 
 	for (uint32_t id = 1; id <= skid_binaries_count(recorder->binaries); id++) {
 		struct skid_binary *binary = skid_binaries_get(recorder->binaries, id);
@@ -295,7 +269,7 @@ static void account_for_time(struct skid_recorder *recorder)
 	bool measures_time =
 		skid_event_is_clock(event) || skid_event_is(event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
 	if (recorder->headers.file.events.count > 1 || !measures_time || !(event->attr.flags & SKID_ATTR_FREQ) ||
-	    account->throttles || recorder->options->target.cpus)
+	    account->throttles || account->overwritten || recorder->options->wall || recorder->options->target.cpus)
 		return;
 	account->sampleable_ns = (event->attr.flags & SKID_ATTR_EXCLUDE_USER ? 0 : account->user_time_ns) +
 				 (event->attr.flags & SKID_ATTR_EXCLUDE_KERNEL ? 0 : account->kernel_time_ns);
@@ -303,39 +277,130 @@ static void account_for_time(struct skid_recorder *recorder)
 			      (1000000000 / event->attr.sample_period);
 }
 
-/* The rewriter counted forks less exits, and the command itself had no fork. */
-static void account_for_survivors(struct skid_recorder *recorder)
+static void account_for_survivors(struct skid_recorder *recorder, int64_t thread_balance)
 {
 	struct skid_account *account = &recorder->account;
 	bool saw_all = recorder->workload_ended && recorder->capture->starts_on_exec &&
-		       !recorder->options->target.no_inherit && !account->lost_side_band;
-	int64_t running = (int64_t)account->left_running + 1;
+		       !recorder->options->target.no_inherit && !recorder->earlier.lost_side_band;
+	int64_t running = thread_balance + 1; /* The command itself had no fork. */
 	account->left_running = saw_all && running > 0 ? running : 0;
+}
+
+/* The counters run on from file to file, so each file gets what they gained. */
+static struct skid_error *account_for_file(struct skid_recorder *recorder)
+{
+	struct skid_rewrite_totals totals = skid_rewriter_totals(recorder->rewriter);
+	struct skid_account *all = &totals.account, *own = &recorder->account;
+	recorder->headers.file.first_sample_time = totals.first_time;
+	recorder->headers.file.last_sample_time = totals.last_time;
+	skid_drain_add_account(recorder->drain, all);
+	all->user_time_ns = recorder->meter.total.user_ns;
+	all->kernel_time_ns = recorder->meter.total.kernel_ns;
+	SKID_TRY(skid_drops_tell(&recorder->drops, skid_output_sink(recorder->output), all));
+	if (recorder->companions)
+		skid_companions_account(recorder->companions, all);
+
+	*own = *all;
+	skid_account_subtract(own, &recorder->earlier);
+	recorder->earlier = *all;
+	own->filters = all->filters;
+	own->stopped_groups = all->stopped_groups;
+	own->kernel_forbidden = recorder->capture->kernel_excluded && !samples_kernel(recorder->list);
+	SKID_TRY(skid_output_settle(recorder->output, own));
+	account_for_time(recorder);
+	account_for_survivors(recorder, totals.thread_balance);
+	return skid_account_store(own, &recorder->headers.file);
+}
+
+static struct skid_error *finish_file(struct skid_recorder *recorder, bool is_last)
+{
+	SKID_TRY(skid_rewriter_flush(recorder->rewriter));
+	SKID_TRY(account_for_file(recorder));
+	SKID_TRY(store_names(recorder, is_last ? LINE_BUDGET_MS : SWITCH_LINE_BUDGET_MS));
+	return skid_output_finish(recorder->output, !is_last || recorder->options->switch_output);
+}
+
+static struct skid_error *switch_file(struct skid_recorder *recorder)
+{
+	uint64_t now = now_ms(), period = recorder->options->switch_extent.ms;
+	bool on_time = period && now - recorder->file_start_ms >= period;
+	recorder->file_start_ms = on_time ? now - (now - recorder->file_start_ms) % period : now;
+	skid_cpu_meter_read(&recorder->meter, is_sampling(recorder));
+
+	/* What the header gains for one file is given back, so that memory stays flat. */
+	struct skid_header *header = &recorder->headers.file;
+	const struct skid_arena lasting = header->arena;
+	size_t lasting_build_ids = header->build_ids.count;
+	header->arena = (struct skid_arena){ 0 };
+	struct skid_error *err = finish_file(recorder, false);
+	if (!err && recorder->listener.finished)
+		recorder->listener.finished(recorder->listener.context, recorder);
+	skid_arena_cleanup(&header->arena);
+	header->arena = lasting;
+	header->build_ids.count = lasting_build_ids;
+	header->first_sample_time = header->last_sample_time = 0;
+	memset(header->parts, 0, sizeof(header->parts));
+	return err ? err : skid_output_reopen(recorder->output);
+}
+
+static uint64_t next_switch_ms(const struct skid_recorder *recorder)
+{
+	const struct skid_extent *extent = &recorder->options->switch_extent;
+	if (extent->bytes && skid_output_is_full(recorder->output, extent->bytes))
+		return 0;
+	return extent->ms ? recorder->file_start_ms + extent->ms : UINT64_MAX;
+}
+
+static bool take_request(const struct pollfd *polled)
+{
+	return polled->revents &&
+	       read(polled->fd, &(struct signalfd_siginfo){ 0 }, sizeof(struct signalfd_siginfo)) > 0;
+}
+
+static struct skid_error *record_until_stopped(struct skid_recorder *recorder, int stop_fd)
+{
+	const struct skid_target *target = &recorder->options->target;
+	struct pollfd polled[] = {
+		{ .fd = stop_fd, .events = POLLIN },
+		{ .fd = recorder->workload ? recorder->workload->exit_fd : -1, .events = POLLIN },
+		{ .fd = skid_drain_ready_fd(recorder->drain), .events = POLLIN },
+		{ .fd = recorder->listener.request_fd, .events = POLLIN },
+	};
+	for (uint64_t flush_ms = now_ms() + FLUSH_MS;;) {
+		uint64_t now = now_ms(), due = SKID_MIN(flush_ms, next_edge_ms(recorder));
+		due = SKID_MIN(due, next_switch_ms(recorder));
+		uint64_t wait_ns = due > now ? (due - now) * 1000000 : 0, haste_ns = haste_wait_ns(recorder);
+		ppoll(polled, SKID_COUNT(polled), &(struct timespec){ .tv_nsec = (long)SKID_MIN(wait_ns, haste_ns) },
+		      NULL);
+		recorder->workload_ended = polled[1].revents;
+		if (polled[0].revents || recorder->workload_ended)
+			return NULL;
+
+		if (polled[2].revents)
+			eventfd_read(polled[2].fd, &(eventfd_t){ 0 });
+		SKID_TRY(process_rings(recorder));
+		now = now_ms();
+		if (now >= next_edge_ms(recorder))
+			SKID_TRY(pass_edge(recorder));
+		if (take_request(&polled[3]) || now >= next_switch_ms(recorder))
+			SKID_TRY(switch_file(recorder));
+		if (now < flush_ms)
+			continue;
+		flush_ms = now + FLUSH_MS;
+		SKID_TRY(skid_output_flush(recorder->output));
+		if (skid_target_attaches(target)) {
+			skid_cpu_meter_read(&recorder->meter, is_sampling(recorder));
+			if (!recorder->workload && skid_capture_target_gone(recorder->capture, target))
+				return NULL;
+		}
+	}
 }
 
 static struct skid_error *finish(struct skid_recorder *recorder)
 {
 	SKID_TRY(process_rings(recorder));
 	SKID_TRY(skid_pipeline_finish(recorder->pipeline));
-	SKID_TRY(skid_rewriter_flush(recorder->rewriter));
-
-	struct skid_rewrite_totals totals = skid_rewriter_totals(recorder->rewriter);
-	struct skid_header *header = &recorder->headers.file;
-	header->first_sample_time = totals.first_time;
-	header->last_sample_time = totals.last_time;
-	recorder->account = totals.account;
-	skid_drain_add_account(recorder->drain, &recorder->account);
-	recorder->account.user_time_ns = recorder->meter.total.user_ns;
-	recorder->account.kernel_time_ns = recorder->meter.total.kernel_ns;
-	recorder->account.kernel_forbidden = recorder->capture->kernel_excluded && !samples_kernel(recorder->list);
-	SKID_TRY(skid_record_drops(recorder->capture, recorder->filters, header, recorder->writer, &recorder->account));
-	if (recorder->companions)
-		skid_companions_account(recorder->companions, &recorder->account);
-	account_for_time(recorder);
-	account_for_survivors(recorder);
-	SKID_TRY(skid_account_store(&recorder->account, header));
-	SKID_TRY(store_names(recorder));
-	return skid_writer_finish(recorder->writer);
+	return finish_file(recorder, true);
 }
 
 struct skid_error *skid_recorder_run(struct skid_recorder *recorder, int stop_fd)
@@ -345,6 +410,18 @@ struct skid_error *skid_recorder_run(struct skid_recorder *recorder, int stop_fd
 	skid_error_free(skid_capture_disable(recorder->capture, SKID_CAPTURE_ALL));
 	skid_cpu_meter_read(&recorder->meter, is_sampling(recorder));
 	return err ? err : finish(recorder);
+}
+
+void skid_recorder_listen(struct skid_recorder *recorder, const struct skid_file_listener *listener)
+{
+	recorder->listener = *listener;
+	if (!skid_output_can_switch(recorder->output))
+		recorder->listener.request_fd = -1;
+}
+
+const char *skid_recorder_file_name(const struct skid_recorder *recorder)
+{
+	return skid_output_name(recorder->output);
 }
 
 const struct skid_account *skid_recorder_account(const struct skid_recorder *recorder)
@@ -359,5 +436,5 @@ const struct skid_header *skid_recorder_header(const struct skid_recorder *recor
 
 uint64_t skid_recorder_file_size(const struct skid_recorder *recorder)
 {
-	return skid_writer_size(recorder->writer);
+	return skid_output_size(recorder->output);
 }

@@ -27,7 +27,17 @@ SKID_MUST_USE struct skid_error *skid_recorder_start(struct skid_recorder *recor
  */
 SKID_MUST_USE struct skid_error *skid_recorder_run(struct skid_recorder *recorder, int stop_fd);
 
-/* After the run. */
+/** For a recording that leaves several files. */
+struct skid_file_listener {
+	int request_fd; /* A signalfd or eventfd that asks for the file to end and the next to begin; or -1. */
+	void (*finished)(void *context, const struct skid_recorder *recorder); /* For each file but the last. */
+	void *context;
+};
+
+void skid_recorder_listen(struct skid_recorder *recorder, const struct skid_file_listener *listener);
+
+/* Of one file: after the run, or in `finished`. */
+const char *skid_recorder_file_name(const struct skid_recorder *recorder);
 const struct skid_account *skid_recorder_account(const struct skid_recorder *recorder);
 const struct skid_header *skid_recorder_header(const struct skid_recorder *recorder);
 uint64_t skid_recorder_file_size(const struct skid_recorder *recorder);

@@ -27,7 +27,7 @@ struct skid_rewriter {
 	struct skid_symbolizer *symbolizer;
 	struct skid_record_filters *filters;
 	struct skid_companions *companions;
-	struct skid_writer *writer;
+	struct skid_sink sink;
 	struct skid_probation probation;
 	uint64_t round;
 	bool round_has_records;
@@ -158,7 +158,8 @@ static struct skid_error *rewrite_other(void *context, unsigned index, const str
 		hold_binary(rewriter, record, hit->sample.time);
 	if (rewriter->filters && (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_COMM))
 		skid_record_filters_see_task(rewriter->filters, hit->task, rewriter->round);
-	account->left_running += (record->type == PERF_RECORD_FORK) - (record->type == PERF_RECORD_EXIT);
+	rewriter->workers[index].totals.thread_balance +=
+		(record->type == PERF_RECORD_FORK) - (record->type == PERF_RECORD_EXIT);
 	account->throttles += record->type == PERF_RECORD_THROTTLE;
 	struct skid_cursor body = skid_record_body(record);
 	if (record->type == PERF_RECORD_LOST)
@@ -193,7 +194,7 @@ static struct skid_error *write_records(void *context, struct skid_buf *out)
 static struct skid_error *pass_on(void *context, const void *records, size_t size)
 {
 	struct skid_rewriter *rewriter = context;
-	return skid_writer_add(rewriter->writer, records, size);
+	return skid_sink_add(&rewriter->sink, records, size);
 }
 
 static struct skid_error *release(struct skid_rewriter *rewriter, uint64_t now)
@@ -205,7 +206,7 @@ static struct skid_error *release(struct skid_rewriter *rewriter, uint64_t now)
 
 struct skid_rewriter *skid_rewriter_new(const struct skid_record_headers *headers, struct skid_symbolizer *symbolizer,
 					struct skid_record_filters *filters, struct skid_companions *companions,
-					struct skid_writer *writer, unsigned threads)
+					struct skid_sink sink, unsigned threads)
 {
 	struct skid_rewriter *rewriter = calloc(1, sizeof(*rewriter) + threads * sizeof(*rewriter->workers));
 	if (!rewriter)
@@ -220,7 +221,7 @@ struct skid_rewriter *skid_rewriter_new(const struct skid_record_headers *header
 		.symbolizer = symbolizer,
 		.filters = filters,
 		.companions = companions,
-		.writer = writer,
+		.sink = sink,
 		.worker_count = threads,
 	};
 	for (struct worker *worker = rewriter->workers; worker < rewriter->workers + threads; worker++) {
@@ -287,6 +288,7 @@ struct skid_rewrite_totals skid_rewriter_totals(const struct skid_rewriter *rewr
 		if (part->account.samples && (!sum.account.samples || part->first_time < sum.first_time))
 			sum.first_time = part->first_time;
 		sum.last_time = SKID_MAX(sum.last_time, part->last_time);
+		sum.thread_balance += part->thread_balance;
 		skid_account_add(&sum.account, &part->account);
 	}
 	return sum;

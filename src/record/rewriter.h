@@ -6,6 +6,7 @@
 #include "record/branches.h"
 #include "record/filters.h"
 #include "record/headers.h"
+#include "record/sink.h"
 #include "symbol/names.h"
 
 struct skid_rewriter;
@@ -13,7 +14,7 @@ struct skid_rewriter;
 /** The arguments must outlive it; @filters and @companions may be NULL. NULL when out of memory. */
 struct skid_rewriter *skid_rewriter_new(const struct skid_record_headers *headers, struct skid_symbolizer *symbolizer,
 					struct skid_record_filters *filters, struct skid_companions *companions,
-					struct skid_writer *writer, unsigned threads);
+					struct skid_sink sink, unsigned threads);
 void skid_rewriter_free(struct skid_rewriter *rewriter);
 
 /** For a pipeline over the live header. */
@@ -33,6 +34,7 @@ uint64_t skid_rewriter_last_deep_time(const struct skid_rewriter *rewriter);
 struct skid_rewrite_totals {
 	struct skid_account account;
 	uint64_t first_time, last_time;
+	int64_t thread_balance; /* Forks less exits. */
 };
 
 struct skid_rewrite_totals skid_rewriter_totals(const struct skid_rewriter *rewriter);
