@@ -89,6 +89,18 @@ static bool add_best_fits(const struct skid_spots *spots, const char *name, cons
 	return !scratch.failed;
 }
 
+bool skid_has_function_called(const struct skid_spots *spots, const char *name)
+{
+	SKID_AUTO(skid_buf) struct skid_buf scratch = { 0 };
+	SKID_AUTO(skid_heap) char *word = last_identifier(name);
+	SKID_VEC_EACH(function, &spots->functions) {
+		if (word && function->symbol && may_fit(function->symbol->linkage_name, word) &&
+		    fit_of(function, name, &scratch) == FIT_WHOLE)
+			return true;
+	}
+	return false;
+}
+
 static bool has_inlined(const struct skid_spots *spots, const struct skid_hot_function *function, const char *name,
 			const char *word)
 {

@@ -30,6 +30,7 @@ struct worker {
 	SKID_VEC(struct event_state) events;
 	struct skid_rows spots; /* Those with binary 0 are in no binary, or do not name their instruction. */
 	SKID_VEC(struct stretch) stretches;
+	SKID_VEC(struct skid_spot *) postponed;
 	struct skid_site_counter sites;
 	struct skid_arena arena;
 	bool failed;
@@ -41,6 +42,7 @@ struct worker {
 
 struct skid_spot_collector {
 	struct skid_input *input;
+	bool postpones_kernel;
 	struct worker *workers[SKID_MAX_THREADS];
 };
 
@@ -148,6 +150,7 @@ static void free_worker(struct worker *worker)
 	SKID_VEC_FREE(&worker->events);
 	skid_rows_cleanup(&worker->spots);
 	SKID_VEC_FREE(&worker->stretches);
+	SKID_VEC_FREE(&worker->postponed);
 	skid_site_counter_cleanup(&worker->sites);
 	skid_arena_cleanup(&worker->arena);
 	skid_spans_cleanup(&worker->spans);
@@ -187,9 +190,12 @@ static void finish_worker(void *context, size_t index, SKID_UNUSED unsigned thre
 		struct skid_binary **binary = &recent[id % SKID_COUNT(recent)];
 		if (id && (!*binary || (*binary)->id != id))
 			*binary = skid_binaries_get(collector->input->binaries, id);
+		bool waits = id && collector->postpones_kernel &&
+			     skid_symbolizer_lacks_kernel_code(worker->spans.symbolizer, *binary);
 		worker->failed = !skid_tally_add_spot(&worker->events.items[skid_spot_event(spot)].total, spot,
 						      &worker->arena) ||
-				 (id && !link_spot(worker, &stretch_at, *binary, spot));
+				 (waits ? !SKID_VEC_PUSH(&worker->postponed, spot)
+					: id && !link_spot(worker, &stretch_at, *binary, spot));
 	}
 }
 
@@ -237,6 +243,19 @@ static bool merge_stretch(struct skid_spots *spots, struct merging *merging, con
 	return true;
 }
 
+static bool merge_functions(struct skid_spots *spots, const struct skid_spot_collector *collector)
+{
+	SKID_AUTO(merging) struct merging merging = { 0 };
+	spots->functions.count = 0;
+	for (size_t i = 0; i < collector->input->threads; i++) {
+		for (size_t j = 0; collector->workers[i] && j < collector->workers[i]->stretches.count; j++) {
+			if (!merge_stretch(spots, &merging, &collector->workers[i]->stretches.items[j]))
+				return false;
+		}
+	}
+	return true;
+}
+
 static bool merge_spots(struct skid_spots *spots, struct skid_spot_collector *collector)
 {
 	unsigned threads = collector->input->threads;
@@ -245,14 +264,7 @@ static bool merge_spots(struct skid_spots *spots, struct skid_spot_collector *co
 		if (collector->workers[i] && !merge_events(spots, collector->workers[i]))
 			return false;
 	}
-	SKID_AUTO(merging) struct merging merging = { 0 };
-	for (size_t i = 0; i < threads; i++) {
-		for (size_t j = 0; collector->workers[i] && j < collector->workers[i]->stretches.count; j++) {
-			if (!merge_stretch(spots, &merging, &collector->workers[i]->stretches.items[j]))
-				return false;
-		}
-	}
-	return true;
+	return merge_functions(spots, collector);
 }
 
 static bool merge_sites(struct skid_spots *spots, const struct skid_spot_collector *collector)
@@ -285,11 +297,33 @@ struct skid_error *skid_spots_collect(struct skid_spots *spots, struct skid_inpu
 	if (!collector)
 		return skid_error_nomem();
 	collector->input = input;
+	collector->postpones_kernel = input->postpones_kernel = spots->postpones_kernel;
 	spots->damage = skid_input_run(input, &(struct skid_consumer){ collector, .sample = on_sample });
 	if (!merge_spots(spots, collector) || !merge_sites(spots, collector))
 		return skid_error_nomem();
 	SKID_VEC_SORT(&spots->functions, compare_heat);
+	if (!spots->functions.count)
+		SKID_TRY(skid_spots_add_postponed(spots));
 	return spots->functions.count ? NULL : SKID_TAKE(spots->damage);
+}
+
+struct skid_error *skid_spots_add_postponed(struct skid_spots *spots)
+{
+	for (size_t i = 0; i < spots->input->threads; i++) {
+		struct worker *worker = spots->collector->workers[i];
+		SKID_AUTO(skid_map) struct skid_map stretch_at = { 0 };
+		while (worker && worker->postponed.count) {
+			struct skid_spot *spot = worker->postponed.items[--worker->postponed.count];
+			struct skid_binary *binary =
+				skid_binaries_get(spots->input->binaries, (uint32_t)(spot->key.subkey >> 32));
+			if (!link_spot(worker, &stretch_at, binary, spot))
+				return skid_error_nomem();
+		}
+	}
+	if (!merge_functions(spots, spots->collector))
+		return skid_error_nomem();
+	SKID_VEC_SORT(&spots->functions, compare_heat);
+	return NULL;
 }
 
 void skid_spots_cleanup(struct skid_spots *spots)

@@ -47,6 +47,7 @@ struct skid_hot_function {
 
 /** Zero-initialise. */
 struct skid_spots {
+	bool postpones_kernel; /* If set before collecting, leaves out kernel functions whose code is not at hand. */
 	struct skid_input *input;
 	SKID_VEC(struct skid_tally) events; /* The totals, by index; later events have no samples. */
 	SKID_VEC(struct skid_hot_function) functions; /* Hottest first. */
@@ -59,6 +60,8 @@ struct skid_spots {
 
 /** Runs @input, which must outlive @spots. */
 SKID_MUST_USE struct skid_error *skid_spots_collect(struct skid_spots *spots, struct skid_input *input);
+/** Adds the functions that were postponed. Their names may take 50 ms to read. */
+SKID_MUST_USE struct skid_error *skid_spots_add_postponed(struct skid_spots *spots);
 void skid_spots_cleanup(struct skid_spots *spots);
 
 /** Appends the function's name, not escaped. Unnamed code is called what a report calls it. */

@@ -258,9 +258,11 @@ static void progress_cleanup(struct progress *progress)
 static struct skid_error *annotate(void *context, struct skid_input *input, struct skid_notes *notes)
 {
 	const struct settings *settings = context;
-	SKID_AUTO(skid_spots) struct skid_spots spots = { 0 };
+	SKID_AUTO(skid_spots) struct skid_spots spots = { .postpones_kernel = settings->symbol };
 	SKID_AUTO(skid_vec) skid_hot_functions chosen = { 0 };
 	SKID_TRY(skid_spots_collect(&spots, input));
+	if (settings->symbol && !skid_has_function_called(&spots, settings->symbol))
+		SKID_TRY(skid_spots_add_postponed(&spots));
 	SKID_TRY(choose(settings, &spots, &chosen, notes));
 
 	SKID_AUTO(progress) struct progress progress = { 0 };

@@ -167,7 +167,8 @@ struct skid_error *skid_input_run(struct skid_input *public, const struct skid_c
 	if (public->run_live)
 		return public->run_live(public, consumer);
 	struct opened_input *input = opened(public);
-	skid_symbolizer_prefetch(public->symbolizer);
+	if (!public->postpones_kernel)
+		skid_symbolizer_prefetch(public->symbolizer);
 	SKID_TRY(skid_pipeline_new(public->header, public->binaries, behind_selection(input, consumer), public->threads,
 				   &input->pipeline));
 	if (!consumer->verbatim)

@@ -28,6 +28,7 @@ struct skid_input {
 	struct skid_binaries *binaries;
 	struct skid_symbolizer *symbolizer;
 	unsigned threads;
+	bool postpones_kernel; /* Its names may well not be needed, so running does not read them ahead. */
 	uint64_t filtered_on_reading; /* Like `counts`. */
 	struct skid_record_counts counts; /* Set by skid_input_run(). */
 	/* For samples that come from no file, and so have no reader: stands in for skid_input_run(). */

@@ -224,8 +224,10 @@ static struct skid_elf *find_module_by_path(const struct skid_binary *binary, co
 	return elf;
 }
 
-static struct skid_elf *find_elf(const struct skid_kernel_source *source, struct skid_binary *binary, const char *root)
+static void *find_elf(struct skid_binary *binary, void *context)
 {
+	const struct skid_kernel_source *source = context;
+	const char *root = skid_binary_symfs(binary);
 	static const struct {
 		const char *before, *after; /* The release. */
 	} places[] = {
@@ -252,12 +254,22 @@ static struct skid_elf *find_elf(const struct skid_kernel_source *source, struct
 	return elf;
 }
 
+static void release_elf(void *elf)
+{
+	skid_elf_free(elf);
+}
+
+const struct skid_elf *skid_kernel_file(struct skid_kernel_source *source, struct skid_binary *binary)
+{
+	return skid_binary_derived(binary, SKID_SLOT_KERNEL_FILE, find_elf, source, release_elf);
+}
+
 const struct skid_elf *skid_kernel_part_elf(struct skid_kernel_source *source, struct skid_binary *binary,
 					    struct skid_kernel_part *part)
 {
 	if (!skid_once_begin(&part->opening))
 		return part->elf;
-	part->elf = find_elf(source, binary, skid_binary_symfs(binary));
+	part->elf = skid_kernel_file(source, binary);
 	skid_table_add_elf(&part->table, part->elf, ".symtab");
 	skid_table_seal(&part->table);
 	uint64_t address;
@@ -306,7 +318,6 @@ void skid_kernel_part_cleanup(struct skid_kernel_part *part)
 	skid_cache_unmap(part->cached);
 	skid_buf_cleanup(&part->built);
 	skid_table_cleanup(&part->table);
-	skid_elf_free(part->elf);
 }
 
 static void *read_ahead(void *context)

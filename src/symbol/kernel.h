@@ -38,7 +38,7 @@ struct skid_kernel_part {
 	uint64_t base; /* The runtime address that the index counts from. */
 
 	struct skid_once opening;
-	struct skid_elf *elf;
+	const struct skid_elf *elf;
 	struct skid_table table;
 	uint64_t bias; /* A runtime address less this is one in the ELF file. */
 };
@@ -47,7 +47,10 @@ void skid_kernel_part_load(struct skid_kernel_source *source, struct skid_binary
 void skid_kernel_part_cleanup(struct skid_kernel_part *part);
 bool skid_kernel_part_find(const struct skid_kernel_part *part, uint64_t address, struct skid_table_match *out);
 
-/** The vmlinux or module file of this build, or NULL. Sets the part's bias. Safe from any thread. */
+/** The vmlinux or module file of this build, or NULL. Safe from any thread, as is the next. */
+const struct skid_elf *skid_kernel_file(struct skid_kernel_source *source, struct skid_binary *binary);
+
+/** The same file, once its symbols are read and the part's bias is set. */
 const struct skid_elf *skid_kernel_part_elf(struct skid_kernel_source *source, struct skid_binary *binary,
 					    struct skid_kernel_part *part);
 

@@ -352,6 +352,11 @@ size_t skid_symbolizer_source(struct skid_symbolizer *symbolizer, struct skid_bi
 	return skid_elf_vaddr_of(skid_binary_elf(binary), offset, &vaddr) ? skid_dwarf_source(dwarf, vaddr, out) : 0;
 }
 
+bool skid_symbolizer_lacks_kernel_code(struct skid_symbolizer *symbolizer, struct skid_binary *binary)
+{
+	return is_in_kernel(binary) && !skid_kernel_file(&symbolizer->kernel, binary);
+}
+
 struct skid_image_code skid_symbolizer_code(struct skid_symbolizer *symbolizer, struct skid_binary *binary,
 					    uint64_t offset)
 {

@@ -85,6 +85,9 @@ struct skid_image_code {
 struct skid_image_code skid_symbolizer_code(struct skid_symbolizer *symbolizer, struct skid_binary *binary,
 					    uint64_t offset);
 
+/** Whether @binary is the kernel or a module, and its file is not at hand. Reads no names. */
+bool skid_symbolizer_lacks_kernel_code(struct skid_symbolizer *symbolizer, struct skid_binary *binary);
+
 /** False if skid_symbolizer_source() gives nothing for any offset in @binary. */
 bool skid_symbolizer_has_source(struct skid_symbolizer *symbolizer, struct skid_binary *binary);
 
