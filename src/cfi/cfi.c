@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include "cfi/go.h"
 #include "cfi/table.h"
 
 struct skid_cfi {
@@ -88,6 +89,9 @@ bool skid_cfi_function_bounds(const struct skid_cfi *cfi, uint64_t vaddr, uint64
 
 bool skid_cfi_row(const struct skid_cfi *cfi, uint64_t vaddr, struct skid_cfi_row *out)
 {
+	struct skid_go_function function;
+	if (skid_go_function_of(cfi->binary, vaddr, &function))
+		return skid_go_row(&function, vaddr, out);
 	struct skid_fde fde;
 	return find_fde(cfi, vaddr, &fde) && skid_fde_row(&fde, vaddr, out);
 }

@@ -12,7 +12,7 @@ const struct skid_cfi *skid_cfi_of(struct skid_binary *binary);
 /** The bounds, as link-time addresses, of the function whose entry covers @vaddr. */
 bool skid_cfi_function_bounds(const struct skid_cfi *cfi, uint64_t vaddr, uint64_t *start, uint64_t *end);
 
-/** The rules at @vaddr, from .eh_frame or else .debug_frame. False if there are none that make sense. */
+/** The rules at @vaddr, from Go's tables, .eh_frame or .debug_frame. False if there are none that make sense. */
 bool skid_cfi_row(const struct skid_cfi *cfi, uint64_t vaddr, struct skid_cfi_row *out);
 
 /** Whether .eh_frame says nothing of any address from @first to @last. */

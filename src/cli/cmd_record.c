@@ -11,6 +11,7 @@
 #include "cli/messages.h"
 #include "cli/record_options.h"
 #include "cli/watchdog.h"
+#include "record/go_target.h"
 #include "record/recorder.h"
 #include "symbol/names.h"
 
@@ -266,6 +267,7 @@ int cli_run_record(const struct cli_command *command, enum skid_memory_purpose p
 							     .command_line = command_line } };
 	settings.memory.purpose = purpose;
 	char **program = cli_parse(command, argc, argv, &settings);
+	settings.options.may_run_go = skid_target_may_run_go(&settings.options.target, program);
 	struct skid_error *err = check_usage(&settings.options, program);
 	if (err) {
 		cli_events_cleanup(&settings.events);

@@ -5,6 +5,7 @@ skid_sources += files(
   'decompress.c',
   'download.c',
   'elf.c',
+  'go_table.c',
   'image.c',
 )
 skid_deps += [dependency('libdeflate'), dependency('libzstd'), dependency('liblzma')]

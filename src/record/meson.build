@@ -8,6 +8,7 @@ skid_sources += files(
   'drops.c',
   'existing.c',
   'filters.c',
+  'go_target.c',
   'headers.c',
   'memory.c',
   'options.c',

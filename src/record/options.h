@@ -43,6 +43,7 @@ struct skid_record_options {
 	uint64_t ring_size; /* For one CPU's samples, in bytes; a power of two. */
 	struct skid_stack_choice stacks;
 	bool keep_stacks;
+	bool may_run_go; /* Then the kernel follows frame pointers too, which lead from one stack to another. */
 	bool tag_instructions; /* --insn */
 	uint64_t branch_types; /* PERF_SAMPLE_BRANCH_ bits, from -b or -j. 0 for no branch records. */
 	struct skid_windows windows;

@@ -108,7 +108,7 @@ static struct skid_error *choose_stacks(struct skid_event_list *list, struct ski
 	struct skid_attr stacks = { .sample_type = PERF_SAMPLE_CALLCHAIN };
 	if (choice.method == SKID_CALL_GRAPH_CFI) {
 		stacks.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-		stacks.flags = SKID_ATTR_EXCLUDE_CALLCHAIN_USER;
+		stacks.flags = options->may_run_go && !options->keep_stacks ? 0 : SKID_ATTR_EXCLUDE_CALLCHAIN_USER;
 		stacks.sample_regs_user = skid_arch_unwind_regs(skid_arch_of_host());
 		stacks.sample_stack_user = choice.size; /* If that is 0, size_rings() picks it. */
 	} else if (choice.method == SKID_CALL_GRAPH_FRAME_POINTERS) {

@@ -1,4 +1,5 @@
 /* table_elf.c: filling a table from ELF symbols, or from the function list of the Go runtime. */
+#include "elf/go_table.h"
 #include "elf/symbols.h"
 #include "symbol/table.h"
 
@@ -57,54 +58,17 @@ bool skid_table_add_elf(struct skid_table *table, const struct skid_elf *elf, co
 	return table->entries.count > before;
 }
 
-#define GO_1_18_MAGIC 0xfffffff0
-#define GO_1_20_MAGIC 0xfffffff1
-
-static struct skid_cursor cursor_at(struct skid_cursor whole, uint64_t offset)
-{
-	skid_cursor_take(&whole, offset);
-	return whole;
-}
-
-/* The layout is that of pcHeader in Go's runtime/symtab.go. */
 bool skid_table_add_go(struct skid_table *table, const struct skid_elf *elf)
 {
-	struct skid_bytes bytes = skid_elf_section(elf, ".gopclntab").bytes;
-	if (!bytes.size)
-		bytes = skid_elf_section(elf, ".data.rel.ro.gopclntab").bytes;
-	struct skid_cursor whole = skid_elf_cursor(elf, bytes), in = whole;
-	uint32_t magic = skid_cursor_u32(&in);
-	skid_cursor_take(&in, 4); /* Padding, and the sizes of an instruction and a pointer. */
-	enum {
-		FUNCTION_COUNT,
-		TEXT_START = 2,
-		NAMES,
-		FUNCTIONS = 7,
-		FIELD_COUNT
-	};
-	uint64_t fields[FIELD_COUNT];
-	for (size_t i = 0; i < FIELD_COUNT; i++)
-		fields[i] = skid_elf_word(&in, skid_elf_is_64(elf));
-	if (in.failed || (magic != GO_1_18_MAGIC && magic != GO_1_20_MAGIC))
-		return false;
-	/* Newer linkers leave the start out. It is that of .text unless C code was linked in before it. */
-	if (!fields[TEXT_START] && !skid_elf_find_section(elf, ".init"))
-		fields[TEXT_START] = skid_elf_section(elf, ".text").vaddr;
-	if (!fields[TEXT_START])
-		return false;
-
+	struct skid_go_table go;
+	struct skid_go_function function;
 	size_t before = table->entries.count;
-	struct skid_cursor names = cursor_at(whole, fields[NAMES]), functions = cursor_at(whole, fields[FUNCTIONS]);
-	in = functions;
-	for (uint32_t start = skid_cursor_u32(&in), end; fields[FUNCTION_COUNT]--; start = end) {
-		struct skid_cursor function = cursor_at(functions, (uint64_t)skid_cursor_u32(&in) + sizeof(start));
-		struct skid_cursor name = cursor_at(names, skid_cursor_u32(&function));
-		end = skid_cursor_u32(&in);
-		struct skid_table_entry entry = { fields[TEXT_START] + start, skid_cursor_string(&name), end - start,
-						  SKID_BINDING_GLOBAL, false };
-		if (in.failed || function.failed || name.failed || end < start ||
-		    !SKID_VEC_PUSH(&table->entries, entry))
-			break;
-	}
+	if (!skid_go_table_open(elf, &go) || !SKID_VEC_RESERVE(&table->entries, go.count))
+		return false;
+	for (size_t i = 0; skid_go_function_at(&go, i, &function); i++)
+		table->entries.items[table->entries.count++] =
+			(struct skid_table_entry){ function.start, function.name,
+						   (uint32_t)(function.end - function.start), SKID_BINDING_GLOBAL,
+						   false };
 	return table->entries.count > before;
 }

@@ -136,7 +136,7 @@ static void remember(struct thread *thread, const struct skid_walk *walk, uint64
 void skid_joiner_observe(struct skid_joiner *joiner, const struct skid_task *task, uint64_t time,
 			 const struct skid_walk *walk)
 {
-	if (!walk->frames.count)
+	if (!walk->frames.count || walk->spans_stacks)
 		return;
 	bool is_deep = from_root(walk, 0)->sp - walk->frames.items[0].sp > SHALLOW_BYTES;
 	if (is_deep || joiner->threads[task->tid % REMEMBERED_THREADS].tid == task->tid)

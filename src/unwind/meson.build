@@ -1,6 +1,7 @@
 skid_sources += files(
   'arm64.c',
   'expression.c',
+  'go.c',
   'joiner.c',
   'rules.c',
   'step.c',

@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include "unwind/expression.h"
+#include "unwind/go.h"
 #include "unwind/rules.h"
 #include "unwind/step.h"
 
@@ -265,11 +266,16 @@ enum skid_stack_end skid_unwind_sample(struct skid_unwinder *unwinder, const str
 		return SKID_STACK_NO_RULES;
 
 	walk->state.time = sample->time;
+	walk->spans_stacks = false;
 	if (has_no_user_stack(unwinder, task, sample, &walk->state)) {
 		walk->frames.count = 0;
 		return SKID_STACK_COMPLETE;
 	}
 	enum skid_stack_end end = skid_unwind_further(unwinder, task, &copy, walk);
+	if (SKID_UNLIKELY(end == SKID_STACK_NO_RULES) &&
+	    skid_go_add_goroutine(&(struct skid_step){ .arch = arch, .task = task, .locator = &unwinder->locator },
+				  sample, walk))
+		return SKID_STACK_COMPLETE;
 	/* A copy that ends at a page boundary was stopped by a page that could not be read. */
 	bool stopped_early = !copy.bytes.size || (copy.start + copy.bytes.size) % 4096 == 0;
 	return end == SKID_STACK_TOO_DEEP && stopped_early ? SKID_STACK_UNREADABLE : end;

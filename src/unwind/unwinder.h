@@ -23,6 +23,7 @@ struct skid_walk_frame {
 struct skid_walk {
 	SKID_VEC(struct skid_walk_frame) frames; /* Innermost first. */
 	struct skid_frame_state state; /* In the last frame. */
+	bool spans_stacks; /* Its outer frames lie on another stack, at unknown places. */
 	bool reached_root; /* It is complete by more than a return address of 0. */
 };
 

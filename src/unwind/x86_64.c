@@ -6,6 +6,7 @@
  * shows that it is ours.
  */
 #include "process/memory.h"
+#include "unwind/go.h"
 #include "unwind/step.h"
 #include "unwind/v8.h"
 
@@ -156,6 +157,8 @@ static enum skid_stack_end step_from_v8_builtin(const struct skid_step *step, co
 static enum skid_stack_end step_in_file(const struct skid_step *step, const struct skid_code *code)
 {
 	const struct skid_frame_state *state = step->state;
+	if (skid_go_switches_stack(step, state->regs[PC] - !state->interrupted))
+		return SKID_STACK_NO_RULES;
 	if (!state->interrupted && starts_goroutine(step, state->regs[PC]))
 		return SKID_STEP_AT_ROOT;
 	if (state->interrupted && skid_code_is_in_plt(code))

@@ -1,4 +1,5 @@
 """Stacks of programs whose true stacks are known."""
+import platform
 import re
 import time
 from collections import Counter
@@ -69,6 +70,28 @@ def test_a_rare_route_is_not_charged_to_the_usual_one(tmp_path, program):
     assert total(rare) > 40
     assert not containing(rare, "via_a")
     assert complete_share(account) == 1000 * total(stacks - containing(stacks, "[truncated]")) // total(stacks) / 10
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="Go's tables are used only on x86-64")
+def test_stripped_go_is_followed_from_the_system_stack_and_the_vdso(tmp_path):
+    compile_go(tmp_path, """package main
+import "time"
+type node struct{ a, b *node }
+func tree(depth int) *node { if depth == 0 { return nil }; return &node{tree(depth-1), tree(depth-1)} }
+//go:noinline
+func clock() { for i := 0; i < 3000000; i++ { time.Now() } }
+var kept *node
+func main() { for i := 0; i < 4; i++ { kept = tree(20) }; clock() }
+""", "-s -w")
+    record(tmp_path, "./a")
+    stacks = stacks_of(tmp_path)
+    assert total(containing(stacks, "[truncated]")) < total(stacks) / 10
+    reading_time = containing(stacks, "time.now")
+    assert total(containing(reading_time, "main.clock")) > 0.8 * total(reading_time) > 20
+    marking = containing(stacks, "runtime.gcDrain")
+    assert total(marking) > 10
+    whole = marking - containing(marking, "[truncated]")
+    assert {stack[:3] for stack in whole} == {("runtime.goexit", "runtime.gcBgMarkWorker", "runtime.systemstack")}
 
 
 @pytest.mark.parametrize("flags", ["", "-s -w"])
