@@ -402,18 +402,10 @@ struct skid_error *skid_capture_disable(struct skid_capture *capture, enum skid_
 	return switch_events(capture, part, false);
 }
 
-static bool is_running(struct skid_host *host, pid_t pid, pid_t tid)
-{
-	SKID_AUTO(skid_buf) struct skid_buf stat = { 0 };
-	skid_host_read(host, SKID_PROCFS, &stat, "%d/task/%d/stat", pid, tid);
-	const char *after_name = strrchr(skid_buf_string(&stat), ')');
-	return after_name && after_name[1] && !strchr("ZX", after_name[2]);
-}
-
 bool skid_capture_target_gone(const struct skid_capture *capture, const struct skid_target *target)
 {
 	SKID_VEC_EACH(thread, &capture->threads.ids) {
-		if (is_running(capture->host, thread->pid, thread->tid))
+		if (skid_thread_lives(capture->host, *thread))
 			return false;
 		/* A process outlives its first thread while another runs. */
 		SKID_AUTO(skid_listing) struct skid_listing tasks = { 0 };

@@ -162,3 +162,11 @@ struct skid_error *skid_cgroup_open(struct skid_host *host, const char *name, in
 				       "name a folder below %s, as /proc/PID/cgroup does", root);
 	return NULL;
 }
+
+bool skid_thread_lives(struct skid_host *host, struct skid_thread_id id)
+{
+	SKID_AUTO(skid_buf) struct skid_buf stat = { 0 };
+	skid_host_read(host, SKID_PROCFS, &stat, "%d/task/%d/stat", id.pid, id.tid);
+	const char *after_name = strrchr(skid_buf_string(&stat), ')');
+	return after_name && after_name[1] && !strchr("ZX", after_name[2]);
+}

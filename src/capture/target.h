@@ -42,6 +42,9 @@ SKID_MUST_USE struct skid_error *skid_target_threads(struct skid_host *host, con
 const struct skid_thread_id *skid_thread_ids_find(const struct skid_thread_ids *threads, pid_t tid);
 void skid_thread_ids_cleanup(struct skid_thread_ids *threads);
 
+/** False once it has exited, even if nobody has waited for it. */
+bool skid_thread_lives(struct skid_host *host, struct skid_thread_id id);
+
 /** Those of -C, or else all that are online. */
 SKID_MUST_USE struct skid_error *skid_target_cpus(struct skid_host *host, const struct skid_target *target,
 						  struct skid_cpus *out);

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "perfdata/tracing.h"
 #include "record/bursts.h"
+#include "record/peek.h"
 #include "record/plan.h"
 
 #define SIDE_BAND_FLAGS \
@@ -36,23 +37,37 @@ static struct skid_attr attr_for_file(const struct skid_event *event, bool is_al
 	return attr;
 }
 
+static bool add_peek_event(struct skid_record_headers *headers, int32_t clock)
+{
+	const struct skid_attr attr = skid_peek_attr(clock);
+	struct skid_recorded_event *event = skid_header_add_event(&headers->live, &attr, "peek");
+	return event && skid_header_add_id(&headers->live, event, SKID_PEEK_ID);
+}
+
 static bool add_events(struct skid_record_headers *headers, const struct skid_event_list *list,
-		       const struct skid_capture *capture, bool keep_stacks)
+		       const struct skid_capture *capture, const struct skid_record_options *options)
 {
 	const struct skid_event *side_band = list->events.items[list->events.count - 1];
+	size_t stored_count = 0;
+	SKID_VEC_EACH(event, &list->events)
+		stored_count += !(*event)->side_band && !(*event)->internal;
 	SKID_AUTO(skid_map) struct skid_map indices = { 0 };
 	for (uint32_t index = 0; index < list->events.count; index++) {
 		const struct skid_event *event = list->events.items[index];
 		struct skid_map_entry *entry = skid_map_insert(&indices, (uintptr_t)event, 0);
 		const struct skid_attr live = skid_bursts_attr(event);
+		if (event == side_band && options->wall && !add_peek_event(headers, live.clockid))
+			return false;
 		if (!entry || !skid_header_add_event(&headers->live, &live, event->name))
 			return false;
-		entry->number = index;
-		if (event == side_band)
-			break;
+		entry->number = headers->live.events.count - 1;
+		if (index >= stored_count)
+			continue;
 
-		struct skid_attr attr = attr_for_file(event, list->events.count == 2, keep_stacks);
+		struct skid_attr attr = attr_for_file(event, stored_count == 1, options->keep_stacks);
 		attr.flags |= index ? 0 : side_band->attr.flags & SIDE_BAND_FLAGS;
+		if (options->wall && !(options->side_band_flags & SKID_ATTR_CONTEXT_SWITCH))
+			attr.flags &= ~SKID_ATTR_CONTEXT_SWITCH;
 		struct skid_recorded_event *stored = skid_header_add_event(&headers->file, &attr, event->name);
 		if (!stored)
 			return false;
@@ -67,7 +82,7 @@ static bool add_events(struct skid_record_headers *headers, const struct skid_ev
 		if (!skid_header_add_id(&headers->live, headers->live.events.items[index], descriptor->id))
 			return false;
 		if (descriptor->event != side_band &&
-		    !skid_header_add_id(&headers->file, headers->file.events.items[index], descriptor->id))
+		    !skid_header_add_id(&headers->file, skid_file_event(headers, index), descriptor->id))
 			return false;
 	}
 	return true;
@@ -88,7 +103,7 @@ struct skid_error *skid_record_headers_fill(struct skid_record_headers *headers,
 					    const struct skid_record_options *options)
 {
 	struct skid_header *file = &headers->file;
-	if (!add_events(headers, list, capture, options->keep_stacks))
+	if (!add_events(headers, list, capture, options))
 		return skid_error_nomem();
 	SKID_TRY(skid_header_describe_host(file));
 	headers->live.arch = file->arch;

@@ -7,7 +7,8 @@
 
 /**
  * Zero-initialise. The measured events have the same indices in both. The side-band event comes last in `live`,
- * and in `file` its records belong to the first event, as they do in perf's.
+ * and in `file` its records belong to the first event, as they do in perf's. For wall-clock time, `live`
+ * has the sources of the stacks of waits between those, and in `file` their ids belong to the last event.
  */
 struct skid_record_headers {
 	struct skid_header live, file;
@@ -22,6 +23,18 @@ void skid_record_headers_cleanup(struct skid_record_headers *headers);
 static inline const struct skid_recorded_event *skid_side_band_event(const struct skid_record_headers *headers)
 {
 	return headers->live.events.items[headers->live.events.count - 1];
+}
+
+/** Only with wall-clock time. */
+static inline const struct skid_recorded_event *skid_peek_event(const struct skid_record_headers *headers)
+{
+	return headers->live.events.items[headers->live.events.count - 2];
+}
+
+/** The event in the file that stands for a @live one other than the side-band event. */
+static inline struct skid_recorded_event *skid_file_event(const struct skid_record_headers *headers, size_t live)
+{
+	return headers->file.events.items[SKID_MIN(live, headers->file.events.count - 1)];
 }
 
 /** Lists a binary's build id in the file's header, by which perf and other readers find it. */

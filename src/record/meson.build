@@ -10,9 +10,11 @@ skid_sources += files(
   'filters.c',
   'go_target.c',
   'headers.c',
+  'ledger.c',
   'memory.c',
   'options.c',
   'output.c',
+  'peek.c',
   'plan.c',
   'probation.c',
   'recorder.c',
@@ -21,4 +23,5 @@ skid_sources += files(
   'side_band.c',
   'tagging.c',
   'tally.c',
+  'wall.c',
 )

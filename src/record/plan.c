@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "arch/arch.h"
+#include "perfdata/wall.h"
 #include "record/branches.h"
 #include "record/bursts.h"
 #include "record/tagging.h"
@@ -35,7 +36,7 @@ static void choose_rate(struct skid_event_list *list, struct skid_event *event,
 			const struct skid_record_options *options, uint64_t frequency)
 {
 	bool counts_for_leader = event->leader != event && event->leader->sample_read;
-	bool keeps_own = event->attr.sample_period && !options->frequency && !options->period;
+	bool keeps_own = event->attr.sample_period && (event->internal || (!options->frequency && !options->period));
 	if (counts_for_leader || keeps_own)
 		return;
 	struct skid_attr rate = { .sample_period = options->period ? options->period : frequency };
@@ -55,10 +56,12 @@ static void choose_fields(struct skid_event_list *list, struct skid_event *event
 	if (skid_target_system_wide(&options->target) || options->target.cpus || event->tracepoint)
 		fields.sample_type |= PERF_SAMPLE_CPU;
 	fields.sample_type |= options->sample_type & (event->side_band ? PERF_SAMPLE_CPU : UINT64_MAX);
-	fields.flags |= options->flags;
+	/* Switches happen in the kernel, whichever space is sampled. */
+	fields.flags |= options->flags & ~(event->internal ? SKID_ATTR_EXCLUDE_KERNEL : 0);
 
 	if (event->side_band) {
 		fields.sample_period = fields.wakeup_events = 1;
+		fields.flags |= options->wall ? SKID_ATTR_CONTEXT_SWITCH : 0;
 		/* perf's unwinder finds a binary by its first mapping, which holds no code. */
 		fields.flags |= options->keep_stacks ? SKID_ATTR_MMAP_DATA : 0;
 		fields.flags = (fields.flags & ~SKID_ATTR_EXCLUDE_USER) | options->side_band_flags | SKID_ATTR_MMAP |
@@ -196,7 +199,46 @@ static void size_rings(struct skid_event_list *list, const struct skid_record_op
 			sizes.sample_stack_user = (uint32_t)copy;
 		if (!(*each)->side_band)
 			skid_event_add_defaults(list, *each, &sizes, "to suit the ring");
+		else if (options->wall) /* The recorder looks often anyway, and each wake-up would cost the thread. */
+			(*each)->attr.wakeup_events = (uint32_t)(plan->rings.side_band / 4);
 	}
+}
+
+static struct skid_error *check_wall(const struct skid_record_options *options)
+{
+	if (options->target.cpus || options->target.cgroups)
+		return skid_error_hint(skid_error_new("--wall follows threads, so it cannot be limited by -C or -G"),
+				       "give a command, -p, -t, -u or -a");
+	if (options->keep_stacks || options->branch_types || options->stacks.method == SKID_CALL_GRAPH_LBR)
+		return skid_error_hint(skid_error_new("--wall takes neither --keep-stacks nor branch records"),
+				       "make two recordings");
+	return NULL;
+}
+
+static struct skid_error *add_for_wall(struct skid_event_list *list, const char *name,
+				       const struct skid_record_options *options, struct skid_event **out)
+{
+	SKID_TRY(skid_event_list_add_implicit(list, name));
+	*out = list->events.items[list->events.count - 1];
+	(*out)->call_graph = options->stacks.method == SKID_CALL_GRAPH_DEFAULT ? "dwarf" : NULL;
+	(*out)->attr.sample_type |= PERF_SAMPLE_PERIOD;
+	return NULL;
+}
+
+/* The timer, which is the last event of the file, and after it a sample at each switch if this user may have that. */
+static struct skid_error *add_wall_events(struct skid_event_list *list, const struct skid_record_options *options)
+{
+	SKID_TRY(check_wall(options));
+	struct skid_event *event;
+	SKID_TRY(add_for_wall(list, "cpu-clock", options, &event));
+	event->name = event->logical_name = SKID_WALL_EVENT_NAME;
+	event->named = true;
+	if (!skid_host_privileged(list->host) && skid_host_sysctl(list->host, "perf_event_paranoid", 2) > 1)
+		return NULL;
+	SKID_TRY(add_for_wall(list, "context-switches", options, &event));
+	event->internal = true;
+	event->attr.sample_period = 1;
+	return NULL;
 }
 
 struct skid_error *skid_record_plan(struct skid_event_list *list, const struct skid_record_options *options,
@@ -214,9 +256,11 @@ struct skid_error *skid_record_plan(struct skid_event_list *list, const struct s
 				       "use --call-graph dwarf, or leave out --keep-stacks");
 	if (!list->events.count && options->tag_instructions)
 		SKID_TRY(skid_tagging_add_best(list));
-	if (!list->events.count)
+	if (!list->events.count && !options->wall)
 		SKID_TRY(skid_event_list_add_implicit(list, "cycles"));
 	SKID_TRY(skid_tagging_choose_fields(list, options->tag_instructions));
+	if (options->wall)
+		SKID_TRY(add_wall_events(list, options));
 	SKID_TRY(skid_event_list_add_implicit(list, "dummy"));
 	list->events.items[list->events.count - 1]->side_band = true;
 

@@ -13,6 +13,7 @@
 #include "record/output.h"
 #include "record/plan.h"
 #include "record/rewriter.h"
+#include "record/wall.h"
 
 enum {
 	FLUSH_MS = 250,
@@ -35,6 +36,7 @@ struct skid_recorder {
 	struct skid_binaries *binaries;
 	struct skid_symbolizer *symbolizer;
 	struct skid_output *output;
+	struct skid_wall *wall; /* With --wall. */
 	struct skid_drops drops;
 	struct skid_rewriter *rewriter;
 	struct skid_pipeline *pipeline;
@@ -43,8 +45,10 @@ struct skid_recorder {
 	struct skid_account account; /* Of the file that was finished last. */
 	struct skid_account earlier; /* Of all before the present one. */
 	struct skid_file_listener listener;
-	struct skid_buf kernel_records;
+	struct skid_buf kernel_records, peeks;
+	struct skid_hit_places hits; /* Those of earlier files, where waits may go on in the next. */
 
+	uint64_t processed_until; /* On the samples' clock. */
 	uint64_t start_ms, file_start_ms;
 	size_t edges_passed;
 	bool workload_ended;
@@ -110,9 +114,15 @@ static struct skid_error *prepare_output(struct skid_recorder *recorder)
 	SKID_TRY(skid_output_new(headers, recorder->list, recorder->options, recorder->binaries, &recorder->output));
 	recorder->drops = (struct skid_drops){ recorder->capture, recorder->filters, .file = &headers->file };
 
+	struct skid_sink sink = skid_output_sink(recorder->output);
+	if (recorder->options->wall) {
+		if (!(recorder->wall = skid_wall_new(headers, recorder->capture, recorder->options, sink)))
+			return skid_error_nomem();
+		sink = skid_wall_sink(recorder->wall);
+	}
 	unsigned threads = worker_count();
 	recorder->rewriter = skid_rewriter_new(headers, recorder->symbolizer, recorder->filters, recorder->companions,
-					       skid_output_sink(recorder->output), threads);
+					       sink, threads);
 	if (!recorder->rewriter ||
 	    !skid_cpu_meter_init(&recorder->meter, recorder->capture, &recorder->options->target))
 		return skid_error_nomem();
@@ -148,6 +158,7 @@ void skid_recorder_free(struct skid_recorder *recorder)
 	skid_capture_free(recorder->capture);
 	skid_rewriter_free(recorder->rewriter);
 	skid_record_filters_free(recorder->filters);
+	skid_wall_free(recorder->wall);
 	skid_output_free(recorder->output);
 	skid_drops_cleanup(&recorder->drops);
 	skid_symbolizer_free(recorder->symbolizer);
@@ -155,6 +166,8 @@ void skid_recorder_free(struct skid_recorder *recorder)
 	skid_record_headers_cleanup(&recorder->headers);
 	skid_cpu_meter_cleanup(&recorder->meter);
 	skid_buf_cleanup(&recorder->kernel_records);
+	skid_buf_cleanup(&recorder->peeks);
+	skid_hit_places_cleanup(&recorder->hits);
 	free(recorder);
 }
 
@@ -184,6 +197,8 @@ struct skid_error *skid_recorder_start(struct skid_recorder *recorder)
 {
 	SKID_TRY(feed_records(recorder, &recorder->kernel_records));
 	SKID_TRY(recorder->capture->starts_on_exec ? NULL : attach(recorder));
+	if (recorder->wall)
+		skid_wall_count(recorder->wall, is_sampling(recorder));
 	enum skid_capture_part part = is_sampling(recorder) ? SKID_CAPTURE_ALL : SKID_CAPTURE_SIDE_BAND;
 	SKID_TRY(skid_capture_enable(recorder->capture, part | SKID_CAPTURE_UNLESS_ON_EXEC));
 	if (recorder->workload)
@@ -200,13 +215,32 @@ static struct skid_error *feed_block(void *pipeline, struct skid_block *block)
 /* A round is released by the one after it, so two in a row let through all that the first one found. */
 static struct skid_error *process_rings(struct skid_recorder *recorder)
 {
+	uint64_t now = skid_clock_ns((clockid_t)recorder->headers.file.clock.clockid);
 	SKID_TRY(skid_drain_collect(recorder->drain, feed_block, recorder->pipeline));
 	SKID_TRY(skid_drain_collect(recorder->drain, feed_block, recorder->pipeline));
 	SKID_TRY(skid_pipeline_sync(recorder->pipeline));
 	if (recorder->companions)
 		skid_companions_end_round(recorder->companions);
 	skid_names_poll(recorder->symbolizer);
-	return skid_rewriter_end_round(recorder->rewriter);
+	SKID_TRY(skid_rewriter_end_round(recorder->rewriter));
+	recorder->processed_until = now;
+	return NULL;
+}
+
+static struct skid_error *watch_waits(struct skid_recorder *recorder)
+{
+	bool is_behind = skid_rewriter_holds_back(recorder->rewriter);
+	SKID_TRY(skid_wall_advance(recorder->wall, is_behind ? 0 : recorder->processed_until));
+	recorder->peeks.size = 0;
+	skid_wall_peek(recorder->wall, is_behind, &recorder->peeks);
+	return recorder->peeks.size ? feed_records(recorder, &recorder->peeks) : NULL;
+}
+
+/* Writes all that has been processed, including the waits that are not over. */
+static struct skid_error *settle(struct skid_recorder *recorder)
+{
+	SKID_TRY(skid_rewriter_flush(recorder->rewriter));
+	return recorder->wall ? skid_wall_settle(recorder->wall, recorder->processed_until) : NULL;
 }
 
 /*
@@ -234,21 +268,26 @@ static struct skid_error *pass_edge(struct skid_recorder *recorder)
 {
 	skid_cpu_meter_read(&recorder->meter, is_sampling(recorder));
 	recorder->edges_passed++;
+	if (recorder->wall) {
+		SKID_TRY(settle(recorder));
+		skid_wall_count(recorder->wall, is_sampling(recorder));
+	}
 	return (is_sampling(recorder) ? skid_capture_enable : skid_capture_disable)(recorder->capture,
 										    SKID_CAPTURE_MEASURED);
 }
 
 static struct skid_error *store_names(struct skid_recorder *recorder, uint32_t line_budget_ms)
 {
-	SKID_AUTO(skid_hit_places) struct skid_hit_places hits = { 0 };
+	SKID_AUTO(skid_hit_places) struct skid_hit_places own_hits = { 0 };
+	struct skid_hit_places *hits = recorder->wall ? &recorder->hits : &own_hits;
 	SKID_AUTO(skid_map) struct skid_map hit_binaries = { 0 };
-	if (!skid_rewriter_take_hits(recorder->rewriter, &hits))
+	if (!skid_rewriter_take_hits(recorder->rewriter, hits))
 		return skid_error_nomem();
-	SKID_MAP_EACH(place, &hits.places) {
+	SKID_MAP_EACH(place, &hits->places) {
 		if (!skid_map_insert(&hit_binaries, place->key, 0))
 			return skid_error_nomem();
 	}
-	SKID_TRY(skid_names_store(recorder->symbolizer, &hits, line_budget_ms, &recorder->headers.file));
+	SKID_TRY(skid_names_store(recorder->symbolizer, hits, line_budget_ms, &recorder->headers.file));
 
 	for (uint32_t id = 1; id <= skid_binaries_count(recorder->binaries); id++) {
 		struct skid_binary *binary = skid_binaries_get(recorder->binaries, id);
@@ -303,6 +342,8 @@ static struct skid_error *account_for_file(struct skid_recorder *recorder)
 	*own = *all;
 	skid_account_subtract(own, &recorder->earlier);
 	recorder->earlier = *all;
+	if (recorder->wall)
+		skid_wall_account(recorder->wall, own);
 	own->filters = all->filters;
 	own->stopped_groups = all->stopped_groups;
 	own->kernel_forbidden = recorder->capture->kernel_excluded && !samples_kernel(recorder->list);
@@ -314,7 +355,7 @@ static struct skid_error *account_for_file(struct skid_recorder *recorder)
 
 static struct skid_error *finish_file(struct skid_recorder *recorder, bool is_last)
 {
-	SKID_TRY(skid_rewriter_flush(recorder->rewriter));
+	SKID_TRY(settle(recorder));
 	SKID_TRY(account_for_file(recorder));
 	SKID_TRY(store_names(recorder, is_last ? LINE_BUDGET_MS : SWITCH_LINE_BUDGET_MS));
 	return skid_output_finish(recorder->output, !is_last || recorder->options->switch_output);
@@ -370,6 +411,8 @@ static struct skid_error *record_until_stopped(struct skid_recorder *recorder, i
 		uint64_t now = now_ms(), due = SKID_MIN(flush_ms, next_edge_ms(recorder));
 		due = SKID_MIN(due, next_switch_ms(recorder));
 		uint64_t wait_ns = due > now ? (due - now) * 1000000 : 0, haste_ns = haste_wait_ns(recorder);
+		if (recorder->wall)
+			wait_ns = SKID_MIN(wait_ns, skid_wall_wait_ns(recorder->wall));
 		ppoll(polled, SKID_COUNT(polled), &(struct timespec){ .tv_nsec = (long)SKID_MIN(wait_ns, haste_ns) },
 		      NULL);
 		recorder->workload_ended = polled[1].revents;
@@ -379,6 +422,8 @@ static struct skid_error *record_until_stopped(struct skid_recorder *recorder, i
 		if (polled[2].revents)
 			eventfd_read(polled[2].fd, &(eventfd_t){ 0 });
 		SKID_TRY(process_rings(recorder));
+		if (recorder->wall)
+			SKID_TRY(watch_waits(recorder));
 		now = now_ms();
 		if (now >= next_edge_ms(recorder))
 			SKID_TRY(pass_edge(recorder));

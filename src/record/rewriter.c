@@ -7,6 +7,7 @@
 #include "profile/stack.h"
 #include "record/plan.h"
 #include "record/probation.h"
+#include "record/wall.h"
 
 struct worker {
 	struct skid_unwinder *unwinder;
@@ -113,7 +114,11 @@ static struct skid_error *rewrite_sample(void *context, unsigned index, const st
 	    (rewriter->filters && !skid_record_filters_keep(rewriter->filters, index, live, rewriter->round)))
 		return NULL;
 	struct skid_hit hit = *live;
-	hit.event = rewriter->headers->file.events.items[live->event->index];
+	hit.event = skid_file_event(rewriter->headers, live->event->index);
+	if (SKID_UNLIKELY(hit.event->index != live->event->index)) {
+		hit.sample.misc |= SKID_MISC_WAIT_STACK;
+		hit.sample.id = hit.event->ids.items[0];
+	}
 	const struct skid_attr *attr = &hit.event->attr;
 	if (rewriter->companions)
 		skid_companions_fill(rewriter->companions, &hit, worker->branches);
@@ -171,7 +176,7 @@ static struct skid_error *rewrite_other(void *context, unsigned index, const str
 	}
 
 	const struct skid_recorded_event *event =
-		rewriter->headers->file.events.items[is_side_band ? 0 : hit->event->index];
+		skid_file_event(rewriter->headers, is_side_band ? 0 : hit->event->index);
 	struct skid_sample sample_id = hit->sample;
 	if (is_side_band)
 		sample_id.id = sample_id.stream_id = event->ids.items[0];
@@ -273,6 +278,11 @@ struct skid_error *skid_rewriter_end_round(struct skid_rewriter *rewriter)
 		SKID_TRY(skid_probation_add(&rewriter->probation, &round, sizeof(round)));
 	rewriter->round_has_records = false;
 	return release(rewriter, skid_clock_ns(skid_side_band_event(rewriter->headers)->attr.clockid));
+}
+
+bool skid_rewriter_holds_back(const struct skid_rewriter *rewriter)
+{
+	return rewriter->probation.held.size > rewriter->probation.released;
 }
 
 struct skid_error *skid_rewriter_flush(struct skid_rewriter *rewriter)

@@ -25,6 +25,9 @@ const struct skid_consumer *skid_rewriter_consumer(const struct skid_rewriter *r
 /** Ends a round, and writes its records. Those behind a joined stack wait a little, as record/probation.h says. */
 SKID_MUST_USE struct skid_error *skid_rewriter_end_round(struct skid_rewriter *rewriter);
 
+/** Whether some do. */
+bool skid_rewriter_holds_back(const struct skid_rewriter *rewriter);
+
 /** Writes all that still waits. Only after this are the totals those of what was written. */
 SKID_MUST_USE struct skid_error *skid_rewriter_flush(struct skid_rewriter *rewriter);
 

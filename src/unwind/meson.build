@@ -3,6 +3,7 @@ skid_sources += files(
   'expression.c',
   'go.c',
   'joiner.c',
+  'prologue.c',
   'rules.c',
   'step.c',
   'unwinder.c',

@@ -49,6 +49,9 @@ enum skid_stack_end skid_step_to(const struct skid_step *step, uint64_t pc, uint
 /** Steps over the frame record (saved frame pointer, then return address) that the frame pointer points at. */
 enum skid_stack_end skid_step_by_frame_pointer(const struct skid_step *step);
 
+/** Whether @return_address follows a call. */
+bool skid_step_follows_call_x86_64(const struct skid_step *step, uint64_t return_address);
+
 /* Steps for code that has no CFI. */
 enum skid_stack_end skid_step_without_rules_x86_64(const struct skid_step *step);
 enum skid_stack_end skid_step_without_rules_arm64(const struct skid_step *step);

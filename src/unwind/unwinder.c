@@ -4,6 +4,7 @@
 
 #include "unwind/expression.h"
 #include "unwind/go.h"
+#include "unwind/prologue.h"
 #include "unwind/rules.h"
 #include "unwind/step.h"
 
@@ -54,7 +55,7 @@ SKID_INLINE enum skid_stack_end find_cfa(const struct skid_step *step, const str
 		return cfa_from_frame_record(step, row, cfa);
 	if (SKID_UNLIKELY(row->cfa.how == SKID_CFI_IS_EXPRESSION))
 		return skid_expression_evaluate(&row->cfa, state, step->memory, NULL, cfa);
-	if (SKID_UNLIKELY(!skid_state_knows(state, row->cfa.base)))
+	if (SKID_UNLIKELY(!skid_state_knows(state, row->cfa.base)) && !skid_step_find_frame_pointer(step, row))
 		return SKID_STACK_NO_RULES;
 	*cfa = state->regs[row->cfa.base] + row->cfa.offset;
 	return SKID_STACK_COMPLETE;

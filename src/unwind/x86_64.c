@@ -58,6 +58,11 @@ static struct call call_before(const struct skid_step *step, uint64_t return_add
 	return (struct call){ 0 };
 }
 
+bool skid_step_follows_call_x86_64(const struct skid_step *step, uint64_t return_address)
+{
+	return call_before(step, return_address).found;
+}
+
 static enum skid_stack_end step_frameless(const struct skid_step *step, unsigned words_pushed)
 {
 	uint64_t slot = step->state->regs[SP] + words_pushed * 8, return_address;

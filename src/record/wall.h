@@ -1,0 +1,41 @@
+/*
+ * wall.h: the stage that turns switch records, and the stacks of waits, into wall-clock samples. Other records pass.
+ *
+ * The stack of a wait comes from a sample at the switch or, where the kernel may not be sampled, from a peek at the
+ * blocked thread. Peeks go through the pipeline like any sample, and the switch records then show whether they hold.
+ */
+#pragma once
+
+#include "perfdata/account.h"
+#include "record/headers.h"
+#include "record/sink.h"
+
+/** In the misc of a sample on its way here: it gives the stack of a wait, and is not time that was run. */
+#define SKID_MISC_WAIT_STACK (1 << 12)
+
+struct skid_wall;
+
+/** The arguments must outlive it. NULL when out of memory. */
+struct skid_wall *skid_wall_new(const struct skid_record_headers *headers, const struct skid_capture *capture,
+				const struct skid_record_options *options, struct skid_sink next);
+void skid_wall_free(struct skid_wall *wall);
+
+struct skid_sink skid_wall_sink(struct skid_wall *wall);
+
+/** Starts or stops booking time, now. It starts stopped. Settle before stopping. */
+void skid_wall_count(struct skid_wall *wall, bool counting);
+
+/** How long until skid_wall_peek() has work. */
+uint64_t skid_wall_wait_ns(const struct skid_wall *wall);
+
+/** If that is due, appends peeks for the pipeline. With @is_behind, recent records are still on their way here. */
+void skid_wall_peek(struct skid_wall *wall, bool is_behind, struct skid_buf *records);
+
+/** Says that all records before @time have come, or, with 0, only those before the latest. Books long waits if due. */
+SKID_MUST_USE struct skid_error *skid_wall_advance(struct skid_wall *wall, uint64_t time);
+
+/** Says the same, and books all time up to there. */
+SKID_MUST_USE struct skid_error *skid_wall_settle(struct skid_wall *wall, uint64_t time);
+
+/** Fills in what the samples cannot tell. */
+void skid_wall_account(const struct skid_wall *wall, struct skid_account *account);
