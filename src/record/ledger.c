@@ -192,15 +192,19 @@ void skid_ledger_switch(struct skid_books *books, struct skid_ledger *ledger, en
 	ledger->peeks = 0;
 }
 
-void skid_ledger_running_sample(struct skid_books *books, struct skid_ledger *ledger, const struct skid_sample *sample)
+bool skid_ledger_running_sample(struct skid_books *books, struct skid_ledger *ledger, const struct skid_sample *sample)
 {
 	find_running(ledger);
 	take_time(books, ledger, sample->time);
-	ledger->unsampled_ns -= (int64_t)sample->period;
 	ledger->ran_since_sample = 0;
 	ledger->cgroup = sample->cgroup;
 	if (books->from_outside)
 		keep_from_sample(&ledger->last_sample, sample);
+	/* The timer also runs through part of each switch. */
+	if (ledger->unsampled_ns < 0)
+		return false;
+	ledger->unsampled_ns -= (int64_t)sample->period;
+	return true;
 }
 
 void skid_ledger_switch_sample(struct skid_ledger *ledger, const struct skid_sample *sample)

@@ -64,7 +64,8 @@ void skid_ledger_resume(struct skid_books *books, struct skid_ledger *ledger, ui
 /* What happens to the thread. Calls come in time order. */
 void skid_ledger_switch(struct skid_books *books, struct skid_ledger *ledger, enum skid_thread_state state,
 			uint64_t time);
-void skid_ledger_running_sample(struct skid_books *books, struct skid_ledger *ledger, const struct skid_sample *sample);
+/** False if the sample must be left out, as its time is already booked. */
+bool skid_ledger_running_sample(struct skid_books *books, struct skid_ledger *ledger, const struct skid_sample *sample);
 void skid_ledger_switch_sample(struct skid_ledger *ledger, const struct skid_sample *sample);
 void skid_ledger_peek(struct skid_ledger *ledger, const struct skid_sample *sample);
 

@@ -220,17 +220,19 @@ static void see_switch(struct skid_wall *wall, struct thread *thread, uint16_t m
 static bool see_sample(struct skid_wall *wall, struct thread *thread, const struct skid_sample *sample)
 {
 	bool is_running = !(sample->misc & SKID_MISC_WAIT_STACK);
-	if (thread && is_running) {
-		skid_ledger_running_sample(&wall->books, &thread->ledger, sample);
-	} else if (thread && (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL) {
+	if (!thread)
+		return is_running && sample->tid; /* An idle CPU is no thread. */
+	if (is_running)
+		return skid_ledger_running_sample(&wall->books, &thread->ledger, sample);
+	if ((sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL) {
 		skid_ledger_switch_sample(&thread->ledger, sample);
-	} else if (thread) {
+	} else {
 		skid_ledger_peek(&thread->ledger, sample);
 		/* This follows the median: a rare one is preempted for long, and says nothing of the next. */
 		uint64_t *usual = &wall->books.peek_ns;
 		*usual = sample->period > *usual ? *usual + *usual / 32 + 1 : *usual - *usual / 32;
 	}
-	return is_running && sample->tid; /* An idle CPU is no thread. */
+	return false;
 }
 
 static bool see_record(struct skid_wall *wall, const struct skid_record *record)
