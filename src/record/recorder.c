@@ -227,13 +227,22 @@ static struct skid_error *process_rings(struct skid_recorder *recorder)
 	return NULL;
 }
 
-static struct skid_error *watch_waits(struct skid_recorder *recorder)
+static struct skid_error *feed_peeks(struct skid_recorder *recorder)
 {
+	struct skid_error *err = recorder->peeks.size ? feed_records(recorder, &recorder->peeks) : NULL;
+	recorder->peeks.size = 0;
+	return err;
+}
+
+static struct skid_error *process_rings_and_waits(struct skid_recorder *recorder)
+{
+	skid_wall_peek(recorder->wall, &recorder->peeks);
+	SKID_TRY(feed_peeks(recorder));
+	SKID_TRY(process_rings(recorder));
 	bool is_behind = skid_rewriter_holds_back(recorder->rewriter);
 	SKID_TRY(skid_wall_advance(recorder->wall, is_behind ? 0 : recorder->processed_until));
-	recorder->peeks.size = 0;
-	skid_wall_peek(recorder->wall, is_behind, &recorder->peeks);
-	return recorder->peeks.size ? feed_records(recorder, &recorder->peeks) : NULL;
+	skid_wall_peek_at_newcomers(recorder->wall, is_behind, &recorder->peeks);
+	return feed_peeks(recorder);
 }
 
 /* Writes all that has been processed, including the waits that are not over. */
@@ -421,9 +430,7 @@ static struct skid_error *record_until_stopped(struct skid_recorder *recorder, i
 
 		if (polled[2].revents)
 			eventfd_read(polled[2].fd, &(eventfd_t){ 0 });
-		SKID_TRY(process_rings(recorder));
-		if (recorder->wall)
-			SKID_TRY(watch_waits(recorder));
+		SKID_TRY(recorder->wall ? process_rings_and_waits(recorder) : process_rings(recorder));
 		now = now_ms();
 		if (now >= next_edge_ms(recorder))
 			SKID_TRY(pass_edge(recorder));

@@ -31,9 +31,11 @@ struct skid_wall {
 	bool keeps_switches, follows_forks;
 	struct skid_books books;
 	struct skid_map threads; /* By tid. */
-	SKID_VEC(uint32_t) watched, sweeping;
+	SKID_VEC(uint32_t) watched;
+	size_t swept; /* How many of those the present sweep has had. */
+	bool in_sweep;
 	struct skid_buf scratch;
-	uint64_t known_until, started, last_slice, last_sweep, next_sweep;
+	uint64_t known_until, started, last_slice, last_sweep, next_sweep, sweep_cost;
 	uint64_t denied_threads;
 };
 
@@ -93,7 +95,6 @@ void skid_wall_free(struct skid_wall *wall)
 		thread_free(entry->pointer);
 	skid_map_cleanup(&wall->threads);
 	SKID_VEC_FREE(&wall->watched);
-	SKID_VEC_FREE(&wall->sweeping);
 	skid_buf_cleanup(&wall->scratch);
 	skid_buf_cleanup(&wall->books.out);
 	skid_buf_cleanup(&wall->books.chain);
@@ -288,55 +289,65 @@ static bool needs_peek(const struct skid_wall *wall, const struct thread *thread
 	bool is_blocked = ledger->state == SKID_STATE_BLOCKED;
 	bool may_be_short =
 		thread->switched || (is_blocked && now < ledger->began + skid_books_long_wait(&wall->books));
-	return (is_blocked && !ledger->stack.known) || (wall->books.from_outside && may_be_short);
+	return !thread->denied && ((is_blocked && !ledger->stack.known) || (wall->books.from_outside && may_be_short));
 }
 
-static void sweep(struct skid_wall *wall, uint64_t now, struct skid_buf *records)
+/* Peeks at the watched threads from @first on, and stops watching those that need none. */
+static void sweep(struct skid_wall *wall, size_t first, struct skid_buf *records)
 {
-	const __typeof__(wall->watched) all = wall->watched;
-	wall->watched = wall->sweeping;
-	wall->watched.count = 0;
-	wall->sweeping = all;
-	size_t first = skid_books_random(&wall->books, all.count);
-	for (size_t i = 0; i < all.count; i++) {
-		struct thread *thread = thread_of(wall, all.items[(first + i) % all.count]);
-		if (!thread)
-			continue;
-		thread->watched = false;
-		if (!needs_peek(wall, thread, now))
-			continue;
-		if (records->size < LARGEST_SWEEP) {
+	uint64_t now = now_of(wall), cpu_before = skid_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint32_t *tids = wall->watched.items;
+	for (size_t i = first; i < wall->watched.count && records->size < LARGEST_SWEEP;) {
+		/* Shuffled, so that a sweep that is cut short starves nobody. */
+		uint32_t *drawn = &tids[i + skid_books_random(&wall->books, wall->watched.count - i)], tid = *drawn;
+		*drawn = tids[i];
+		struct thread *thread = thread_of(wall, tid);
+		if (thread && needs_peek(wall, thread, now)) {
 			thread->switched = false;
 			thread->denied =
 				skid_peek_stack(wall->books.host, skid_peek_event(wall->headers), thread->ledger.id,
 						&wall->scratch, records) == SKID_PEEK_DENIED;
+			tids[i++] = tid;
+			continue;
 		}
-		watch(wall, thread);
+		if (thread)
+			thread->watched = false;
+		tids[i] = tids[--wall->watched.count];
 	}
+	wall->swept = wall->watched.count;
+	wall->sweep_cost += skid_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
 }
 
-void skid_wall_peek(struct skid_wall *wall, bool is_behind, struct skid_buf *records)
+void skid_wall_peek(struct skid_wall *wall, struct skid_buf *records)
 {
 	struct skid_books *books = &wall->books;
 	uint64_t now = now_of(wall);
-	if (!books->counting || now < wall->next_sweep)
+	wall->in_sweep = books->counting && now >= wall->next_sweep;
+	if (!wall->in_sweep)
 		return;
-	if (is_behind && books->from_outside) {
+	wall->sweep_cost = 0;
+	sweep(wall, 0, records);
+	uint64_t last_gap = SKID_MIN(now - wall->last_sweep, SMOOTHING * books->peek_gap_ns);
+	books->peek_gap_ns = (books->peek_gap_ns * (SMOOTHING - 1) + last_gap) / SMOOTHING;
+	wall->last_sweep = now;
+}
+
+void skid_wall_peek_at_newcomers(struct skid_wall *wall, bool is_behind, struct skid_buf *records)
+{
+	if (!wall->in_sweep)
+		return;
+	if (is_behind && wall->books.from_outside) {
 		SKID_MAP_EACH(entry, &wall->threads) {
 			struct thread *thread = entry->pointer;
 			thread->switched = true;
 			watch(wall, thread);
 		}
 	}
-	uint64_t cpu_before = skid_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	sweep(wall, now, records);
-	uint64_t cost = skid_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
-
+	if (wall->swept < wall->watched.count)
+		sweep(wall, wall->swept, records);
 	/* Even gaps could keep step with the program. */
-	uint64_t gap = SKID_MAX(shortest_gap(books), TICKS_A_SWEEP * cost), last_gap = now - wall->last_sweep;
-	books->peek_gap_ns = (books->peek_gap_ns * (SMOOTHING - 1) + SKID_MIN(last_gap, 8 * gap)) / SMOOTHING;
-	wall->last_sweep = now;
-	wall->next_sweep = now + gap / 2 + skid_books_random(books, gap);
+	uint64_t gap = SKID_MAX(shortest_gap(&wall->books), TICKS_A_SWEEP * wall->sweep_cost);
+	wall->next_sweep = wall->last_sweep + gap / 2 + skid_books_random(&wall->books, gap);
 }
 
 /* If its EXIT was lost, it would go on earning time for ever. */

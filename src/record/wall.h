@@ -28,8 +28,14 @@ void skid_wall_count(struct skid_wall *wall, bool counting);
 /** How long until skid_wall_peek() has work. */
 uint64_t skid_wall_wait_ns(const struct skid_wall *wall);
 
-/** If that is due, appends peeks for the pipeline. With @is_behind, recent records are still on their way here. */
-void skid_wall_peek(struct skid_wall *wall, bool is_behind, struct skid_buf *records);
+/**
+ * If they are due, appends peeks for the pipeline. Call it first on waking: a thread that is woken while the recorder
+ * has its CPU cannot be seen, which would count against short waits.
+ */
+void skid_wall_peek(struct skid_wall *wall, struct skid_buf *records);
+
+/** Goes on after the rings are processed. With @is_behind, recent records are still on their way here. */
+void skid_wall_peek_at_newcomers(struct skid_wall *wall, bool is_behind, struct skid_buf *records);
 
 /** Says that all records before @time have come, or, with 0, only those before the latest. Books long waits if due. */
 SKID_MUST_USE struct skid_error *skid_wall_advance(struct skid_wall *wall, uint64_t time);

@@ -1,6 +1,6 @@
 /*
  * Spends 10% of its time in compute, 60% in wait_db and 30% in wait_cache, and prints how long each really took.
- * usage: waits THREADS ROUND_MICROSECONDS MILLISECONDS
+ * usage: waits THREADS ROUND_MICROSECONDS MILLISECONDS [IDLE_THREADS]
  */
 #include <pthread.h>
 #include <stdatomic.h>
@@ -10,11 +10,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#define OWN_FRAME __attribute__((noinline, noclone))
+#include "spin.h"
 
 static long round_us, run_ms;
 static atomic_long totals[3];
-static volatile long sink;
 
 static long now_ns(void)
 {
@@ -23,27 +22,23 @@ static long now_ns(void)
 	return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-OWN_FRAME static void compute(long ns)
+FRAME static void compute(long ns)
 {
-	for (long end = now_ns() + ns; now_ns() < end;) {
-		for (int i = 0; i < 200; i++)
-			sink = i;
-	}
+	for (long end = now_ns() + ns; now_ns() < end;)
+		work(200);
 }
 
-OWN_FRAME static void wait_db(long ns)
+FRAME static void wait_db(long ns)
 {
 	usleep(ns / 1000);
-	sink = 1;
 }
 
-OWN_FRAME static void wait_cache(long ns)
+FRAME static void wait_cache(long ns)
 {
 	usleep(ns / 1000);
-	sink = 2;
 }
 
-OWN_FRAME static void *serve(void *unused)
+FRAME static void *serve(void *unused)
 {
 	static void (*const steps[])(long) = { compute, wait_db, wait_cache };
 	static const long tenths[] = { 1, 6, 3 };
@@ -58,14 +53,22 @@ OWN_FRAME static void *serve(void *unused)
 	return unused;
 }
 
+FRAME static void *wait_forever(void *unused)
+{
+	pause();
+	return unused;
+}
+
 int main(int argc, char **argv)
 {
-	if (argc != 4)
+	if (argc < 4)
 		return 2;
 	int others = atoi(argv[1]) - 1;
 	round_us = atol(argv[2]);
 	run_ms = atol(argv[3]);
 	prctl(PR_SET_TIMERSLACK, 1);
+	for (int i = (int)number_argument(argc, argv, 4, 0); i > 0; i--)
+		pthread_create(&(pthread_t){ 0 }, NULL, wait_forever, NULL);
 	pthread_t *threads = calloc(others + 1, sizeof(*threads));
 	for (int i = 0; i < others; i++)
 		pthread_create(&threads[i], NULL, serve, NULL);
