@@ -2,17 +2,21 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <sys/resource.h>
 
 #include "base/map.h"
 #include "follow/x86.h"
 
 enum {
-	LONGEST_PATH = 4096, /* In instructions. The thread waits meanwhile. */
-	MOST_DECODES = 96, /* In one burst, once it has its least length. Decoding is the slowest part. */
+	LONGEST_PATH = 6144, /* In instructions. The thread waits meanwhile. */
+	MOST_DECODES = 192, /* In one burst, once it has its least length. Decoding is the slowest part. */
 	CACHED_INSTRUCTIONS = 1 << 17,
 	WITNESS_BYTES = 256,
+	BRANCHES_A_CHECK = 32,
+	PAGE = 4096,
 };
 
+/* Processes load one binary at different addresses, so an instruction moves to where it is needed, by whole pages. */
 struct cached {
 	struct cached *next[2]; /* Where it last led, when not taken and when taken. Only a guess. */
 	uint32_t burst; /* The latest that ran it. */
@@ -24,10 +28,11 @@ struct skid_follower {
 	struct cached *cache;
 	size_t cached;
 	struct skid_map by_address;
-	struct skid_map by_bytes; /* So that each run of a program, at its own address, need not be decoded anew. */
+	struct skid_map by_bytes;
 
 	uint32_t burst;
 	unsigned decodes;
+	long switches; /* Of this thread, when the burst began. */
 	size_t path_length;
 	struct cached *path[LONGEST_PATH]; /* The distinct instructions of this burst. */
 	struct skid_branch branches[SKID_LONGEST_BURST];
@@ -69,49 +74,70 @@ static bool is_current(struct skid_view *memory, const struct skid_x86_instructi
 	return true;
 }
 
-static bool decode(struct skid_follower *follower, uint64_t address, struct skid_x86_instruction *out)
+static void move_to(struct skid_x86_instruction *instruction, uint64_t address)
+{
+	for (size_t i = 0; i < SKID_COUNT(instruction->operands); i++)
+		instruction->operands[i].value +=
+			instruction->operands[i].relative ? address - instruction->address : 0;
+	instruction->address = address;
+}
+
+/* Whether @cached, which may be NULL, can stand for the instruction at @address. If so, it is moved there. */
+SKID_INLINE bool claim(const struct skid_follower *follower, struct cached *cached, uint64_t address)
+{
+	if (!cached || cached->instruction.address == address)
+		return cached;
+	if ((cached->instruction.address - address) % PAGE || cached->burst == follower->burst)
+		return false;
+	move_to(&cached->instruction, address);
+	return true;
+}
+
+/* The instruction that memory holds at @address, or NULL. */
+static struct cached *read_instruction(struct skid_follower *follower, uint64_t address)
 {
 	uint8_t bytes[SKID_X86_LONGEST] = { 0 };
 	struct skid_bytes code = { bytes, sizeof(bytes) };
 	if (skid_view_read(&follower->memory, address, bytes, code.size) != SKID_VIEW_KNOWN) {
 		code.size = SKID_MIN(code.size, SKID_VIEW_BLOCK - address % SKID_VIEW_BLOCK);
 		if (skid_view_read(&follower->memory, address, bytes, code.size) != SKID_VIEW_KNOWN)
-			return false;
+			return NULL;
 	}
 	struct skid_map_entry *entry =
 		skid_map_insert(&follower->by_bytes, *(skid_u64 *)bytes, *(skid_u64 *)(bytes + sizeof(bytes) - 8));
-	const struct skid_x86_instruction *twin = entry ? entry->pointer : NULL;
-	if (twin && twin->size <= code.size && !memcmp(twin->bytes, bytes, sizeof(bytes))) {
-		*out = *twin;
-		for (size_t i = 0; i < SKID_COUNT(out->operands); i++)
-			out->operands[i].value += out->operands[i].relative ? address - out->address : 0;
-		out->address = address;
-		return true;
+	if (!entry)
+		return NULL;
+	struct cached *twin = entry->pointer && ((struct cached *)entry->pointer)->instruction.size <= code.size
+				      ? entry->pointer
+				      : NULL;
+	if (claim(follower, twin, address))
+		return twin;
+	struct cached *cached = entry->pointer = &follower->cache[follower->cached++];
+	*cached = (struct cached){ 0 };
+	if (twin) {
+		cached->instruction = twin->instruction;
+		move_to(&cached->instruction, address);
+	} else {
+		follower->decodes++;
+		skid_x86_decode(follower->disassembler, code, address, &cached->instruction);
 	}
-	follower->decodes++;
-	skid_x86_decode(follower->disassembler, code, address, out);
-	if (entry)
-		entry->pointer = out;
-	return true;
+	return cached;
 }
 
 /* The instruction at @address, which *@guess may be and then is. Unless @wary, what is cached is taken on trust. */
-static struct cached *fetch(struct skid_follower *follower, struct cached **guess, uint64_t address, bool wary)
+SKID_INLINE struct cached *fetch(struct skid_follower *follower, struct cached **guess, uint64_t address, bool wary)
 {
 	struct cached *found = *guess;
-	if (!found || found->instruction.address != address) {
+	if (!claim(follower, found, address) || (wary && !is_current(&follower->memory, &found->instruction))) {
 		struct skid_map_entry *entry = skid_map_insert(&follower->by_address, address, 0);
 		if (!entry)
 			return NULL;
-		if (!entry->pointer) {
-			entry->pointer = &follower->cache[follower->cached++];
-			*(struct cached *)entry->pointer = (struct cached){ 0 };
-		}
-		found = *guess = entry->pointer;
+		found = entry->pointer;
+		if (!claim(follower, found, address) || (wary && !is_current(&follower->memory, &found->instruction)))
+			found = entry->pointer = read_instruction(follower, address);
+		if (!(*guess = found))
+			return NULL;
 	}
-	bool is_usable = found->instruction.size && (!wary || is_current(&follower->memory, &found->instruction));
-	if (!is_usable && !decode(follower, address, &found->instruction))
-		return NULL;
 	if (found->burst != follower->burst)
 		follower->path[follower->path_length++] = found;
 	found->burst = follower->burst;
@@ -149,7 +175,7 @@ static uint64_t type_of(const struct skid_x86_instruction *instruction)
 
 static void begin(struct skid_follower *follower, pid_t tid)
 {
-	if (SKID_MAX(follower->cached, follower->by_bytes.count) > CACHED_INSTRUCTIONS - LONGEST_PATH ||
+	if (SKID_MAX(follower->cached, follower->by_address.count) > CACHED_INSTRUCTIONS - LONGEST_PATH ||
 	    !++follower->burst) {
 		skid_map_cleanup(&follower->by_address);
 		skid_map_cleanup(&follower->by_bytes);
@@ -161,10 +187,23 @@ static void begin(struct skid_follower *follower, pid_t tid)
 	skid_view_reset(&follower->memory, tid);
 }
 
-/* Fills the branches from the end, and gives their number. */
+static long count_switches(void)
+{
+	struct rusage usage = { 0 };
+	getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_nvcsw + usage.ru_nivcsw;
+}
+
+/* Once the follower has been off its processor, the thread may have run on. */
+static bool was_interrupted(const struct skid_follower *follower)
+{
+	return count_switches() != follower->switches;
+}
+
+/* Fills the branches from the end, and gives the number that were found before any interruption. */
 static size_t run(struct skid_follower *follower, struct skid_x86 *cpu, bool wary)
 {
-	size_t count = 0;
+	size_t count = 0, sure = 0;
 	struct cached *first = NULL, **guess = &first;
 	for (unsigned steps = 0; steps < LONGEST_PATH && count < SKID_LONGEST_BURST; steps++) {
 		if (count >= SKID_LEAST_BURST && follower->decodes > MOST_DECODES)
@@ -178,8 +217,13 @@ static size_t run(struct skid_follower *follower, struct skid_x86 *cpu, bool war
 				(struct skid_branch){ cached->instruction.address, cpu->ip,
 						      type_of(&cached->instruction) << SKID_FOLLOWED_TYPE_SHIFT };
 		guess = &cached->next[outcome == SKID_X86_BRANCHED];
+		if (count == sure + BRANCHES_A_CHECK) {
+			if (was_interrupted(follower))
+				return sure;
+			sure = count;
+		}
 	}
-	return count;
+	return was_interrupted(follower) ? sure : count;
 }
 
 static void load_registers(struct skid_x86 *cpu, struct skid_view *memory, const struct skid_regs *regs)
@@ -202,11 +246,12 @@ struct skid_burst skid_follow(struct skid_follower *follower, uint32_t tid, cons
 	struct skid_x86 cpu;
 	load_registers(&cpu, &follower->memory, regs);
 	begin(follower, (pid_t)tid);
+	follower->switches = count_switches();
 
 	/* Another processor may take the thread meanwhile. The top of its stack is the likeliest witness of that. */
 	uint64_t top = cpu.regs[SKID_X86_SP];
 	uint8_t before[WITNESS_BYTES], after[WITNESS_BYTES];
-	size_t size = SKID_MIN(WITNESS_BYTES, 4096 - top % 4096);
+	size_t size = SKID_MIN(WITNESS_BYTES, PAGE - top % PAGE);
 	if (skid_view_read(cpu.memory, top, before, size) != SKID_VIEW_KNOWN)
 		return (struct skid_burst){ .end = errno == ESRCH ? SKID_BURST_MISSED : SKID_BURST_UNREADABLE };
 	size_t count = run(follower, &cpu, false);
@@ -215,7 +260,8 @@ struct skid_burst skid_follow(struct skid_follower *follower, uint32_t tid, cons
 		begin(follower, (pid_t)tid);
 		count = run(follower, &cpu, true);
 	}
-	if (!skid_view_peek(cpu.memory, top, after, size) || memcmp(before, after, size) != 0)
+	bool has_moved = !skid_view_peek(cpu.memory, top, after, size) || memcmp(before, after, size) != 0;
+	if (was_interrupted(follower) ? count < SKID_LEAST_BURST : has_moved)
 		return (struct skid_burst){ .end = SKID_BURST_MISSED };
 	return (struct skid_burst){ follower->branches + SKID_LONGEST_BURST - count, count,
 				    count < SKID_LEAST_BURST ? SKID_BURST_SHORT : SKID_BURST_WHOLE };

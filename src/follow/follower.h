@@ -9,7 +9,7 @@
 
 enum {
 	SKID_LEAST_BURST = 16, /* A burst has this many taken branches, unless the path becomes uncertain first. */
-	SKID_LONGEST_BURST = 64,
+	SKID_LONGEST_BURST = 512,
 	SKID_FOLLOWER_REGS = 0xff03ff, /* As a sample_regs_user mask: the general registers, ip and flags. */
 };
 

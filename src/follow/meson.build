@@ -5,5 +5,6 @@ skid_sources += files(
   'x86_execute.c',
   'x86_packed.c',
   'x86_packed_decode.c',
+  'x86_real.c',
   'x86_wide.c',
 )

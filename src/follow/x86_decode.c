@@ -10,6 +10,7 @@ enum {
 #define IS(name, action) [X86_INS_##name] = { SKID_DO_##action, 0 }
 #define VECTOR(name, action, bytes) \
 	[X86_INS_##name] = { SKID_DO_##action, bytes }, [X86_INS_V##name] = { SKID_DO_##action, bytes }
+#define REAL(name, action) VECTOR(name##SD, action##_REAL, 8), VECTOR(name##SS, action##_REAL, 4)
 #define CONDITION(name, code) \
 	[X86_INS_J##name] = { SKID_DO_JUMP_IF, code }, [X86_INS_SET##name] = { SKID_DO_SET_IF, code }, \
 	[X86_INS_CMOV##name] = { SKID_DO_MOVE_IF, code }
@@ -42,10 +43,12 @@ static const struct meaning {
 	VECTOR(MOVSD, VECTOR_MOVE_SCALAR, 8), VECTOR(MOVSS, VECTOR_MOVE_SCALAR, 4),
 	VECTOR(PUNPCKLQDQ, VECTOR_JOIN, 8), VECTOR(MOVLHPS, VECTOR_JOIN, 8), VECTOR(MOVHPS, VECTOR_JOIN, 8),
 	IS(MOVHLPS, VECTOR_HIGH_HALF),
-	VECTOR(COMISD, COMPARE_REAL, 8), VECTOR(UCOMISD, COMPARE_REAL, 8),
-	VECTOR(COMISS, COMPARE_REAL, 4), VECTOR(UCOMISS, COMPARE_REAL, 4),
+	REAL(COMI, COMPARE), REAL(UCOMI, COMPARE), REAL(ADD, ADD), REAL(SUB, SUBTRACT), REAL(MUL, MULTIPLY),
+	REAL(DIV, DIVIDE), REAL(MIN, LESSER), REAL(MAX, GREATER), REAL(CVTSI2, TO),
+	VECTOR(CVTSS2SD, RESIZE_REAL, 8), VECTOR(CVTSD2SS, RESIZE_REAL, 4),
+	VECTOR(CVTTSD2SI, TRUNCATE_REAL, 8), VECTOR(CVTTSS2SI, TRUNCATE_REAL, 4),
 	VECTOR(PTEST, FORGET_FLAGS, 0), IS(VTESTPS, FORGET_FLAGS), IS(VTESTPD, FORGET_FLAGS),
-	IS(CVTTSD2SI, FORGET), IS(CVTTSS2SI, FORGET), IS(PDEP, FORGET), IS(PEXT, FORGET), IS(CRC32, FORGET),
+	IS(PDEP, FORGET), IS(PEXT, FORGET), IS(CRC32, FORGET),
 	CONDITION(O, 0), CONDITION(NO, 1), CONDITION(B, 2), CONDITION(AE, 3), CONDITION(E, 4), CONDITION(NE, 5),
 	CONDITION(BE, 6), CONDITION(A, 7), CONDITION(S, 8), CONDITION(NS, 9), CONDITION(P, 10), CONDITION(NP, 11),
 	CONDITION(L, 12), CONDITION(GE, 13), CONDITION(LE, 14), CONDITION(G, 15),
@@ -129,7 +132,7 @@ static bool has_hidden_effects(const cs_insn *found)
 	return false;
 }
 
-/* Beside the packed instructions, only scalar moves and comparisons are modelled. */
+/* Beside the packed instructions, only scalar moves and arithmetic are modelled. */
 static uint8_t vector_action(const cs_insn *found, const struct skid_x86_instruction *instruction)
 {
 	const struct skid_x86_operand *first = instruction->operands;
@@ -215,10 +218,12 @@ void skid_x86_decode(struct skid_disassembler *disassembler, struct skid_bytes c
 		computable &= convert_operand(found, operand, &out->operands[i]);
 		has_vector |= operand->type == X86_OP_REG && operand->size >= 16;
 	}
-	if (!computable ||
-	    (out->detail && out->action >= SKID_DO_VECTOR_MOVE && out->action < SKID_DO_FORGET && !has_vector))
-		out->action =
-			SKID_DO_STOP; /* The latter are MMX, and the string instruction that is also named movsd. */
+	has_vector |= out->action == SKID_DO_TRUNCATE_REAL; /* It may take memory to a general register. */
+	/* These are MMX, and the string instruction that is also named movsd. */
+	bool is_namesake =
+		out->detail && out->action >= SKID_DO_VECTOR_MOVE && out->action < SKID_DO_FORGET && !has_vector;
+	if (!computable || is_namesake)
+		out->action = SKID_DO_STOP;
 	else if (has_vector)
 		out->action = vector_action(found, out);
 	complete(found, out);

@@ -307,7 +307,9 @@ enum skid_x86_outcome skid_x86_execute(struct skid_x86 *cpu, const struct skid_x
 		[SKID_DO_DIVIDE ... SKID_DO_DIVIDE_SIGNED] = divide,
 		[SKID_DO_BIT_TEST ... SKID_DO_BIT_FLIP] = test_bit,
 		[SKID_DO_LOWEST_BIT ... SKID_DO_COUNT_BITS] = count_bits,
-		[SKID_DO_STORE_STRING ... SKID_DO_FORGET_FLAGS] = skid_x86_execute_wide,
+		[SKID_DO_STORE_STRING ... SKID_DO_TEST_MASKS] = skid_x86_execute_wide,
+		[SKID_DO_COMPARE_REAL ... SKID_DO_TRUNCATE_REAL] = skid_x86_execute_real,
+		[SKID_DO_FORGET ... SKID_DO_FORGET_FLAGS] = skid_x86_execute_wide,
 		[SKID_DO_PACKED_MOVE ... SKID_DO_PACKED_TEST] = skid_x86_execute_packed,
 	};
 	/* clang-format on */

@@ -162,6 +162,5 @@ static inline void put_vector(struct skid_x86 *cpu, const struct skid_x86_operan
 }
 
 void skid_x86_execute_packed(struct skid_x86 *cpu, const struct skid_x86_instruction *instruction);
-
-/** Runs the actions from SKID_DO_STORE_STRING to SKID_DO_FORGET_FLAGS. */
+void skid_x86_execute_real(struct skid_x86 *cpu, const struct skid_x86_instruction *instruction);
 void skid_x86_execute_wide(struct skid_x86 *cpu, const struct skid_x86_instruction *instruction);

@@ -1,6 +1,4 @@
 /* String and vector instructions. Compilers copy ordinary data with them, so moves matter more than arithmetic. */
-#include <math.h>
-
 #include "follow/x86_operands.h"
 
 enum {
@@ -22,28 +20,6 @@ static void repeat_string(struct skid_x86 *cpu, const struct skid_x86_instructio
 	}
 }
 
-static double get_real(struct skid_x86 *cpu, const struct skid_x86_operand *operand, unsigned size)
-{
-	union {
-		uint64_t bits;
-		float narrow;
-		double wide;
-	} real = { get_vector(cpu, operand, size).words[0] };
-	/* Whether such a number counts as zero depends on a control register. */
-	cpu->unsure |= (size == sizeof(float) ? fpclassify(real.narrow) : fpclassify(real.wide)) == FP_SUBNORMAL;
-	return size == sizeof(float) ? real.narrow : real.wide;
-}
-
-static void compare_reals(struct skid_x86 *cpu, const struct skid_x86_operand *operands, unsigned size)
-{
-	double a = get_real(cpu, &operands[0], size), b = get_real(cpu, &operands[1], size);
-	put_flags(cpu, ALL_FLAGS, ALL_FLAGS,
-		  isunordered(a, b) ? ZERO | PARITY | CARRY
-		  : a < b	    ? CARRY
-		  : a > b	    ? 0
-				    : ZERO);
-}
-
 void skid_x86_execute_wide(struct skid_x86 *cpu, const struct skid_x86_instruction *instruction)
 {
 	const struct skid_x86_operand *to = instruction->operands;
@@ -54,9 +30,6 @@ void skid_x86_execute_wide(struct skid_x86 *cpu, const struct skid_x86_instructi
 	case SKID_DO_STORE_STRING:
 	case SKID_DO_MOVE_STRING:
 		repeat_string(cpu, instruction);
-		return;
-	case SKID_DO_COMPARE_REAL:
-		compare_reals(cpu, to, size);
 		return;
 	case SKID_DO_FORGET_FLAGS:
 		put_flags(cpu, ALL_FLAGS, 0, 0);

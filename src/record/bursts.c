@@ -117,12 +117,30 @@ void skid_bursts_free(struct skid_bursts *bursts)
 	free(bursts);
 }
 
+/* An idle CPU may take the waiting thread, and run it. */
+static bool has_migrated(struct skid_bursts *bursts, uint32_t tid)
+{
+	enum {
+		NAME_FIELD = 2,
+		CPU_FIELD = 39
+	};
+	bursts->record.size = 0;
+	if (skid_host_read(bursts->list->host, SKID_PROCFS, &bursts->record, "%u/task/%u/stat", tid, tid))
+		return false;
+	const char *field = strrchr(skid_buf_string(&bursts->record), ')');
+	for (unsigned number = NAME_FIELD; field && number < CPU_FIELD; number++)
+		field = strchr(field + 1, ' ');
+	return field && strtol(field, NULL, 10) != bursts->cpu;
+}
+
 static void follow(struct skid_bursts *bursts, const struct skid_attr *attr, struct skid_sample *sample)
 {
 	struct skid_burst burst = { .end = SKID_BURST_MISSED };
 	bool has_displaced = sched_getcpu() == bursts->cpu && sample->tid != (uint32_t)gettid();
 	if (has_displaced && skid_clock_ns(attr->clockid) - sample->time < LATEST_NS)
 		burst = skid_follow(bursts->follower, sample->tid, &sample->user_regs);
+	if (burst.count && has_migrated(bursts, sample->tid))
+		burst = (struct skid_burst){ .end = SKID_BURST_MISSED };
 
 	sample->branches = bursts->kept;
 	for (const struct skid_branch *branch = burst.branches; burst.count--; branch++) {

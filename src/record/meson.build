@@ -1,4 +1,5 @@
 skid_sources += files(
+  'branch_marks.c',
   'branches.c',
   'bursts.c',
   'convert.c',

@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "follow/follower.h"
 #include "profile/stack.h"
+#include "record/branch_marks.h"
 #include "record/plan.h"
 #include "record/probation.h"
 #include "record/wall.h"
@@ -19,7 +19,7 @@ struct worker {
 	struct skid_hit_places hits;
 	struct skid_rewrite_totals totals;
 	uint64_t last_deep_time;
-	unsigned bare_samples;
+	struct skid_branch_marks marks;
 };
 
 struct skid_rewriter {
@@ -89,28 +89,12 @@ static enum skid_stack_end write_unwound(struct worker *worker, const struct ski
 	return end;
 }
 
-/*
- * llvm-profgen takes lines without branches before the first with some for a call stack, and then rejects the file.
- * Followed threads give such samples, mostly inside exec, so the first few are left out.
- */
-static bool is_bare_start(struct worker *worker, const struct skid_hit *live)
-{
-	enum {
-		MOST_LEFT_OUT = 100
-	};
-	const struct skid_attr *attr = &live->event->attr;
-	bool is_followed = attr->sample_type & PERF_SAMPLE_BRANCH_STACK && attr->sample_regs_user == SKID_FOLLOWER_REGS;
-	return is_followed && attr->branch_sample_type & PERF_SAMPLE_BRANCH_ANY &&
-	       !(attr->sample_type & PERF_SAMPLE_CALLCHAIN) && !live->sample.branch_count &&
-	       !worker->totals.account.samples && worker->bare_samples++ < MOST_LEFT_OUT;
-}
-
 static struct skid_error *rewrite_sample(void *context, unsigned index, const struct skid_hit *live,
 					 struct skid_buf *out)
 {
 	struct skid_rewriter *rewriter = context;
 	struct worker *worker = &rewriter->workers[index];
-	if (live->event == skid_side_band_event(rewriter->headers) || is_bare_start(worker, live) ||
+	if (live->event == skid_side_band_event(rewriter->headers) ||
 	    (rewriter->filters && !skid_record_filters_keep(rewriter->filters, index, live, rewriter->round)))
 		return NULL;
 	struct skid_hit hit = *live;
@@ -122,6 +106,7 @@ static struct skid_error *rewrite_sample(void *context, unsigned index, const st
 	const struct skid_attr *attr = &hit.event->attr;
 	if (rewriter->companions)
 		skid_companions_fill(rewriter->companions, &hit, worker->branches);
+	skid_branch_marks_add(&worker->marks, worker->resolver, &hit, rewriter->headers->file.events.items[0], out);
 
 	if (!skid_attr_copies_stack(&live->event->attr)) {
 		skid_sample_encode(out, attr, &hit.sample);
@@ -251,6 +236,7 @@ void skid_rewriter_free(struct skid_rewriter *rewriter)
 		SKID_VEC_FREE(&worker->walk.frames);
 		skid_buf_cleanup(&worker->chain);
 		skid_hit_places_cleanup(&worker->hits);
+		skid_branch_marks_cleanup(&worker->marks);
 	}
 	if (rewriter)
 		skid_probation_cleanup(&rewriter->probation);

@@ -75,7 +75,7 @@ def test_memory_is_that_of_the_moment_of_the_sample(branchy, tmp_path):
     assert [burst for burst in bursts if any(target == torn for _, target in burst)] == []
 
 
-@pytest.mark.parametrize("options, rate", [((), 399), (("-F", 999), 999)])
+@pytest.mark.parametrize("options, rate", [((), 149), (("-F", 999), 999)])
 def test_rate(tmp_path, options, rate):
     assert f"at {rate} Hz" in skid(*RECORD, "-b", *options, "true", cwd=tmp_path).stderr
 
@@ -142,7 +142,7 @@ def test_memory_mapped_twice_gives_no_false_edge(program, tmp_path):
 
 
 def test_a_filter_that_matches_nothing_drops_no_sample(program, tmp_path):
-    skid("record", "-e", "cpu-clock", "-j", "ind_jmp", program("mirrored.c"), cwd=tmp_path)
+    skid("record", "-e", "cpu-clock", "-j", "ind_jmp", "-F", 999, program("mirrored.c"), cwd=tmp_path)
     assert len(skid("script", "-F", "tid", cwd=tmp_path).stdout.split()) > 40
 
 
@@ -171,6 +171,34 @@ def test_llvm_profgen_reads_script(tmp_path):
     skid(*RECORD, "-b", "--", binary, "mix", 1000000, cwd=tmp_path)
     run(profgen, f"--binary={binary}", "--perfdata=perf.data", "--format=text", "--output=again", cwd=tmp_path)
     assert re.search(r"^insert:[1-9]", (tmp_path / "again").read_text(), re.M)
+
+
+def test_llvm_profgen_reads_a_file_that_starts_without_branches(tmp_path):
+    """The kernel's samples have none, and this program starts with many in a row."""
+    profgen, binary = tool(LLVM / "llvm-profgen"), tmp_path / "busy"
+    (tmp_path / "busy.c").write_text("""#include <sys/mman.h>
+        volatile unsigned sum;
+        int main(void) {
+            mmap(0, 200 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+            for (unsigned i = 0; i < 100000000; i++) sum += i;
+        }""")
+    run(tool(LLVM / "clang"), "-O2", "-g", "-static", "busy.c", "-o", binary, cwd=tmp_path)
+    account = skid("record", "-e", "cpu-clock", "-b", "--", binary, cwd=tmp_path).stderr
+    lines = skid("script", "-F", "ip,brstack", cwd=tmp_path).stdout.splitlines()
+    if not any(line.split()[0].startswith("ffff") for line in lines):
+        pytest.skip("the kernel may not be sampled")
+    assert "/" not in lines[0] and f"{len(lines)} samples" in account
+    (tmp_path / "text").write_text(skid("script", "-F", "ip,brstack", "--show-mmap-events", cwd=tmp_path).stdout)
+    tool("perf")
+    for source in "--perfscript=text", "--perfdata=perf.data":
+        run(profgen, f"--binary={binary}", source, "--format=text", "--output=profile", cwd=tmp_path)
+        assert re.search(r"^main:[1-9]", (tmp_path / "profile").read_text(), re.M)
+
+
+def test_exact_floating_point_does_not_end_a_burst(tmp_path):
+    skid(*RECORD, "-b", "-F", 999, "--", tool("mawk"), "BEGIN { for (i = 0; i < 4000000; i++) n += i * 2 }", cwd=tmp_path)
+    lengths = [line.count("0x") // 2 for line in skid("script", "-F", "brstack", cwd=tmp_path).stdout.splitlines()]
+    assert sum(length >= 64 for length in lengths) > 10
 
 
 def test_perf2bolt_reads_the_file(branchy, mix, tmp_path):

@@ -64,6 +64,27 @@ __attribute__((no_sanitize("address", "undefined"))) static void odd_instruction
 			    WIDE("tzcnt") WIDE("lzcnt"));
 	}
 }
+
+#define REALS(to_real, op, truncate) "cvtsi2" to_real " %%rax, %%xmm0; cvtsi2" to_real " %%ebx, %%xmm1;" \
+	op to_real " %%xmm1, %%xmm0; movq %%xmm0, %%rcx; " truncate " %%xmm0, %%edx;" op to_real " %4, %%xmm1;" \
+	truncate " %%xmm1, %%rbx; movq %%xmm1, %4;"
+#define BOTH(op) TRY("sar %%cl, %%rax; sar $20, %%ebx;" REALS("sd", op, "cvttsd2si")); \
+	TRY("sar $40, %%rax; sar %%cl, %%ebx;" REALS("ss", op, "cvttss2si"))
+
+/* Under each way of rounding, and with tiny numbers taken as they are or as zero. */
+__attribute__((no_sanitize("address", "undefined"))) static void real_arithmetic(void)
+{
+	for (uint64_t state = 5, round = 0; round < 64; round++) {
+		__builtin_ia32_ldmxcsr(0x1f80 | (round & 3) << 13 | (round & 4 ? 0x8040 : 0));
+		BOTH("add"); BOTH("sub"); BOTH("mul"); BOTH("div"); BOTH("min"); BOTH("max");
+		TRY("cvtsi2sdl %4, %%xmm0; subsd %%xmm0, %%xmm0; movq %%xmm0, %%rax; cvtsi2ssq %4, %%xmm1;"
+		    "cvtss2sd %%xmm1, %%xmm0; movq %%xmm0, %%rbx; cvtsd2ss %4, %%xmm1; movd %%xmm1, %%ecx;"
+		    "cvttsd2si %4, %%rdx; cvttss2si %4, %%eax; andpd %%xmm0, %%xmm1; orps %%xmm0, %%xmm1; movq %%xmm1, %4");
+		if (__builtin_cpu_supports("avx"))
+			TRY("vmovq %%rdx, %%xmm1; vcvtsi2sd %%eax, %%xmm1, %%xmm0; vmulsd %%xmm0, %%xmm0, %%xmm1;"
+			    "vsubsd %%xmm0, %%xmm1, %%xmm1; vcvttsd2si %%xmm1, %%rcx; vmovhps %%xmm1, %4");
+	}
+}
 /* clang-format on */
 
 static int by_text(const void *a, const void *b)
@@ -172,6 +193,11 @@ static void agrees_on_odd_instructions(SKID_UNUSED void **state)
 	run_in_step(odd_instructions, 40, 95);
 }
 
+static void agrees_on_real_arithmetic(SKID_UNUSED void **state)
+{
+	run_in_step(real_arithmetic, 40, 90);
+}
+
 static void agrees_on_library_code(SKID_UNUSED void **state)
 {
 	run_in_step(library_code, 2000, 90);
@@ -215,9 +241,8 @@ static void survives_random_code(SKID_UNUSED void **unused)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(agrees_on_odd_instructions),
-		cmocka_unit_test(agrees_on_library_code),
-		cmocka_unit_test(agrees_on_string_functions),
+		cmocka_unit_test(agrees_on_odd_instructions), cmocka_unit_test(agrees_on_real_arithmetic),
+		cmocka_unit_test(agrees_on_library_code),     cmocka_unit_test(agrees_on_string_functions),
 		cmocka_unit_test(survives_random_code),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
