@@ -3,6 +3,7 @@
 
 #include "analyse/describer.h"
 #include "decode/memory.h"
+#include "perfdata/wall.h"
 #include "profile/datum.h"
 
 enum {
@@ -118,6 +119,12 @@ static void print_time(struct skid_buf *out, const struct skid_key_output *row)
 		skid_buf_printf(out, "%" PRIu64 ".%09" PRIu64, seconds, rest);
 	else
 		skid_buf_printf(out, "%" PRIu64 ".%06" PRIu64, seconds, rest / NS_A_US);
+}
+
+static uint64_t read_state(const struct skid_key_input *input)
+{
+	skid_buf_puts(input->text, skid_state_name(skid_state_at(input->hit->sample.ip)));
+	return 0;
 }
 
 static uint64_t read_cgroup(const struct skid_key_input *input)
@@ -295,6 +302,8 @@ const struct skid_key skid_sample_keys[] = {
 	  EACH_SAMPLE(read_cgroup, print_name, PERF_SAMPLE_CGROUP, "--all-cgroups") },
 	{ "cgroup_id", NULL, "cgroup id (dev/inode)", "cgroup namespace, if recorded with --namespaces",
 	  .of_sample = read_cgroup_namespace, .print = print_name },
+	{ "state", NULL, "State", "running, blocked or waiting to run, if recorded with --wall",
+	  EACH_SAMPLE(read_state, print_name, 0, NULL) },
 	{ "parent", NULL, "Parent symbol", "innermost frame that matches --parent",
 	  EACH_SAMPLE(read_parent, print_name, PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER, "-g") },
 	{ "addr", NULL, "Address", "runtime address of the instruction", EACH_SAMPLE(read_ip, print_hex, 0, NULL) },

@@ -171,9 +171,3 @@ struct skid_weight skid_section_whole(const struct skid_section *section)
 		skid_weight_add(&sum, section->series[i].whole);
 	return sum;
 }
-
-bool skid_event_counts_time(const struct skid_recorded_event *event)
-{
-	return event->attr.type == PERF_TYPE_SOFTWARE &&
-	       (event->attr.config == PERF_COUNT_SW_CPU_CLOCK || event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
-}

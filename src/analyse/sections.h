@@ -1,6 +1,7 @@
 /* sections.h: which events a report shows together. A section is one table; each series is a set of its columns. */
 #pragma once
 
+#include "abi/clocks.h"
 #include "profile/input.h"
 #include "profile/profile.h"
 
@@ -53,5 +54,8 @@ void skid_sections_cleanup(struct skid_sections *sections);
 /** The sum over its series. */
 struct skid_weight skid_section_whole(const struct skid_section *section);
 
-/** Whether the event's period is nanoseconds of CPU time. */
-bool skid_event_counts_time(const struct skid_recorded_event *event);
+/** Whether the event's period is nanoseconds. */
+static inline bool skid_event_counts_time(const struct skid_recorded_event *event)
+{
+	return skid_attr_is_clock(&event->attr);
+}

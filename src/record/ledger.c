@@ -1,7 +1,6 @@
 #include "record/ledger.h"
 
 #include "perfdata/account.h"
-#include "record/peek.h"
 
 enum {
 	/* In gaps between peeks: what a pool holds back, so that a peek is rarely paid less than its due. */
@@ -75,7 +74,7 @@ static void write_ended_waits(struct skid_books *books, struct skid_ledger *ledg
 			      const struct skid_kept_stack *stack, uint64_t ns, uint64_t time)
 {
 	uint64_t delay, woken_ns = 0;
-	if (state == SKID_STATE_BLOCKED && ns && skid_peek_run_delay(books->host, ledger->id, &delay) &&
+	if (state == SKID_STATE_BLOCKED && ns && skid_peek_run_delay(&books->peeker, ledger->id, &delay) &&
 	    delay > ledger->explained_delay + books->interval_ns / 2)
 		woken_ns = SKID_MIN(delay - ledger->explained_delay, ns);
 	ledger->explained_delay += woken_ns;
@@ -226,7 +225,7 @@ void skid_ledger_peek(struct skid_ledger *ledger, const struct skid_sample *samp
 void skid_ledger_resume(struct skid_books *books, struct skid_ledger *ledger, uint64_t time)
 {
 	ledger->booked = SKID_MAX(ledger->booked, time);
-	skid_peek_run_delay(books->host, ledger->id, &ledger->explained_delay);
+	skid_peek_run_delay(&books->peeker, ledger->id, &ledger->explained_delay);
 }
 
 static void book_up_to(struct skid_books *books, struct skid_ledger *ledger, uint64_t time, bool leaves_nothing)

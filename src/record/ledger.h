@@ -6,12 +6,12 @@
  */
 #pragma once
 
-#include "capture/target.h"
 #include "perfdata/wall.h"
+#include "record/peek.h"
 
 /** What the ledgers of all threads share. */
 struct skid_books {
-	struct skid_host *host;
+	struct skid_peeker peeker;
 	const struct skid_recorded_event *event;
 	bool from_outside; /* The kernel gives no stack at a switch, so only peeks see waits. */
 	bool counting; /* Otherwise time passes unbooked. */

@@ -26,14 +26,6 @@ struct skid_attr skid_peek_attr(int32_t clock)
 	};
 }
 
-/* Gives 0 or an errno. */
-static int read_line(int fd, char line[static LINE_BYTES])
-{
-	ssize_t size = fd < 0 ? 0 : read(fd, line, LINE_BYTES - 1);
-	line[SKID_MAX(size, 0)] = '\0';
-	return fd < 0 ? -fd : size < 0 ? errno : 0;
-}
-
 /* The line is "running", or a system call's number and arguments, if any, and then these two. */
 static bool parse_sp_and_pc(char *line, uint64_t values[static 2])
 {
@@ -47,14 +39,46 @@ static bool parse_sp_and_pc(char *line, uint64_t values[static 2])
 	return true;
 }
 
-enum skid_peek_result skid_peek_stack(struct skid_host *host, const struct skid_recorded_event *event,
-				      struct skid_thread_id id, struct skid_buf *scratch, struct skid_buf *out)
+void skid_peeker_cleanup(struct skid_peeker *peeker)
 {
-	SKID_AUTO(skid_fd) int fd = skid_host_open(host, SKID_PROCFS, "%d/task/%d/syscall", id.pid, id.tid);
-	uint8_t *stack = (uint8_t *)skid_buf_reserve(scratch, STACK_BYTES);
+	for (size_t i = 0; i < SKID_PEEKER_FILES; i++) {
+		if (peeker->files[i].key)
+			close(peeker->files[i].fd);
+	}
+	skid_buf_cleanup(&peeker->stack);
+}
+
+enum proc_file {
+	SYSCALL,
+	SCHEDSTAT
+};
+
+/* Opening takes longer than reading, so recent files stay open. Gives 0 or an errno. */
+static int read_line(struct skid_peeker *peeker, struct skid_thread_id id, enum proc_file which,
+		     char line[static LINE_BYTES])
+{
+	uint64_t key = 2 * (uint64_t)id.tid + which;
+	struct skid_peeked_file *file = &peeker->files[key % SKID_PEEKER_FILES];
+	ssize_t size = file->key == key ? pread(file->fd, line, LINE_BYTES - 1, 0) : -1;
+	if (size < 0) { /* The id may have passed to another thread. */
+		if (file->key)
+			close(file->fd);
+		file->fd = skid_host_open(peeker->host, SKID_PROCFS, "%d/task/%d/%s", id.pid, id.tid,
+					  which == SYSCALL ? "syscall" : "schedstat");
+		file->key = file->fd < 0 ? 0 : key;
+		size = file->fd < 0 ? -1 : read(file->fd, line, LINE_BYTES - 1);
+	}
+	line[SKID_MAX(size, 0)] = '\0';
+	return file->fd < 0 ? -file->fd : size < 0 ? errno : 0;
+}
+
+enum skid_peek_result skid_peek_stack(struct skid_peeker *peeker, const struct skid_recorded_event *event,
+				      struct skid_thread_id id, struct skid_buf *out)
+{
+	uint8_t *stack = (uint8_t *)skid_buf_reserve(&peeker->stack, STACK_BYTES);
 	uint64_t start = skid_clock_ns(event->attr.clockid), regs[2]; /* In the order of perf's numbers. */
 	char line[LINE_BYTES];
-	int errnum = read_line(fd, line);
+	int errnum = read_line(peeker, id, SYSCALL, line);
 	if (errnum == EACCES || errnum == EPERM)
 		return SKID_PEEK_DENIED;
 	if (!stack || !parse_sp_and_pc(line, regs))
@@ -73,11 +97,10 @@ enum skid_peek_result skid_peek_stack(struct skid_host *host, const struct skid_
 	return SKID_PEEK_TAKEN;
 }
 
-bool skid_peek_run_delay(struct skid_host *host, struct skid_thread_id id, uint64_t *ns)
+bool skid_peek_run_delay(struct skid_peeker *peeker, struct skid_thread_id id, uint64_t *ns)
 {
-	SKID_AUTO(skid_fd) int fd = skid_host_open(host, SKID_PROCFS, "%d/task/%d/schedstat", id.pid, id.tid);
 	char line[LINE_BYTES];
-	const char *second = read_line(fd, line) ? NULL : strchr(line, ' ');
+	const char *second = read_line(peeker, id, SCHEDSTAT, line) ? NULL : strchr(line, ' ');
 	if (second)
 		*ns = strtoull(second, NULL, 10);
 	return second;

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "record/ledger.h"
-#include "record/peek.h"
 #include "record/side_band.h"
 
 enum {
@@ -34,7 +33,6 @@ struct skid_wall {
 	SKID_VEC(uint32_t) watched;
 	size_t swept; /* How many of those the present sweep has had. */
 	bool in_sweep;
-	struct skid_buf scratch;
 	uint64_t known_until, started, last_slice, last_sweep, next_sweep, sweep_cost;
 	uint64_t denied_threads;
 };
@@ -63,7 +61,9 @@ struct skid_wall *skid_wall_new(const struct skid_record_headers *headers, const
 		next,
 		.keeps_switches = options->side_band_flags & SKID_ATTR_CONTEXT_SWITCH,
 		.follows_forks = capture->system_wide || attr->flags & SKID_ATTR_INHERIT,
-		.books = { capture->host, event, .peek_ns = USUAL_PEEK_NS,
+		.books = { { capture->host },
+			   event,
+			   .peek_ns = USUAL_PEEK_NS,
 			   .from_outside = headers->live.events.items[event->index + 1] == skid_peek_event(headers),
 			   .interval_ns = attr->flags & SKID_ATTR_FREQ ? 1000000000 / attr->sample_period
 								       : attr->sample_period },
@@ -95,7 +95,7 @@ void skid_wall_free(struct skid_wall *wall)
 		thread_free(entry->pointer);
 	skid_map_cleanup(&wall->threads);
 	SKID_VEC_FREE(&wall->watched);
-	skid_buf_cleanup(&wall->scratch);
+	skid_peeker_cleanup(&wall->books.peeker);
 	skid_buf_cleanup(&wall->books.out);
 	skid_buf_cleanup(&wall->books.chain);
 	free(wall);
@@ -304,9 +304,8 @@ static void sweep(struct skid_wall *wall, size_t first, struct skid_buf *records
 		struct thread *thread = thread_of(wall, tid);
 		if (thread && needs_peek(wall, thread, now)) {
 			thread->switched = false;
-			thread->denied =
-				skid_peek_stack(wall->books.host, skid_peek_event(wall->headers), thread->ledger.id,
-						&wall->scratch, records) == SKID_PEEK_DENIED;
+			thread->denied = skid_peek_stack(&wall->books.peeker, skid_peek_event(wall->headers),
+							 thread->ledger.id, records) == SKID_PEEK_DENIED;
 			tids[i++] = tid;
 			continue;
 		}
@@ -355,7 +354,7 @@ static bool is_gone(struct skid_wall *wall, struct thread *thread)
 {
 	bool seemed_gone = thread->seems_gone;
 	thread->seems_gone = !thread->heard_from && thread->ledger.state == SKID_STATE_RUNNING &&
-			     !skid_thread_lives(wall->books.host, thread->ledger.id);
+			     !skid_thread_lives(wall->capture->host, thread->ledger.id);
 	thread->heard_from = false;
 	return seemed_gone && thread->seems_gone;
 }

@@ -110,6 +110,11 @@ static void add_label(struct page *page, uint32_t location)
 	skid_names_label(&page->names, &page->analysis->profile->locations.items[location], &page->text);
 }
 
+static bool is_wall(const struct page *page)
+{
+	return skid_event_is_wall(page->analysis->sections.list.items[page->section].series->events.items[0]);
+}
+
 static void print_title(struct page *page)
 {
 	const struct skid_series *series = page->analysis->sections.list.items[page->section].series;
@@ -117,7 +122,9 @@ static void print_title(struct page *page)
 	skid_buf_printf(&page->text, "%" PRIu64 " samples of ", series->whole.samples);
 	skid_buf_name(&page->text, series->name);
 	put(page, SKID_BOLD, 0);
-	if (skid_event_counts_time(series->events.items[0]))
+	if (is_wall(page))
+		skid_buf_printf(&page->text, ", %.3f s in all threads", (double)series->whole.period / 1e9);
+	else if (skid_event_counts_time(series->events.items[0]))
 		skid_buf_printf(&page->text, ", %.3f s of CPU time", (double)series->whole.period / 1e9);
 	else
 		skid_buf_printf(&page->text, ", %" PRIu64 " events", series->whole.period);
@@ -126,7 +133,12 @@ static void print_title(struct page *page)
 	if (filtered)
 		skid_buf_printf(&page->text, ", %" PRIu64 " more samples filtered out", filtered);
 	struct skid_account account;
-	if (skid_account_load(header, &account) && skid_account_unwound(&account))
+	bool has_stacks = skid_account_load(header, &account) && skid_account_unwound(&account);
+	if (has_stacks && is_wall(page))
+		skid_buf_printf(&page->text, ", %.1f%% of it with complete stacks",
+				100 - skid_percent(account.wall_stackless_ns + account.wall_cut_ns,
+						   skid_account_wall_time(&account)));
+	else if (has_stacks)
 		skid_buf_printf(&page->text, ", %.1f%% of stacks complete",
 				skid_percent(account.stacks[SKID_STACK_COMPLETE], skid_account_unwound(&account)));
 	put(page, NULL, 0);
@@ -206,19 +218,45 @@ static void print_shares(struct page *page, const char *heading, const struct sk
 	end_line(page);
 }
 
+static void print_states(struct page *page, const struct skid_ranking *functions)
+{
+	uint64_t ns[SKID_STATE_COUNT] = { 0 };
+	for (size_t i = functions->section_starts[page->section]; i < functions->section_starts[page->section + 1];
+	     i++) {
+		const struct skid_row *row = &functions->rows.items[i];
+		ns[skid_state_of_function(skid_row_location(functions, row)->function)] +=
+			skid_row_cell(functions, row, 0)->self.period;
+	}
+	say(page, SKID_DIM, 0, "States  ");
+	skid_buf_printf(&page->text, "  running %.1f%%  blocked %.1f%%  waiting to run %.1f%%",
+			skid_percent(ns[SKID_STATE_RUNNING] + ns[SKID_STATE_UNSAMPLED], page->whole),
+			skid_percent(ns[SKID_STATE_BLOCKED], page->whole),
+			skid_percent(ns[SKID_STATE_WAITING], page->whole));
+	put(page, NULL, 0);
+	end_line(page);
+}
+
+/* Every wait ends in the same few kernel functions, which would crowd out the code that chose to wait. */
+static bool is_crowding(const struct page *page, uint32_t location)
+{
+	return is_wall(page) && page->analysis->profile->locations.items[location].cpumode == PERF_RECORD_MISC_KERNEL;
+}
+
 /* Adds the heaviest chain of callers while it fits, with each one's share of the row where that falls. */
 static void put_callers(struct page *page, const struct skid_call_tree *tree)
 {
 	const struct skid_call *calls = tree->calls.items, *call = calls;
+	uint64_t before = calls ? calls->total.period : 0;
 	for (size_t shown = 0; call && call->child_count;) {
-		uint64_t before = call->total.period;
 		call = &calls[call->first_child];
-		if (call == &calls[1]) /* The row itself. */
+		if (call == &calls[1] || is_crowding(page, call->location)) /* The first is the row itself. */
 			continue;
 		skid_buf_puts(&page->text, shown ? page->glyphs->called_by : "");
 		add_label(page, call->location);
-		if (call->total.period < before - before / 20 || (!shown && before < calls->total.period))
+		if (call->total.period < before - before / 20 ||
+		    (!shown && calls[1].total.period < calls->total.period))
 			skid_buf_printf(&page->text, " %.0f%%", skid_percent(call->total.period, calls->total.period));
+		before = call->total.period;
 		if (shown++ && page->column + pending_width(page) > page->style->width)
 			break;
 		put(page, SKID_DIM, 0);
@@ -313,7 +351,12 @@ static void print_paths(struct page *page)
 		if (line->depth)
 			skid_buf_puts(&page->text, line->last ? page->glyphs->last_branch : page->glyphs->branch);
 		put(page, SKID_DIM, 0);
-		put_run(page, &page->outline.frames.items[line->first_frame], line->frame_count);
+		uint32_t *frames = &page->outline.frames.items[line->first_frame], count = 0;
+		for (size_t i = 0; i < line->frame_count; i++) {
+			if (i + 1 == line->frame_count || is_crowding(page, frames[0]) || !is_crowding(page, frames[i]))
+				frames[count++] = frames[i];
+		}
+		put_run(page, frames, count);
 		end_line(page);
 	}
 }
@@ -323,7 +366,10 @@ static struct skid_error *print_section(struct page *page, const struct tables *
 	const struct skid_profile *profile = page->analysis->profile;
 	print_title(page);
 	print_shares(page, "Commands", &tables->commands.ranking);
-	print_shares(page, "Binaries", &tables->binaries.ranking);
+	if (is_wall(page))
+		print_states(page, &tables->functions.ranking);
+	else
+		print_shares(page, "Binaries", &tables->binaries.ranking);
 	end_line(page);
 
 	const struct skid_ranking *table = &tables->functions.ranking;
