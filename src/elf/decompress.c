@@ -1,6 +1,7 @@
 #include "elf/decompress.h"
 
 #include <elf.h>
+#include <endian.h>
 #include <libdeflate.h>
 #include <lzma.h>
 #include <sys/mman.h>
@@ -11,16 +12,17 @@
 enum {
 	METHOD_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older C libraries lack. */
 	MAX_RATIO = 1032, /* The most that deflate can reach; real debug sections stay under 20. */
-	MAX_XZ_SIZE = 512 << 20,
-	XZ_STEP = 64 << 10,
+	MAX_FILE_SIZE = 512 << 20,
+	STEP = 64 << 10,
 	PAGE = 4096,
 };
 
-static bool inflate_exactly(struct skid_bytes packed, void *out, size_t size)
+static bool inflate_exactly(__typeof__(libdeflate_zlib_decompress) *inflate, struct skid_bytes packed, void *out,
+			    size_t size)
 {
 	struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
-	bool done = decompressor && libdeflate_zlib_decompress(decompressor, packed.data, packed.size, out, size,
-							       NULL) == LIBDEFLATE_SUCCESS;
+	bool done =
+		decompressor && inflate(decompressor, packed.data, packed.size, out, size, NULL) == LIBDEFLATE_SUCCESS;
 	libdeflate_free_decompressor(decompressor);
 	return done;
 }
@@ -37,7 +39,7 @@ struct skid_bytes skid_decompress_section(uint32_t method, struct skid_bytes pac
 		madvise(out + lead, (size - lead) / PAGE * PAGE, MADV_POPULATE_WRITE);
 
 	bool done = method == ELFCOMPRESS_ZLIB
-			    ? inflate_exactly(packed, out, size)
+			    ? inflate_exactly(libdeflate_zlib_decompress, packed, out, size)
 			    : method == METHOD_ZSTD && ZSTD_decompress(out, size, packed.data, packed.size) == size;
 	return done ? (struct skid_bytes){ SKID_TAKE(out), size } : (struct skid_bytes){ 0 };
 }
@@ -46,17 +48,44 @@ struct skid_bytes skid_decompress_xz(struct skid_bytes packed)
 {
 	SKID_AUTO(skid_buf) struct skid_buf out = { 0 };
 	lzma_stream stream = LZMA_STREAM_INIT;
-	lzma_ret status = lzma_stream_decoder(&stream, MAX_XZ_SIZE, 0);
+	lzma_ret status = lzma_stream_decoder(&stream, MAX_FILE_SIZE, 0);
 	stream.next_in = packed.data;
 	stream.avail_in = packed.size;
-	while (status == LZMA_OK && out.size < MAX_XZ_SIZE &&
-	       (stream.next_out = (uint8_t *)skid_buf_reserve(&out, XZ_STEP))) {
-		stream.avail_out = XZ_STEP;
+	while (status == LZMA_OK && out.size < MAX_FILE_SIZE &&
+	       (stream.next_out = (uint8_t *)skid_buf_reserve(&out, STEP))) {
+		stream.avail_out = STEP;
 		status = lzma_code(&stream, LZMA_FINISH);
-		out.size += XZ_STEP - stream.avail_out;
+		out.size += STEP - stream.avail_out;
 	}
 	lzma_end(&stream);
 	if (status != LZMA_STREAM_END)
 		return (struct skid_bytes){ 0 };
 	return (struct skid_bytes){ (uint8_t *)SKID_TAKE(out.data), out.size };
+}
+
+struct skid_bytes skid_decompress_zstd(struct skid_bytes packed)
+{
+	SKID_AUTO(skid_buf) struct skid_buf out = { 0 };
+	ZSTD_DCtx *context = ZSTD_createDCtx();
+	ZSTD_inBuffer in = { packed.data, packed.size, 0 };
+	size_t status = 1;
+	for (bool moved = context; moved && status && !ZSTD_isError(status) && out.size < MAX_FILE_SIZE;) {
+		ZSTD_outBuffer room = { skid_buf_reserve(&out, STEP), STEP, 0 };
+		if (room.dst)
+			status = ZSTD_decompressStream(context, &room, &in);
+		out.size += room.pos;
+		moved = room.pos;
+	}
+	ZSTD_freeDCtx(context);
+	return status ? (struct skid_bytes){ 0 } : (struct skid_bytes){ (uint8_t *)SKID_TAKE(out.data), out.size };
+}
+
+/* The file ends with the size of its content. */
+struct skid_bytes skid_decompress_gzip(struct skid_bytes packed)
+{
+	size_t size = packed.size < 4 ? 0 : le32toh(*(const skid_u32 *)(packed.data + packed.size - 4));
+	SKID_AUTO(skid_heap) uint8_t *out = size && size < MAX_FILE_SIZE ? malloc(size) : NULL;
+	return out && inflate_exactly(libdeflate_gzip_decompress, packed, out, size)
+		       ? (struct skid_bytes){ SKID_TAKE(out), size }
+		       : (struct skid_bytes){ 0 };
 }

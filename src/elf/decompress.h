@@ -1,4 +1,5 @@
-/* decompress.h: the packings found inside ELF files. Results come from malloc(), and are empty on any failure. */
+/* decompress.h: the packings of ELF files and their sections. Results come from malloc(), and are empty on any failure.
+ */
 #pragma once
 
 #include "base/base.h"
@@ -6,4 +7,7 @@
 /** @method is an ELFCOMPRESS_ value, and @size what the section claims to hold. */
 struct skid_bytes skid_decompress_section(uint32_t method, struct skid_bytes packed, uint64_t size);
 
+/* Whole files, of up to 512 MB. */
 struct skid_bytes skid_decompress_xz(struct skid_bytes packed);
+struct skid_bytes skid_decompress_zstd(struct skid_bytes packed);
+struct skid_bytes skid_decompress_gzip(struct skid_bytes packed);

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "elf/build_id.h"
 #include "elf/decompress.h"
+#include "elf/module.h"
 #include "elf/once.h"
 
 struct segment {
@@ -366,15 +367,43 @@ static struct skid_bytes unpack(const struct skid_elf *elf, const struct skid_el
 	return skid_decompress_section(method, (struct skid_bytes){ in.at, skid_cursor_left(&in) }, size);
 }
 
+/* Only debug sections are relocated, and none of those is a table that relocating reads, so it cannot recurse. */
+static const struct skid_elf_section_header *relocations_for(const struct skid_elf *elf,
+							     const struct skid_elf_section_header *section)
+{
+	if (elf->type != ET_REL || section->type != SHT_PROGBITS || !strstr(section->name, "debug_"))
+		return NULL;
+	for (size_t i = 0; i < elf->section_count; i++) {
+		const struct skid_elf_section_header *other = &elf->sections[i].header, *symbols;
+		if (other->type == SHT_RELA && skid_elf_section_at(elf, other->info) == section &&
+		    (symbols = skid_elf_section_at(elf, other->link)) && symbols->type == SHT_SYMTAB &&
+		    symbols->link < elf->section_count && elf->sections[symbols->link].header.type == SHT_STRTAB)
+			return other;
+	}
+	return NULL;
+}
+
+static struct skid_bytes copy_of(struct skid_bytes bytes)
+{
+	uint8_t *copy = bytes.size ? malloc(bytes.size) : NULL;
+	return copy ? (struct skid_bytes){ memcpy(copy, bytes.data, bytes.size), bytes.size }
+		    : (struct skid_bytes){ 0 };
+}
+
 struct skid_bytes skid_elf_content(const struct skid_elf *elf, const struct skid_elf_section_header *section)
 {
 	if (!section || section->type == SHT_NOBITS)
 		return (struct skid_bytes){ 0 };
-	if (!(section->flags & SHF_COMPRESSED) && !is_renamed(section))
+	bool is_packed = section->flags & SHF_COMPRESSED || is_renamed(section);
+	const struct skid_elf_section_header *relocations = relocations_for(elf, section);
+	if (!is_packed && !relocations)
 		return slice(elf, section->offset, section->size);
 	struct section *packed = (struct section *)section;
 	if (skid_once_begin(&packed->unpacking)) {
-		packed->unpacked = unpack(elf, section);
+		packed->unpacked =
+			is_packed ? unpack(elf, section) : copy_of(slice(elf, section->offset, section->size));
+		if (relocations)
+			skid_module_relocate(elf, relocations, (uint8_t *)packed->unpacked.data, packed->unpacked.size);
 		skid_once_end(&packed->unpacking);
 	}
 	return packed->unpacked;

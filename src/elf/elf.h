@@ -56,7 +56,8 @@ struct skid_elf_section_header {
 const struct skid_elf_section_header *skid_elf_section_at(const struct skid_elf *elf, size_t index);
 /** NULL if it is absent or has no content in this file. Decompresses nothing. */
 const struct skid_elf_section_header *skid_elf_find_section(const struct skid_elf *elf, const char *name);
-/** The content of a section of this file, decompressed on first use. @section may be NULL. */
+/** The content of a section of this file, decompressed, and a module's DWARF relocated, on first use. @section may be
+ * NULL. */
 struct skid_bytes skid_elf_content(const struct skid_elf *elf, const struct skid_elf_section_header *section);
 
 /** The file that MiniDebugInfo packs into @elf, which the caller owns; or NULL. */

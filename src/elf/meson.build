@@ -7,5 +7,6 @@ skid_sources += files(
   'elf.c',
   'go_table.c',
   'image.c',
+  'module.c',
 )
 skid_deps += [dependency('libdeflate'), dependency('libzstd'), dependency('liblzma')]

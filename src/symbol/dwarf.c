@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include "elf/module.h"
 #include "symbol/dwarf_unit.h"
 
 enum {
@@ -115,8 +116,8 @@ static uint64_t lowest_code_in(const struct skid_elf *elf)
 
 struct skid_dwarf *skid_dwarf_new(const struct skid_elf *elf, const char *root)
 {
-	/* The DWARF of an object file or a module would have to be relocated. */
-	if (!elf || !skid_elf_find_section(elf, ".debug_info") || skid_elf_type(elf) == ET_REL)
+	if (!elf || !skid_elf_find_section(elf, ".debug_info") ||
+	    (skid_elf_type(elf) == ET_REL && !skid_module_can_relocate(elf)))
 		return NULL;
 	struct skid_dwarf *dwarf = calloc(1, sizeof(*dwarf));
 	if (!dwarf || !(dwarf->file = skid_dwarf_file_new(elf, ""))) {

@@ -1,17 +1,20 @@
 #include "symbol/kernel.h"
 
+#include <elf.h>
 #include <sys/utsname.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "elf/build_id.h"
 #include "elf/debug_file.h"
+#include "elf/module.h"
 #include "symbol/cache.h"
 #include "symbol/kallsyms.h"
 
 enum {
 	MAX_KALLSYMS = 256 << 20,
 	MAX_PER_CPU_TEXT = 128 << 10, /* Their lines may come before those of the code. */
+	MAX_MODULE_LIST = 16 << 20,
 	PAGE = 4096,
 	READ_STEP = 64 << 10,
 };
@@ -205,23 +208,55 @@ static bool load_kept_by_perf(const struct skid_binary *binary, struct skid_kern
 	return base && place_index(binary, part, base);
 }
 
-/* perf often records no build id for a module. Then only --symfs can vouch for the file. */
-static struct skid_elf *find_module_by_path(const struct skid_binary *binary, const char *root)
+/* skid records a module by its name, such as "[snd_pcm]". Appends the path that modules.dep gives, less ".ko". */
+static void find_installed(const char *name, const char *root, const char *release, struct skid_buf *out)
 {
-	static const char *const folders[] = { "/usr/lib/debug", "" };
+	SKID_AUTO(skid_buf) struct skid_buf path = { 0 };
+	SKID_AUTO(skid_buf) struct skid_buf list = { 0 };
+	skid_buf_printf(&path, "%s/lib/modules/%s/modules.dep", root, release);
+	SKID_AUTO(skid_fd) int fd = skid_open_regular(skid_buf_string(&path));
+	if (fd < 0 || skid_read_all(fd, MAX_MODULE_LIST, &list) || !list.size)
+		return;
+	for (char *rest = (char *)skid_buf_string(&list), *line; (line = strsep(&rest, "\n"));) {
+		const char *file = strsep(&line, ":"), *at = skid_basename(file), *letter = name + 1;
+		for (; *letter && (*at == '-' ? '_' : *at) == *letter; letter++)
+			at++;
+		if (!strcmp(letter, "]") && skid_starts_with(at, ".ko")) {
+			skid_buf_printf(out, "/lib/modules/%s/%.*s", release, (int)(at - file), file);
+			return;
+		}
+	}
+}
+
+/* perf often records no build id for a module. Then only --symfs can vouch for the file. */
+static struct skid_elf *find_module_by_path(const struct skid_binary *binary, const char *root, const char *release)
+{
+	static const struct {
+		const char *folder, *suffix;
+	} places[] = {
+		{ "/usr/lib/debug", "" },
+		{ "/usr/lib/debug", ".debug" },
+		{ "", "" },
+		{ "", ".xz" },
+		{ "", ".zst" },
+		{ "", ".gz" },
+	};
 	const struct skid_binary_identity *identity = &binary->identity;
 	const char *suffix = strstr(skid_basename(identity->path), ".ko");
-	struct skid_elf *elf = NULL;
-	for (size_t i = 0; i < SKID_COUNT(folders) && !elf && suffix; i++) {
-		/* The debug file of "ext4.ko.xz" is "ext4.ko". */
+	SKID_AUTO(skid_buf) struct skid_buf stem = { 0 };
+	if (suffix)
+		skid_buf_add(&stem, identity->path, suffix - identity->path);
+	else if (release && binary->name[0] == '[')
+		find_installed(binary->name, root, release, &stem);
+	for (size_t i = 0; i < SKID_COUNT(places) && stem.size && (identity->build_id.size || *root); i++) {
 		SKID_AUTO(skid_buf) struct skid_buf path = { 0 };
-		skid_buf_printf(&path, "%s%s%.*s.ko", root, folders[i], (int)(suffix - identity->path), identity->path);
-		if (identity->build_id.size)
-			elf = skid_elf_open_build(&identity->build_id, "%s", skid_buf_string(&path));
-		else if (*root)
-			skid_error_free(skid_elf_open(skid_buf_string(&path), &elf));
+		skid_buf_printf(&path, "%s%s%s.ko%s", root, places[i].folder, skid_buf_string(&stem), places[i].suffix);
+		SKID_AUTO(skid_elf) struct skid_elf *elf = skid_module_open(skid_buf_string(&path));
+		struct skid_build_id found = elf ? skid_elf_build_id(elf) : (struct skid_build_id){ 0 };
+		if (elf && (!identity->build_id.size || skid_build_id_matches(&found, &identity->build_id)))
+			return SKID_TAKE(elf);
 	}
-	return elf;
+	return NULL;
 }
 
 static void *find_elf(struct skid_binary *binary, void *context)
@@ -247,7 +282,7 @@ static void *find_elf(struct skid_binary *binary, void *context)
 	if (id->size && ((elf = skid_debug_file_by_build_id(id, root)) || (elf = skid_elf_from_perf_cache(id, "elf"))))
 		return elf;
 	if (is_module(binary))
-		return find_module_by_path(binary, root);
+		return find_module_by_path(binary, root, source->header->os_release);
 	for (size_t i = 0; i < SKID_COUNT(places) && !elf && id->size && source->header->os_release; i++)
 		elf = skid_elf_open_build(id, "%s%s%s%s", root, places[i].before, source->header->os_release,
 					  places[i].after);
@@ -311,6 +346,19 @@ bool skid_kernel_part_find(const struct skid_kernel_part *part, uint64_t address
 	out->start += base;
 	out->end += base;
 	return true;
+}
+
+bool skid_kernel_part_dwarf_address(const struct skid_kernel_part *part, uint64_t address, uint64_t *out)
+{
+	*out = address - part->bias;
+	if (skid_elf_type(part->elf) != ET_REL)
+		return true;
+	/* Where kallsyms is at hand, it must bear out that the kernel laid the module out as the file does. */
+	struct skid_table_match loaded, in_file;
+	bool agrees = skid_kernel_part_find(part, address, &loaded) && skid_table_find(&part->table, *out, &in_file) &&
+		      loaded.start - part->bias == in_file.start;
+	*out += skid_module_section_address(skid_module_first_code(part->elf));
+	return agrees;
 }
 
 void skid_kernel_part_cleanup(struct skid_kernel_part *part)

@@ -54,5 +54,8 @@ const struct skid_elf *skid_kernel_file(struct skid_kernel_source *source, struc
 const struct skid_elf *skid_kernel_part_elf(struct skid_kernel_source *source, struct skid_binary *binary,
 					    struct skid_kernel_part *part);
 
+/** Where a runtime @address is in the debug information of that file. False if that cannot be told. */
+bool skid_kernel_part_dwarf_address(const struct skid_kernel_part *part, uint64_t address, uint64_t *out);
+
 /** Whether @header describes this machine, running this kernel release. */
 bool skid_recorded_here(const struct skid_header *header);

@@ -17,6 +17,7 @@ skid_sources += files(
   'plt.c',
   'source_files.c',
   'stored.c',
+  'stored_columns.c',
   'symbolizer.c',
   'table.c',
   'table_elf.c',

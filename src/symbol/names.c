@@ -1,12 +1,9 @@
 #include "symbol/names.h"
 
-#include <zstd.h>
-
 #include "base/clock.h"
 #include "symbol/state.h"
 
 enum {
-	COMPRESSION_LEVEL = 9,
 	PLACES_A_JOB = 256,
 };
 
@@ -24,8 +21,8 @@ struct naming {
 	uint64_t deadline;
 	struct skid_arena arenas[SKID_MAX_THREADS];
 	struct skid_intern strings;
-	struct skid_buf binaries;
-	size_t binary_count;
+	struct skid_stored stored;
+	bool failed;
 };
 
 static void naming_cleanup(struct naming *naming)
@@ -34,7 +31,7 @@ static void naming_cleanup(struct naming *naming)
 	for (size_t i = 0; i < SKID_COUNT(naming->arenas); i++)
 		skid_arena_cleanup(&naming->arenas[i]);
 	skid_intern_cleanup(&naming->strings);
-	skid_buf_cleanup(&naming->binaries);
+	skid_stored_cleanup(&naming->stored);
 }
 
 bool skid_hit_places_merge(struct skid_hit_places *to, struct skid_hit_places *from)
@@ -89,17 +86,11 @@ static void name_places(void *context, size_t job, unsigned worker)
 	}
 }
 
-static void put_number(struct skid_buf *out, uint64_t value)
+static const char *interned(struct naming *naming, const char *text)
 {
-	for (; value >= 0x80; value >>= 7)
-		skid_buf_putc(out, (char)(value | 0x80));
-	skid_buf_putc(out, (char)value);
-}
-
-static void put_string(struct naming *naming, const char *text)
-{
-	uint32_t id = text ? skid_intern_add(&naming->strings, text, strlen(text)) : SKID_NO_ID;
-	put_number(&naming->binaries, id + 1);
+	const char *copy = text ? skid_intern_string(&naming->strings, text) : NULL;
+	naming->failed |= text && !copy;
+	return copy;
 }
 
 /* Symbols and JIT code both begin with their start. */
@@ -123,108 +114,80 @@ static void sort_distinct(pointers *list)
 	list->count = kept;
 }
 
-static void put_functions(struct naming *naming, const struct place *places, size_t count)
+static void put_functions(struct naming *naming, const struct place *places, size_t count,
+			  struct skid_stored_binary *out)
 {
-	struct skid_buf *out = &naming->binaries;
 	SKID_AUTO(skid_vec) pointers symbols = { 0 };
 	for (size_t i = 0; i < count; i++)
-		out->failed |= places[i].symbol && !SKID_VEC_PUSH(&symbols, places[i].symbol);
+		naming->failed |= places[i].symbol && !SKID_VEC_PUSH(&symbols, places[i].symbol);
 	sort_distinct(&symbols);
-	put_number(out, symbols.count);
-	uint64_t previous = 0;
 	SKID_VEC_EACH(item, &symbols) {
-		const struct skid_symbol *symbol = *item;
-		put_number(out, symbol->start - previous);
-		put_number(out, symbol->end - symbol->start);
-		put_string(naming, symbol->linkage_name);
-		previous = symbol->start;
+		struct skid_symbol symbol = *(const struct skid_symbol *)*item;
+		symbol.linkage_name = interned(naming, symbol.linkage_name);
+		naming->failed |= !SKID_VEC_PUSH(&out->functions, symbol);
 	}
 }
 
-static void put_places(struct naming *naming, const struct place *places, size_t count)
+static void put_places(struct naming *naming, const struct place *places, size_t count, struct skid_stored_binary *out)
 {
-	struct skid_buf *out = &naming->binaries;
-	size_t sought = 0;
-	for (size_t i = 0; i < count; i++)
-		sought += places[i].frames != NULL;
-	put_number(out, sought);
-	uint64_t previous = 0;
 	for (const struct place *place = places; place < places + count; place++) {
-		if (!place->frames)
-			continue;
-		put_number(out, place->offset - previous);
-		put_number(out, place->frame_count);
-		for (size_t i = 0; i < place->frame_count; i++) {
-			put_string(naming, place->frames[i].linkage_name);
-			put_string(naming, place->frames[i].file);
-			put_number(out, place->frames[i].line);
+		struct skid_stored_place stored = { place->offset, (uint32_t)out->frames.count,
+						    (uint32_t)place->frame_count };
+		naming->failed |= place->frames && !SKID_VEC_PUSH(&out->places, stored);
+		for (size_t i = 0; place->frames && i < place->frame_count; i++) {
+			struct skid_source_frame frame = place->frames[i];
+			frame.linkage_name = interned(naming, frame.linkage_name);
+			frame.file = interned(naming, frame.file);
+			naming->failed |= !SKID_VEC_PUSH(&out->frames, frame);
 		}
-		previous = place->offset;
 	}
 }
 
 /* A runtime may write its file only as it exits, so all tenants of an address are kept, and the reader chooses. */
-static void put_jit_code(struct naming *naming, const struct place *places, size_t count)
+static void put_jit_code(struct naming *naming, const struct place *places, size_t count,
+			 struct skid_stored_binary *out)
 {
-	struct skid_buf *out = &naming->binaries;
 	SKID_AUTO(skid_vec) pointers codes = { 0 };
-	const struct skid_jit_table *table = count ? skid_symbolizer_jit(naming->symbolizer, places->binary) : NULL;
+	const struct skid_jit_table *table = skid_symbolizer_jit(naming->symbolizer, places->binary);
 	for (size_t i = 0; table && i < count; i++) {
 		for (const struct skid_jit_code *code = NULL;
 		     (code = skid_jit_next(table, skid_jit_address(places[i].offset), code));)
-			out->failed |= !SKID_VEC_PUSH(&codes, code);
+			naming->failed |= !SKID_VEC_PUSH(&codes, code);
 	}
 	sort_distinct(&codes);
-	put_number(out, codes.count);
-	uint64_t previous = 0;
 	SKID_VEC_EACH(item, &codes) {
-		const struct skid_jit_code *code = *item;
-		put_number(out, code->start - previous);
-		put_number(out, code->end - code->start);
-		put_string(naming, code->name);
-		put_number(out, code->sequence);
-		put_number(out, code->earliest);
-		put_number(out, code->latest - code->earliest);
-		previous = code->start;
+		struct skid_jit_code code = *(const struct skid_jit_code *)*item;
+		code.name = interned(naming, code.name);
+		naming->failed |= !SKID_VEC_PUSH(&out->jit.codes, code);
 	}
 }
 
 static void put_binary(struct naming *naming, const struct place *places, size_t count)
 {
 	struct skid_binary *binary = places->binary;
-	enum skid_unnamed_reason reason = skid_unnamed_reason(naming->symbolizer, binary);
+	SKID_AUTO(skid_buf) struct skid_buf key = { 0 };
+	skid_stored_key(binary, &key);
+	struct skid_stored_binary empty = { .key = interned(naming, skid_buf_string(&key)),
+					    .reason = skid_unnamed_reason(naming->symbolizer, binary) };
+	if ((naming->failed |= key.failed || !SKID_VEC_PUSH(&naming->stored.binaries, empty)))
+		return;
+	struct skid_stored_binary *out = &naming->stored.binaries.items[naming->stored.binaries.count - 1];
 	/* What was read from a file while it was being overwritten is worthless. */
 	if (skid_binary_derived_so_far(binary, SKID_SLOT_IMAGE) && skid_binary_fault(binary) == SKID_BINARY_CHANGED) {
-		reason = SKID_UNNAMED_CHANGED;
-		count = 0;
+		out->reason = SKID_UNNAMED_CHANGED;
+	} else if (binary->identity.kind == SKID_BINARY_ANONYMOUS) {
+		put_jit_code(naming, places, count, out);
+	} else {
+		put_functions(naming, places, count, out);
+		put_places(naming, places, count, out);
 	}
-	skid_stored_key(binary, &naming->binaries);
-	skid_buf_putc(&naming->binaries, '\0');
-	put_number(&naming->binaries, reason);
-	bool is_jit = binary->identity.kind == SKID_BINARY_ANONYMOUS;
-	put_functions(naming, places, is_jit ? 0 : count);
-	put_places(naming, places, is_jit ? 0 : count);
-	put_jit_code(naming, places, is_jit ? count : 0);
-	naming->binary_count++;
 }
 
-static bool pack(const struct naming *naming, struct skid_header *header)
+static bool pack(struct naming *naming, struct skid_header *header)
 {
-	SKID_AUTO(skid_buf) struct skid_buf plain = { 0 };
-	SKID_AUTO(skid_buf) struct skid_buf part = { 0 };
-	put_number(&plain, naming->strings.by_id.count);
-	SKID_VEC_EACH(string, &naming->strings.by_id)
-		skid_buf_add(&plain, string->text, string->size + 1);
-	put_number(&plain, naming->binary_count);
-	skid_buf_add(&plain, naming->binaries.data, naming->binaries.size);
-
-	size_t size = ZSTD_compressBound(plain.size);
-	SKID_AUTO(skid_heap) void *packed = plain.failed || naming->binaries.failed ? NULL : malloc(size);
-	if (!packed || ZSTD_isError(size = ZSTD_compress(packed, size, plain.data, plain.size, COMPRESSION_LEVEL)))
-		return false;
-	put_number(&part, SKID_NAMES_VERSION);
-	put_number(&part, size);
-	skid_buf_add(&part, packed, size);
+	SKID_AUTO(skid_buf) struct skid_buf part = { .failed = naming->failed };
+	if (!part.failed)
+		skid_stored_encode(&naming->stored, &part);
 	const uint8_t *copy = part.failed ? NULL : skid_arena_copy(&header->arena, part.data, part.size);
 	if (copy)
 		header->parts[SKID_PART_NAMES] = (struct skid_bytes){ copy, part.size };
@@ -239,6 +202,7 @@ struct skid_error *skid_names_store(struct skid_symbolizer *symbolizer, const st
 		.symbolizer = symbolizer,
 		.deadline = skid_clock_ns(CLOCK_MONOTONIC) + line_budget_ms * (uint64_t)1000000,
 	};
+	skid_symbolizer_reload_jit(symbolizer);
 	SKID_MAP_EACH(entry, &hits->places) {
 		struct place place = { .binary = skid_binaries_get(symbolizer->binaries, (uint32_t)entry->key),
 				       .offset = entry->subkey };

@@ -4,11 +4,16 @@
 #include <zstd.h>
 
 #include "elf/build_id.h"
+#include "symbol/stored_columns.h"
 
 enum {
 	MAX_PLAIN_SIZE = 256 << 20,
 	MAX_RATIO = 200, /* Real names reach about 20. */
 	SMALL_PART = 1 << 20, /* May have any ratio. */
+	THOROUGH_LEVEL = 19,
+	QUICK_LEVEL = 9,
+	LARGEST_THOROUGH = 64 << 10, /* Takes some 10 ms. */
+	SMALLEST_BLOCK = 128, /* A shorter column does not pay for tables of its own. */
 };
 
 void skid_stored_key(const struct skid_binary *binary, struct skid_buf *out)
@@ -22,6 +27,7 @@ void skid_stored_key(const struct skid_binary *binary, struct skid_buf *out)
 			by_build_id ? skid_build_id_text(&identity->build_id).hex : "", identity->path);
 }
 
+/* Version 1, from here to read_version_1(). */
 static const char *read_string(const struct skid_stored *stored, struct skid_cursor *in)
 {
 	uint64_t number = skid_cursor_uleb(in);
@@ -40,11 +46,6 @@ static bool read_functions(const struct skid_stored *stored, struct skid_cursor 
 		symbol.start += skid_cursor_uleb(in);
 		symbol.end = symbol.start + skid_cursor_uleb(in);
 		symbol.linkage_name = read_string(stored, in);
-		symbol.is_whole = true;
-		if (binary->functions.count) {
-			struct skid_symbol *previous = &binary->functions.items[binary->functions.count - 1];
-			previous->is_whole = previous->end <= symbol.start;
-		}
 		if (!SKID_VEC_PUSH(&binary->functions, symbol))
 			return false;
 	}
@@ -93,21 +94,22 @@ static bool read_jit_code(const struct skid_stored *stored, struct skid_cursor *
 		if (!code.name || !SKID_VEC_PUSH(&binary->jit.codes, code))
 			return false;
 	}
-	skid_jit_seal(&binary->jit);
 	return true;
 }
 
-static bool read_binaries(struct skid_stored *stored, struct skid_cursor *in)
+static bool read_version_1(struct skid_stored *stored, struct skid_cursor *in)
 {
 	REPEAT(in)
 	{
-		const char *key = skid_cursor_string(in);
-		uint64_t reason = skid_cursor_uleb(in);
-		if (skid_intern_add(&stored->keys, key, strlen(key)) != stored->binaries.count ||
-		    !SKID_VEC_PUSH(&stored->binaries, (struct skid_stored_binary){ 0 }))
+		if (!SKID_VEC_PUSH(&stored->strings, skid_cursor_string(in)))
+			return false;
+	}
+	REPEAT(in)
+	{
+		if (!SKID_VEC_PUSH(&stored->binaries, (struct skid_stored_binary){ .key = skid_cursor_string(in) }))
 			return false;
 		struct skid_stored_binary *binary = &stored->binaries.items[stored->binaries.count - 1];
-		binary->reason = reason < SKID_UNNAMED_REASON_COUNT ? (enum skid_unnamed_reason)reason : SKID_NAMED;
+		binary->reason = skid_stored_reason(skid_cursor_uleb(in));
 		if (!read_functions(stored, in, binary) || !read_places(stored, in, binary) ||
 		    !read_jit_code(stored, in, binary))
 			return false;
@@ -115,25 +117,86 @@ static bool read_binaries(struct skid_stored *stored, struct skid_cursor *in)
 	return !in->failed;
 }
 
+static bool read_version_2(struct skid_stored *stored, struct skid_cursor *in)
+{
+	struct skid_cursor columns[SKID_NAME_COLUMNS];
+	for (size_t i = 0; i < SKID_NAME_COLUMNS; i++)
+		columns[i] = skid_cursor_split(in, skid_cursor_uleb(in));
+	return !in->failed && skid_columns_read(stored, columns);
+}
+
+static bool index_binaries(struct skid_stored *stored)
+{
+	SKID_VEC_EACH(binary, &stored->binaries) {
+		if (skid_intern_add(&stored->keys, binary->key, strlen(binary->key)) != binary - stored->binaries.items)
+			return false;
+		const struct skid_symbol *end = binary->functions.items + binary->functions.count;
+		SKID_VEC_EACH(function, &binary->functions)
+			function->is_whole = function + 1 == end || function->end <= function[1].start;
+		skid_jit_seal(&binary->jit);
+	}
+	return true;
+}
+
 static bool read_part(struct skid_bytes part, struct skid_stored *stored)
 {
 	struct skid_cursor in = skid_cursor_over(part.data, part.size);
-	if (skid_cursor_uleb(&in) != SKID_NAMES_VERSION)
-		return false;
-	uint64_t packed_size = skid_cursor_uleb(&in);
+	uint64_t version = skid_cursor_uleb(&in), packed_size = skid_cursor_uleb(&in);
 	const uint8_t *packed = skid_cursor_take(&in, packed_size);
 	uint64_t size = packed ? ZSTD_getFrameContentSize(packed, packed_size) : UINT64_MAX;
-	if (size > MAX_PLAIN_SIZE || size > SMALL_PART + packed_size * MAX_RATIO ||
-	    !skid_buf_reserve(&stored->plain, size) ||
+	if (!version || version > SKID_NAMES_VERSION || size > MAX_PLAIN_SIZE ||
+	    size > SMALL_PART + packed_size * MAX_RATIO || !skid_buf_reserve(&stored->plain, size) ||
 	    ZSTD_decompress(stored->plain.data, size, packed, packed_size) != size)
 		return false;
 	in = skid_cursor_over(stored->plain.data, size);
-	REPEAT(&in)
-	{
-		if (!SKID_VEC_PUSH(&stored->strings, skid_cursor_string(&in)))
-			return false;
+	return (version == 1 ? read_version_1 : read_version_2)(stored, &in) && index_binaries(stored);
+}
+
+void skid_stored_put_number(struct skid_buf *out, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		skid_buf_putc(out, (char)(value | 0x80));
+	skid_buf_putc(out, (char)value);
+}
+
+/* A flush ends a block, so that each of the columns, which end at @ends, gets its own entropy tables. */
+static bool compress(const struct skid_buf *plain, const size_t ends[SKID_NAME_COLUMNS], ZSTD_outBuffer *out)
+{
+	ZSTD_CCtx *context = ZSTD_createCCtx();
+	bool done =
+		context && !ZSTD_isError(ZSTD_CCtx_setPledgedSrcSize(context, plain->size)) &&
+		!ZSTD_isError(ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel,
+						     plain->size <= LARGEST_THOROUGH ? THOROUGH_LEVEL : QUICK_LEVEL));
+	ZSTD_inBuffer in = { .src = plain->data };
+	for (size_t i = 0; done && i < SKID_NAME_COLUMNS; i++) {
+		bool is_last = i + 1 == SKID_NAME_COLUMNS;
+		in.size = ends[i];
+		if (is_last || in.size - in.pos >= SMALLEST_BLOCK)
+			done = !ZSTD_compressStream2(context, out, &in, is_last ? ZSTD_e_end : ZSTD_e_flush);
 	}
-	return read_binaries(stored, &in);
+	ZSTD_freeCCtx(context);
+	return done;
+}
+
+void skid_stored_encode(struct skid_stored *stored, struct skid_buf *part)
+{
+	struct skid_buf columns[SKID_NAME_COLUMNS] = { 0 };
+	size_t ends[SKID_NAME_COLUMNS];
+	SKID_AUTO(skid_buf) struct skid_buf plain = { .failed = !skid_columns_write(stored, columns) };
+	for (size_t i = 0; i < SKID_NAME_COLUMNS; i++) {
+		skid_stored_put_number(&plain, columns[i].size);
+		skid_buf_add(&plain, columns[i].data, columns[i].size);
+		plain.failed |= columns[i].failed;
+		ends[i] = plain.size;
+		skid_buf_cleanup(&columns[i]);
+	}
+	size_t room = ZSTD_compressBound(plain.size) + (size_t)SKID_NAME_COLUMNS * SMALLEST_BLOCK;
+	SKID_AUTO(skid_heap) void *packed = plain.failed ? NULL : malloc(room);
+	ZSTD_outBuffer out = { .dst = packed, .size = room };
+	part->failed |= !packed || !compress(&plain, ends, &out);
+	skid_stored_put_number(part, SKID_NAMES_VERSION);
+	skid_stored_put_number(part, out.pos);
+	skid_buf_add(part, packed, out.pos);
 }
 
 void skid_stored_decode(struct skid_bytes part, struct skid_stored *out)

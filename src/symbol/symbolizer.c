@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "cfi/cfi.h"
+#include "elf/module.h"
 #include "symbol/dwarf.h"
 #include "symbol/jit_frames.h"
 #include "symbol/plt.h"
@@ -166,6 +167,26 @@ const struct skid_jit_table *skid_symbolizer_jit(struct skid_symbolizer *symboli
 		return &stored->jit;
 	const struct skid_symbols *symbols = binary->identity.pid ? symbols_of(symbolizer, binary) : NULL;
 	return symbols ? &symbols->jit : NULL;
+}
+
+void skid_symbolizer_reload_jit(struct skid_symbolizer *symbolizer)
+{
+	bool is_live = skid_binaries_options(symbolizer->binaries)->live;
+	for (uint32_t id = is_live ? skid_binaries_count(symbolizer->binaries) : 0; id; id--) {
+		struct skid_binary *binary = skid_binaries_get(symbolizer->binaries, id);
+		struct skid_symbols *symbols =
+			binary->identity.pid ? skid_binary_derived_so_far(binary, SKID_SLOT_SYMBOLS) : NULL;
+		if (!symbols)
+			continue;
+		struct skid_jit_table table = { 0 };
+		enum skid_jit_fault fault = skid_jit_load(symbolizer, binary, &table);
+		/* A file that has been deleted takes no names away. */
+		skid_jit_table_cleanup(fault ? &table : &symbols->jit);
+		if (!fault) {
+			symbols->jit = table;
+			symbols->jit_fault = fault;
+		}
+	}
 }
 
 /* The one symbol for a match; @shift turns its addresses into offsets. The name is copied, so it outlives the file. */
@@ -346,10 +367,11 @@ size_t skid_symbolizer_source(struct skid_symbolizer *symbolizer, struct skid_bi
 	struct skid_dwarf *dwarf = skid_binary_derived(binary, SKID_SLOT_DWARF, load_dwarf, symbolizer, release_dwarf);
 	if (!dwarf)
 		return 0;
-	if (is_in_kernel(binary))
-		return skid_dwarf_source(dwarf, offset - symbols_of(symbolizer, binary)->kernel.bias, out);
 	uint64_t vaddr;
-	return skid_elf_vaddr_of(skid_binary_elf(binary), offset, &vaddr) ? skid_dwarf_source(dwarf, vaddr, out) : 0;
+	bool is_placed = is_in_kernel(binary) ? skid_kernel_part_dwarf_address(&symbols_of(symbolizer, binary)->kernel,
+									       offset, &vaddr)
+					      : skid_elf_vaddr_of(skid_binary_elf(binary), offset, &vaddr);
+	return is_placed ? skid_dwarf_source(dwarf, vaddr, out) : 0;
 }
 
 bool skid_symbolizer_lacks_kernel_code(struct skid_symbolizer *symbolizer, struct skid_binary *binary)
@@ -375,7 +397,8 @@ struct skid_image_code skid_symbolizer_code(struct skid_symbolizer *symbolizer, 
 		code.region = skid_elf_loaded_at(code.elf, vaddr);
 		return code;
 	}
-	struct skid_bytes text = skid_elf_section(code.elf, ".text").bytes;
+	struct skid_bytes text =
+		skid_elf_content(code.elf, skid_elf_section_at(code.elf, skid_module_first_code(code.elf)));
 	if (vaddr < text.size)
 		code.region = (struct skid_elf_region){ { text.data + vaddr, text.size - vaddr }, vaddr };
 	return code;

@@ -53,6 +53,9 @@ bool skid_symbolizer_kernel_is_busy(struct skid_symbolizer *symbolizer);
 /** Takes up names that a stream has brought since. Call it on the thread that fills the header. */
 void skid_symbolizer_refresh(struct skid_symbolizer *symbolizer);
 
+/** While recording: takes up the code that runtimes have made since. No other thread may be looking for names. */
+void skid_symbolizer_reload_jit(struct skid_symbolizer *symbolizer);
+
 /** The function that covers @offset, or NULL. Loads the binary's symbols on first use, and no DWARF. */
 const struct skid_symbol *skid_symbolizer_function(struct skid_symbolizer *symbolizer, struct skid_binary *binary,
 						   uint64_t offset);

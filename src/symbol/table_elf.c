@@ -1,5 +1,6 @@
 /* table_elf.c: filling a table from ELF symbols, or from the function list of the Go runtime. */
 #include "elf/go_table.h"
+#include "elf/module.h"
 #include "elf/symbols.h"
 #include "symbol/table.h"
 
@@ -17,17 +18,6 @@ static uint8_t binding_of(const struct skid_elf_symbol *symbol)
 					     : SKID_BINDING_LOCAL;
 }
 
-/* A module is not linked. The kernel puts its first code section at its base; the rest depends on the version. */
-static const struct skid_elf_section_header *first_code_section(const struct skid_elf *elf)
-{
-	const struct skid_elf_section_header *section;
-	for (size_t i = 0; (section = skid_elf_section_at(elf, i)); i++) {
-		if (section->flags & SHF_EXECINSTR && section->size && strncmp(section->name, ".init", 5))
-			break;
-	}
-	return section;
-}
-
 bool skid_table_add_elf(struct skid_table *table, const struct skid_elf *elf, const char *section_name)
 {
 	if (!elf)
@@ -37,7 +27,8 @@ bool skid_table_add_elf(struct skid_table *table, const struct skid_elf *elf, co
 	if (!SKID_VEC_RESERVE(&table->entries, symbols.count))
 		return false;
 	bool is_module = skid_elf_type(elf) == ET_REL, has_thumb_bit = skid_elf_machine(elf) == EM_ARM;
-	const struct skid_elf_section_header *module_code = is_module ? first_code_section(elf) : NULL;
+	const struct skid_elf_section_header *module_code =
+		is_module ? skid_elf_section_at(elf, skid_module_first_code(elf)) : NULL;
 	for (size_t i = 0; i < symbols.count; i++) {
 		struct skid_elf_symbol symbol = skid_elf_symbol_at(&symbols, i);
 		const struct skid_elf_section_header *section =

@@ -248,11 +248,12 @@ def test_kallsyms_from_another_boot(tmp_path, program):
 KERNEL = 1  # A record's cpumode.
 
 
-def foreign_recording(folder):
+def foreign_recording(folder, module="/lib/modules/1/snd-toy.ko.xz"):
     """One sample each in a kernel, a module, a BPF program and a program, none of them this machine's."""
     recording = synthetic.Recording()
     recording.mmap("[kernel.kallsyms]_text", 0xffffffff81000000, 1 << 24, pid=0xffffffff, misc=KERNEL)
-    recording.mmap("/lib/modules/1/snd-toy.ko.xz", 0xffffffffc0100000, 0x4000, pid=0xffffffff, misc=KERNEL)
+    recording.features[4] = recording.string("1")  # The release.
+    recording.mmap(module, 0xffffffffc0100000, 0x4000, pid=0xffffffff, misc=KERNEL)
     recording.side_band(17, recording.pack("QIHH", 0xffffffffc0200000, 64, 1, 0) + b"bpf_prog_toy\0", KERNEL)
     recording.mmap(str(build(folder)), 0x10000, 1 << 20)
     for ip in (0xffffffff81001010, 0xffffffffc0100110, 0xffffffffc0200010):
@@ -288,6 +289,45 @@ def test_a_moved_kernel_and_a_module_are_named_from_their_files(tmp_path, module
     run("gcc", "-nostdlib", "-static", "-Wl,-e,_text", "k.s", "-o", "vmlinux", cwd=tmp_path)
     run("gcc", "-c", "m.s", "-o", f"root/{module}", cwd=tmp_path)
     assert {"core", "play"} < set(functions(tmp_path, "--vmlinux", "vmlinux", "--symfs", "root"))
+
+
+@pytest.mark.parametrize("compiler, flag, packer", [("gcc", "-gdwarf-4", "xz"), ("gcc", "-gz", "zstd"),
+                                                    ("clang", "-gdwarf-5", "gzip")])
+def test_a_compressed_module_gives_names_lines_and_inline_frames(tmp_path, compiler, flag, packer):
+    foreign_recording(tmp_path, "[snd_toy]")
+    (tmp_path / "m.c").write_text('__attribute__((section(".init.text"))) void decoy(void) { asm("nop; .skip 0x200"); }\n'
+                                  'static inline __attribute__((always_inline)) void note(void) {\n'
+                                  '    asm("nop; .skip 0x200"); }\n'
+                                  "void play(void) { note(); }\n")
+    module = tmp_path / "root/lib/modules/1/snd-toy.ko"
+    module.parent.mkdir(parents=True)
+    (module.parent / "modules.dep").write_text("snd-toy2.ko: snd-toy.ko\nsnd-toy.ko.xz:\n")
+    run(need(compiler), "-g", flag, "-O2", "-c", "m.c", "-o", module, cwd=tmp_path)
+    run(need(packer), *["--rm"] * (packer == "zstd"), module)
+    printed = skid("script", "--symfs", "root", "-F", "ip,sym,srcline", cwd=tmp_path).stdout
+    assert re.search(r"c0100110 play\s+m.c:3", printed), printed
+
+
+def test_names_stored_in_version_1_are_read(tmp_path):
+    def numbers(*values):
+        return b"".join(bytes([v & 127 | 128]) + numbers(v >> 7) if v > 127 else bytes([v]) for v in values)
+
+    content = (numbers(4) + b"outer\0inner\0/src/a.c\0compiled\0" + numbers(2)
+               + b"0 0 0 0 0 0 0  /gone\0" + numbers(0, 1, 0x100, 0x40, 1, 1, 0x110, 2, 2, 3, 7, 1, 3, 300, 0)
+               + b"2 1 0 0 0 0 0  //anon\0" + numbers(0, 0, 0, 1, 0x50000, 0x20, 4, 0, 0, 0))
+    (tmp_path / "content").write_bytes(content)
+    run(need("zstd"), "content", cwd=tmp_path)
+    packed = (tmp_path / "content.zst").read_bytes()
+    part = numbers(1, len(packed)) + packed
+    recording = synthetic.Recording()
+    recording.mmap("/gone", 0x10000, 0x1000)
+    recording.mmap("//anon", 0x50000, 0x1000)
+    for ip in 0x10110, 0x50010:
+        recording.sample(ip=ip)
+    recording.features[250] = recording.pack("IIQQ", 1, 1, 1, len(part)) + synthetic.padded(part)
+    (tmp_path / "perf.data").write_bytes(recording.file())
+    printed = skid("script", "-F", "ip,sym,symoff,srcline", cwd=tmp_path).stdout
+    assert printed.split()[:5] == ["10110", "outer+0x10", "a.c:7", "50010", "compiled+0x10"]
 
 
 @needs_root

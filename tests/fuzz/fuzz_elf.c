@@ -1,4 +1,6 @@
 /* An ELF file: its symbols, PLT stubs and DWARF, at addresses all over its code. */
+#include "elf/go_table.h"
+#include "elf/module.h"
 #include "symbol/dwarf.h"
 #include "symbol/plt.h"
 #include "symbol/table.h"
@@ -40,7 +42,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (uint64_t step = 0; step < 400; step += 13) {
 		look_up(elf, &table, dwarf, skid_elf_section(elf, ".text").vaddr + step);
 		look_up(elf, &table, dwarf, skid_elf_section(elf, ".plt").vaddr + step);
+		look_up(elf, &table, dwarf, skid_module_section_address(skid_module_first_code(elf)) + step);
 	}
 	skid_dwarf_free(dwarf);
+	struct skid_go_table go;
+	struct skid_go_function function;
+	if (skid_go_table_open(elf, &go) && skid_go_function_covering(&go, go.text_start + 9, &function))
+		skid_go_frame_size(&function, go.text_start + 9, &(int32_t){ 0 });
 	return 0;
 }

@@ -19,12 +19,12 @@ static void search_jit(const struct skid_jit_table *table)
 	}
 }
 
-static void read_as_names(struct skid_bytes input)
+static void read_as_names(struct skid_bytes input, uint8_t version)
 {
 	enum {
 		LARGEST = 1 << 13
 	};
-	uint8_t part[3 + LARGEST] = { SKID_NAMES_VERSION };
+	uint8_t part[3 + LARGEST] = { version };
 	size_t size = ZSTD_compress(part + 3, LARGEST, input.data, input.size, 1);
 	if (ZSTD_isError(size))
 		return;
@@ -65,6 +65,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	skid_kallsyms_module_start(input, "[m]");
 	skid_kallsyms_find(input, size, &match);
 	skid_kallsyms_named(input, "_text", &relative);
-	read_as_names(input);
+	for (uint8_t version = 1; version <= SKID_NAMES_VERSION; version++)
+		read_as_names(input, version);
 	return 0;
 }
