@@ -2,6 +2,7 @@
 
 #include "base/rows.h"
 #include "base/workers.h"
+#include "perfdata/wall.h"
 #include "profile/sites.h"
 #include "profile/spans.h"
 
@@ -134,7 +135,7 @@ static struct skid_error *on_sample(void *context, unsigned index, const struct 
 	sample->exact = state->is_synchronous || hit->sample.misc & PERF_RECORD_MISC_EXACT_IP ||
 			(sample->has_fate && sample->fate.source != SKID_FATE_PEBS);
 	struct skid_frame frame = skid_resolve_ip(worker->resolver, hit);
-	bool is_placed = frame.binary && !(sample->has_fate && sample->fate.misplaced);
+	bool is_placed = frame.binary && !skid_state_at(frame.address) && !(sample->has_fate && sample->fate.misplaced);
 	worker->keys[worker->pending_count++] =
 		(struct skid_row_key){ is_placed ? frame.offset : 0,
 				       (uint64_t)(is_placed ? frame.binary->id : 0) << 32 | event };

@@ -9,6 +9,7 @@
 #include "cli/messages.h"
 #include "cli/progress.h"
 #include "cli/terminal.h"
+#include "perfdata/wall.h"
 #include "render/annotate.h"
 
 enum {
@@ -261,6 +262,12 @@ static struct skid_error *annotate(void *context, struct skid_input *input, stru
 	SKID_AUTO(skid_spots) struct skid_spots spots = { .postpones_kernel = settings->symbol };
 	SKID_AUTO(skid_vec) skid_hot_functions chosen = { 0 };
 	SKID_TRY(skid_spots_collect(&spots, input));
+	if (skid_header_is_wall(input->header))
+		skid_notes_add(
+			notes,
+			skid_error_hint(
+				skid_error_new("only running time is annotated, as shares of all wall-clock time"),
+				"'skid report --sort state,srcline' shows the lines that wait"));
 	if (settings->symbol && !skid_has_function_called(&spots, settings->symbol))
 		SKID_TRY(skid_spots_add_postponed(&spots));
 	SKID_TRY(choose(settings, &spots, &chosen, notes));

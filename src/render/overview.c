@@ -249,8 +249,9 @@ static void put_callers(struct page *page, const struct skid_call_tree *tree)
 	uint64_t before = calls ? calls->total.period : 0;
 	for (size_t shown = 0; call && call->child_count;) {
 		call = &calls[call->first_child];
-		if (call == &calls[1] || is_crowding(page, call->location)) /* The first is the row itself. */
-			continue;
+		const struct skid_location *own = &page->analysis->profile->locations.items[calls[1].location];
+		if (call == &calls[1] || (skid_state_of_function(own->function) && is_crowding(page, call->location)))
+			continue; /* The first is the row itself. */
 		skid_buf_puts(&page->text, shown ? page->glyphs->called_by : "");
 		add_label(page, call->location);
 		if (call->total.period < before - before / 20 ||
