@@ -67,7 +67,8 @@ struct skid_error *skid_error_copy(const struct skid_error *err)
 	return err->text ? skid_error_point(copy, err->text, err->text_offset, err->text_length) : copy;
 }
 
-void skid_error_free(struct skid_error *err)
+/* The one function of this module that libskid exports. */
+__attribute__((visibility("default"))) void skid_error_free(struct skid_error *err)
 {
 	if (!err || err == &out_of_memory)
 		return;

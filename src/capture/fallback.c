@@ -10,7 +10,7 @@
 static bool raise_descriptor_limit(struct skid_opener *opener)
 {
 	struct rlimit limit;
-	if (opener->descriptors_raised || getrlimit(RLIMIT_NOFILE, &limit))
+	if (opener->descriptors_raised || opener->list->host->keeps_limits || getrlimit(RLIMIT_NOFILE, &limit))
 		return false;
 	opener->descriptors_raised = true;
 	rlim_t most = skid_host_number(opener->list->host, SKID_PROCFS, 0, "sys/fs/nr_open");

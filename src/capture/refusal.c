@@ -109,9 +109,11 @@ static bool explain_limit(struct skid_host *host, const struct skid_refusal *ref
 	int64_t rate = skid_host_sysctl(host, "perf_event_max_sample_rate", INT64_MAX);
 	struct rlimit limit;
 	if (refusal->errnum == EMFILE && !getrlimit(RLIMIT_NOFILE, &limit)) {
-		skid_error_cause(err, "it takes about %zu descriptors, and the hard limit on open files is %ju",
-				 refusal->descriptors_needed, (uintmax_t)limit.rlim_max);
-		skid_error_hint(err, "raise it (ulimit -Hn), or choose fewer events, threads or CPUs");
+		bool hard = limit.rlim_cur == limit.rlim_max;
+		skid_error_cause(err, "it takes about %zu descriptors, and the %s limit on open files is %ju",
+				 refusal->descriptors_needed, hard ? "hard" : "soft", (uintmax_t)limit.rlim_cur);
+		skid_error_hint(err, "raise it (ulimit -%cn), or choose fewer events, threads or CPUs",
+				hard ? 'H' : 'S');
 	} else if (refusal->errnum == EINVAL && attr->flags & SKID_ATTR_FREQ && attr->sample_period > (uint64_t)rate) {
 		skid_error_cause(err, "%" PRIu64 " Hz is above kernel.perf_event_max_sample_rate, which is %" PRId64,
 				 attr->sample_period, rate);

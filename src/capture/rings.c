@@ -21,8 +21,10 @@ uint64_t skid_rings_allowance(struct skid_host *host)
 {
 	struct rlimit limit = { 0 };
 	getrlimit(RLIMIT_MEMLOCK, &limit);
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_MEMLOCK, &limit);
+	if (!host->keeps_limits) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_MEMLOCK, &limit);
+	}
 	if (limit.rlim_cur == RLIM_INFINITY || may_lock_any_amount(host))
 		return UINT64_MAX;
 	/* The kernel grants each user so much a CPU, and charges the rest to the process. */

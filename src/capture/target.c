@@ -98,7 +98,7 @@ struct skid_error *skid_target_threads(struct skid_host *host, const struct skid
 	SKID_VEC_SORT(&out->ids, compare_tids);
 	size_t kept = 0;
 	SKID_VEC_EACH(id, &out->ids) {
-		if (!kept || out->ids.items[kept - 1].tid != id->tid)
+		if (id->tid != target->spared_thread && (!kept || out->ids.items[kept - 1].tid != id->tid))
 			out->ids.items[kept++] = *id;
 	}
 	out->ids.count = kept;

@@ -9,6 +9,7 @@ struct skid_target {
 	const char *user; /* A name or a number. */
 	const char *cpus;
 	const char *cgroups; /* One for every event, or one each, in order. */
+	pid_t spared_thread; /* One that is left out: that of a recorder inside the process that it records. */
 	bool all_cpus;
 	bool no_inherit;
 };

@@ -42,6 +42,7 @@ struct skid_host {
 	void *model; /* For a replaced `kernel`. */
 	int roots[SKID_FS_COUNT]; /* A folder's descriptor, or a negative errno. */
 	bool tracefs_sought;
+	bool keeps_limits; /* The process is another program's, so its resource limits are never raised. */
 };
 
 /** Cannot fail: a missing file system shows when it is read. */

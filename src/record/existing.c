@@ -10,13 +10,6 @@
 
 #include "base/text.h"
 #include "elf/build_id.h"
-#include "record/side_band.h"
-
-struct describer {
-	struct skid_host *host;
-	struct skid_side_band to;
-	struct skid_binaries *binaries;
-};
 
 static struct skid_build_id build_id_in(struct skid_host *host, const char *module)
 {
@@ -51,7 +44,8 @@ static uint64_t find_kernel_start(struct skid_host *host, const char **symbol)
 	return 0;
 }
 
-static struct skid_error *describe_modules(const struct describer *describer, struct skid_record_headers *headers)
+static struct skid_error *describe_modules(const struct skid_task_describer *describer,
+					   struct skid_record_headers *headers)
 {
 	SKID_AUTO(skid_buf) struct skid_buf modules = { 0 };
 	skid_host_read(describer->host, SKID_PROCFS, &modules, "modules");
@@ -72,7 +66,7 @@ static struct skid_error *describe_modules(const struct describer *describer, st
 struct skid_error *skid_describe_kernel(struct skid_host *host, struct skid_record_headers *headers,
 					struct skid_buf *out)
 {
-	const struct describer describer = { .host = host, .to = { skid_side_band_event(headers), out } };
+	const struct skid_task_describer describer = { .host = host, .to = { skid_side_band_event(headers), out } };
 	struct skid_build_id build_id = build_id_in(host, NULL);
 	SKID_TRY(skid_record_headers_list(headers, "[kernel.kallsyms]", &build_id, true));
 
@@ -90,7 +84,7 @@ struct skid_error *skid_describe_kernel(struct skid_host *host, struct skid_reco
 }
 
 /* Takes @fd, the folder of the cgroup at @path. */
-static void describe_cgroup(const struct describer *describer, int fd, struct skid_buf *path)
+static void describe_cgroup(const struct skid_task_describer *describer, int fd, struct skid_buf *path)
 {
 	struct stat status;
 	DIR *folder = fd < 0 || path->size >= PATH_MAX || fstat(fd, &status) ? NULL : fdopendir(fd);
@@ -111,14 +105,14 @@ static void describe_cgroup(const struct describer *describer, int fd, struct sk
 
 void skid_describe_cgroups(struct skid_host *host, const struct skid_record_headers *headers, struct skid_buf *out)
 {
-	const struct describer describer = { .host = host, .to = { skid_side_band_event(headers), out } };
+	const struct skid_task_describer describer = { .host = host, .to = { skid_side_band_event(headers), out } };
 	SKID_AUTO(skid_buf) struct skid_buf path = { 0 };
 	int root = -1;
 	skid_error_free(skid_cgroup_open(host, "/", &root));
 	describe_cgroup(&describer, root, &path);
 }
 
-static void describe_mapping(const struct describer *describer, uint32_t pid, const char *line)
+static void describe_mapping(const struct skid_task_describer *describer, uint32_t pid, const char *line)
 {
 	struct skid_mmap_record mmap = { .pid = pid, .tid = pid };
 	uint64_t end;
@@ -147,7 +141,7 @@ static void describe_mapping(const struct describer *describer, uint32_t pid, co
 	skid_side_band_user_mmap(&describer->to, &mmap);
 }
 
-static void describe_thread(const struct describer *describer, uint32_t pid, uint32_t tid)
+void skid_describe_thread(const struct skid_task_describer *describer, uint32_t pid, uint32_t tid)
 {
 	SKID_AUTO(skid_buf) struct skid_buf name = { 0 };
 	if (skid_host_read(describer->host, SKID_PROCFS, &name, "%u/task/%u/comm", pid, tid) || !name.size)
@@ -156,15 +150,14 @@ static void describe_thread(const struct describer *describer, uint32_t pid, uin
 	skid_side_band_comm(&describer->to, &(struct skid_comm_record){ pid, tid, skid_buf_string(&name) });
 }
 
-/* A process that ends meanwhile is simply left out. */
-static void describe_process(const struct describer *describer, uint32_t pid)
+void skid_describe_process(const struct skid_task_describer *describer, uint32_t pid)
 {
 	SKID_AUTO(skid_listing) struct skid_listing threads = { 0 };
 	SKID_AUTO(skid_buf) struct skid_buf maps = { 0 };
 	skid_host_list(describer->host, SKID_PROCFS, true, &threads, "%u/task", pid);
 	SKID_VEC_EACH(name, &threads.names) {
 		uint32_t tid = (uint32_t)strtoul(*name, NULL, 10);
-		describe_thread(describer, pid, tid);
+		skid_describe_thread(describer, pid, tid);
 		/* A leader that has exited shows no mappings, while its threads do. */
 		if (!maps.size)
 			skid_host_read(describer->host, SKID_PROCFS, &maps, "%u/task/%u/maps", pid, tid);
@@ -177,7 +170,9 @@ struct skid_error *skid_describe_processes(const struct skid_capture *capture,
 					   const struct skid_record_headers *headers, struct skid_binaries *binaries,
 					   struct skid_buf *out)
 {
-	const struct describer describer = { capture->host, { skid_side_band_event(headers), out }, binaries };
+	const struct skid_task_describer describer = { capture->host,
+						       { skid_side_band_event(headers), out },
+						       binaries };
 	if (capture->system_wide) {
 		SKID_AUTO(skid_listing) struct skid_listing folders = { 0 };
 		int errnum = skid_host_list(capture->host, SKID_PROCFS, true, &folders, ".");
@@ -186,7 +181,7 @@ struct skid_error *skid_describe_processes(const struct skid_capture *capture,
 		SKID_VEC_EACH(name, &folders.names) {
 			uint64_t pid;
 			if (skid_parse_u64(*name, &pid))
-				describe_process(&describer, (uint32_t)pid);
+				skid_describe_process(&describer, (uint32_t)pid);
 		}
 		return NULL;
 	}
@@ -197,7 +192,7 @@ struct skid_error *skid_describe_processes(const struct skid_capture *capture,
 		if (!entry)
 			return skid_error_nomem();
 		if (!entry->number++)
-			describe_process(&describer, thread->pid);
+			skid_describe_process(&describer, thread->pid);
 	}
 	return NULL;
 }

@@ -7,6 +7,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import compile_program  # noqa: E402
+from installed import Installed  # noqa: E402
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -42,3 +43,11 @@ def program():
             return built[key]
 
         yield build
+
+
+@pytest.fixture(scope="session")
+def installed():
+    """The build under test, installed where any user can reach it."""
+    with tempfile.TemporaryDirectory(prefix="skid-installed-") as folder:
+        os.chmod(folder, 0o755)
+        yield Installed(Path(folder))
