@@ -1,7 +1,6 @@
 #include "analyse/describer.h"
 
 #include "analyse/description.h"
-#include "base/text.h"
 
 static struct skid_error *compile_parent_pattern(struct skid_describer *describer)
 {
@@ -39,7 +38,8 @@ void skid_describer_free(struct skid_describer *describer)
 	if (!describer)
 		return;
 	for (unsigned i = 0; describer->caches && i < describer->input->threads; i++) {
-		skid_map_cleanup(&describer->caches[i].formats);
+		SKID_VEC_FREE(&describer->caches[i].formats);
+		skid_map_cleanup(&describer->caches[i].fields);
 		skid_map_cleanup(&describer->caches[i].parents);
 		skid_intern_cleanup(&describer->caches[i].parent_names);
 	}
@@ -57,51 +57,92 @@ void skid_describer_free(struct skid_describer *describer)
 static void describe(void *context, unsigned worker, struct skid_resolver *resolver, const struct skid_hit *hit,
 		     struct skid_buf *out)
 {
-	struct skid_key_input input = {
-		NULL, hit, resolver, context, worker, out, &(struct skid_key_datum){ .known = false }
-	};
+	struct skid_key_datum data;
+	data.known = false;
+	struct skid_key_input input = { NULL, hit, resolver, context, worker, out, &data };
 	SKID_VEC_EACH(key, &input.describer->keys) {
 		input.key = *key;
-		skid_description_end_value(out, (*key)->of_sample(&input));
+		if (!(*key)->is_costly)
+			skid_description_end_value(out, (*key)->of_sample(&input));
 	}
+}
+
+static SKID_COLD const struct skid_trace_format *list_formats(struct skid_describer *describer,
+							      struct skid_describer_cache *cache,
+							      const struct skid_recorded_event *event)
+{
+	struct skid_recorded_event *const *events = describer->input->header->events.items;
+	while (cache->formats.count <= event->index) {
+		const struct skid_trace_format *format =
+			skid_tracepoints_format(describer->tracepoints, events[cache->formats.count]);
+		if (!SKID_VEC_PUSH(&cache->formats, format))
+			break;
+	}
+	return skid_tracepoints_format(describer->tracepoints, event);
 }
 
 const struct skid_trace_format *skid_describer_format(struct skid_describer *describer, unsigned worker,
 						      const struct skid_recorded_event *event)
 {
-	struct skid_map *formats = &describer->caches[worker].formats;
-	struct skid_map_entry *entry = skid_map_find(formats, event->index, 0);
-	if (entry)
-		return entry->pointer;
-	const struct skid_trace_format *format = skid_tracepoints_format(describer->tracepoints, event);
-	entry = skid_map_insert(formats, event->index, 0);
-	if (entry)
-		entry->pointer = (void *)format;
-	return format;
+	struct skid_describer_cache *cache = &describer->caches[worker];
+	if (SKID_LIKELY(event->index < cache->formats.count))
+		return cache->formats.items[event->index];
+	return list_formats(describer, cache, event);
 }
 
-static size_t unread_bytes(void *context, unsigned worker, const struct skid_hit *hit)
+/* A draft has the values of the cheap keys, then the payload. Payloads repeat, once their common fields are blank. */
+static void draft(void *context, unsigned worker, struct skid_resolver *resolver, const struct skid_hit *hit,
+		  struct skid_buf *out)
 {
-	const struct skid_trace_format *format = skid_describer_format(context, worker, hit->event);
-	return format ? format->unprinted : 0;
+	struct skid_describer *describer = context;
+	if (describer->keys.count > 1)
+		describe(context, worker, resolver, hit, out);
+	const struct skid_trace_format *format = skid_describer_format(describer, worker, hit->event);
+	size_t start = out->size;
+	skid_buf_add(out, hit->sample.raw.data, format ? hit->sample.raw.size : 0);
+	if (out->size > start)
+		memset(out->data + start, 0, SKID_MIN(format->unprinted, out->size - start));
 }
 
-static void narrow_scope(const struct skid_describer *describer, struct skid_collect_options *collect)
+static void complete(void *context, unsigned worker, const struct skid_recorded_event *event, struct skid_bytes drafted,
+		     struct skid_buf *out)
 {
-	collect->ignores_task = true;
-	collect->unread_bytes = unread_bytes;
+	struct skid_describer *describer = context;
+	const char *value = (const char *)drafted.data, *payload = value;
+	SKID_VEC_EACH(key, &describer->keys)
+		payload = (*key)->is_costly ? payload : skid_description_skip(payload);
+	struct skid_hit *hit = &describer->caches[worker].payload_hit;
+	hit->event = event;
+	hit->sample.raw = (struct skid_bytes){ (const uint8_t *)payload, drafted.size - (size_t)(payload - value) };
 	SKID_VEC_EACH(key, &describer->keys) {
-		collect->ignores_task &= (*key)->scope == SKID_SCOPE_PAYLOAD || (*key)->by_source;
-		if ((*key)->trace_field && skid_starts_with((*key)->trace_field, "common_"))
-			collect->unread_bytes = NULL;
+		if ((*key)->is_costly) {
+			struct skid_key_input input = { *key, hit, .describer = describer, .worker = worker,
+							.text = out };
+			skid_description_end_value(out, (*key)->of_sample(&input));
+			continue;
+		}
+		const char *next = skid_description_skip(value);
+		skid_buf_add(out, value, (size_t)(next - value));
+		value = next;
 	}
+}
+
+static void choose_callbacks(struct skid_describer *describer, struct skid_collect_options *collect)
+{
+	bool costly = false;
+	collect->ignores_task = true;
+	SKID_VEC_EACH(key, &describer->keys) {
+		collect->ignores_task &= (*key)->by_source;
+		costly |= (*key)->is_costly;
+	}
+	collect->context = describer;
+	collect->describe = costly ? draft : describe;
+	collect->complete = costly ? complete : NULL;
 }
 
 struct skid_error *skid_describer_prepare(struct skid_describer *describer, const struct skid_key *const *keys,
 					  size_t key_count, struct skid_collect_options *collect)
 {
-	collect->context = describer;
-	collect->describe = describe;
 	for (size_t i = 0; i < key_count; i++) {
 		collect->detail |= keys[i]->detail;
 		collect->branch_flags |= keys[i]->branch_flags;
@@ -112,7 +153,7 @@ struct skid_error *skid_describer_prepare(struct skid_describer *describer, cons
 		if (keys[i]->of_sample && !SKID_VEC_PUSH(&describer->keys, keys[i]))
 			return skid_error_nomem();
 	}
-	narrow_scope(describer, collect);
+	choose_callbacks(describer, collect);
 	return NULL;
 }
 

@@ -14,7 +14,9 @@ struct skid_describer_options {
 
 /** What one thread remembers between samples. */
 struct skid_describer_cache {
-	_Alignas(64) struct skid_map formats; /* By event. */
+	_Alignas(64) SKID_VEC(const struct skid_trace_format *) formats; /* By event. */
+	struct skid_map fields; /* By event and key. */
+	struct skid_hit payload_hit; /* What a costly key is shown. */
 	struct skid_map parents; /* By binary and offset: the function's name if it matches. */
 	struct skid_intern parent_names;
 	uint64_t named_task; /* The serial, plus one, of the last task whose name was noted. */

@@ -58,6 +58,7 @@ struct skid_key {
 	unsigned detail; /* For a place: enum skid_detail. */
 	enum skid_scope scope; /* For a sample. */
 	bool by_source; /* Besides its scope, it reads the data source. */
+	bool is_costly; /* It reads only the event and what its format prints, and is asked once for many samples. */
 	bool of_branches; /* It applies only to branches and blocks. */
 	bool at_source; /* Its place is the start of one. Other keys of places see the end. */
 	uint64_t branch_flags; /* The bits that it reads of a branch's flags. */

@@ -25,6 +25,11 @@ static void print_name(struct skid_buf *out, const struct skid_key_output *row)
 	skid_buf_name(out, row->value.text);
 }
 
+static void print_text(struct skid_buf *out, const struct skid_key_output *row)
+{
+	skid_buf_puts(out, row->value.text);
+}
+
 static void print_decimal(struct skid_buf *out, const struct skid_key_output *row)
 {
 	skid_buf_decimal(out, row->value.number, 0, ' ');
@@ -258,12 +263,25 @@ static uint64_t read_trace(const struct skid_key_input *input)
 	return 0;
 }
 
-static uint64_t read_field(const struct skid_key_input *input)
+static const struct skid_trace_field *field_of(const struct skid_key_input *input)
 {
 	const struct skid_key *key = input->key;
+	const struct skid_recorded_event *event = input->hit->event;
+	struct skid_map_entry *entry = skid_map_find(&cache_of(input)->fields, event->index, (uintptr_t)key);
+	if (entry)
+		return entry->pointer;
 	const struct skid_trace_format *format = format_of(input);
-	bool applies = format && (!key->trace_event || !strcmp(key->trace_event, input->hit->event->name));
+	bool applies = format && (!key->trace_event || !strcmp(key->trace_event, event->name));
 	const struct skid_trace_field *field = applies ? skid_trace_field_named(format, key->trace_field) : NULL;
+	entry = skid_map_insert(&cache_of(input)->fields, event->index, (uintptr_t)key);
+	if (entry)
+		entry->pointer = (void *)field;
+	return field;
+}
+
+static uint64_t read_field(const struct skid_key_input *input)
+{
+	const struct skid_trace_field *field = field_of(input);
 	if (field)
 		skid_trace_field_print(input->text, field, skid_trace_field_bytes(field, input->hit->sample.raw));
 	return 0;
@@ -276,7 +294,7 @@ struct skid_key skid_key_for_field(const char *heading, const char *event, const
 		.heading = field->name,
 		.of_sample = read_field,
 		.print = print_name,
-		.scope = SKID_SCOPE_PAYLOAD,
+		.scope = SKID_SCOPE_SAMPLE,
 		.right_aligned = true,
 		.trace_event = event,
 		.trace_field = field->name,
@@ -326,7 +344,7 @@ const struct skid_key skid_sample_keys[] = {
 	  EACH_SAMPLE(read_code_page_size, print_page_size, PERF_SAMPLE_CODE_PAGE_SIZE, "--code-page-size") },
 	{ "data_page_size", NULL, "Data Page Size", "page size of the data",
 	  EACH_SAMPLE(read_data_page_size, print_page_size, PERF_SAMPLE_DATA_PAGE_SIZE, "--data-page-size") },
-	{ "trace", NULL, "Trace output", "text of the tracepoint", .of_sample = read_trace, .print = print_name,
-	  .scope = SKID_SCOPE_PAYLOAD },
+	{ "trace", NULL, "Trace output", "text of the tracepoint", .of_sample = read_trace, .print = print_text,
+	  .scope = SKID_SCOPE_SAMPLE, .is_costly = true },
 	{ 0 },
 };

@@ -12,10 +12,10 @@
 #include "base/radix.h"
 
 enum {
-	LEAST_FOR_THREADS = 1 << 13, /* A shorter run is finished by one thread. */
+	LEAST_FOR_THREADS = 1 << 12, /* A shorter run is finished by one thread. */
 	LEAST_TO_SHARE = 1 << 8, /* What is split off a longer one waits for the next round, if it has this many. */
 	ROWS_A_JOB = 1 << 14,
-	ROWS_AHEAD = 8,
+	ROWS_AT_ONCE = 64,
 };
 
 /* With neither a metric nor a key, the row's depth. */
@@ -119,9 +119,9 @@ static void fetch_values(const struct sorter *sorter, const struct step *step, s
 	struct skid_sorted *entries = sorter->entries + run.first;
 	const struct skid_interned *all = sorter->table->values;
 	for (size_t i = 0; i < run.count; i++) {
-		if (i + 2 * ROWS_AHEAD < run.count) {
-			__builtin_prefetch(&all[entries[i + 2 * ROWS_AHEAD].extra]);
-			__builtin_prefetch(all[entries[i + ROWS_AHEAD].extra].text + run.offset);
+		if (i % ROWS_AT_ONCE == 0) {
+			for (size_t later = i; later < SKID_MIN(i + ROWS_AT_ONCE, run.count); later++)
+				__builtin_prefetch(all[entries[later].extra].text + run.offset);
 		}
 		const struct skid_interned *values = &all[entries[i].extra];
 		entries[i].word = skid_description_word(values->text + run.offset,
@@ -205,11 +205,24 @@ static bool leave_for_next_round(struct sorter *sorter, struct run run)
 	return SKID_VEC_PUSH(&sorter->next_round, run);
 }
 
+/* Small ties would each wait for memory, so it is fetched for all of them at once. */
+static void prefetch_rows(const struct sorter *sorter, struct run run)
+{
+	for (const struct skid_sorted *entry = sorter->entries + run.first; run.count--; entry++) {
+		const struct skid_interned *values = &sorter->table->values[entry->extra];
+		__builtin_prefetch(&sorter->table->rows.items[entry->item], 0, 2);
+		__builtin_prefetch(values->text + run.offset, 0, 2);
+		__builtin_prefetch(values->text + values->size, 0, 2);
+	}
+}
+
 static void order_run(void *context, size_t index, SKID_UNUSED unsigned worker)
 {
 	struct sorter *sorter = context;
 	struct run whole = sorter->round.items[index];
 	SKID_AUTO(skid_vec) run_list ties = { 0 };
+	if (whole.count < LEAST_FOR_THREADS)
+		prefetch_rows(sorter, whole);
 	bool done = split(sorter, whole, &ties);
 	while (done && ties.count) {
 		struct run tie = ties.items[--ties.count];

@@ -379,8 +379,7 @@ void skid_ranking_want_names(const struct skid_ranking *table, struct skid_names
 void skid_row_print_key(struct skid_buf *out, const struct skid_ranking *table, const struct skid_row *row,
 			const struct skid_key *key, const struct skid_names *names, bool full_paths)
 {
-	struct skid_key_output output = skid_row_output(table, row, key, skid_row_value(table, row, key));
-	output.names = names;
-	output.full_paths = full_paths;
+	struct skid_key_output output = { skid_row_value(table, row, key), .names = names, .full_paths = full_paths };
+	skid_row_output(table, row, key, &output);
 	key->print(out, &output);
 }

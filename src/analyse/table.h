@@ -91,12 +91,13 @@ struct skid_value skid_row_value(const struct skid_ranking *table, const struct 
 /** Announces each function that the rows show. */
 void skid_ranking_want_names(const struct skid_ranking *table, struct skid_names *names);
 
-/** What @key, whose value for @row is known, may use to print it. */
-static inline struct skid_key_output skid_row_output(const struct skid_ranking *table, const struct skid_row *row,
-						     const struct skid_key *key, struct skid_value value)
+/** Makes @output, whose value is set, ready for @key's printer. */
+SKID_INLINE void skid_row_output(const struct skid_ranking *table, const struct skid_row *row,
+				 const struct skid_key *key, struct skid_key_output *output)
 {
-	return (struct skid_key_output){ value, skid_row_key_location(table, row, key), .describer = table->describer,
-					 .samples = key->is_sum ? skid_row_cell(table, row, 0)->self.samples : 0 };
+	output->location = skid_row_key_location(table, row, key);
+	output->describer = table->describer;
+	output->samples = key->is_sum ? skid_row_cell(table, row, 0)->self.samples : 0;
 }
 
 /** Appends what @key shows for @row. */

@@ -4,7 +4,7 @@
 
 enum {
 	SMALLEST_CHUNK = 1 << 10,
-	LARGEST_CHUNK = (4 << 20) - 128 /* With its header, a whole number of huge pages. */
+	LARGEST_CHUNK = (2 << 20) - 8 /* With its header, one huge page. */
 };
 
 struct skid_arena_chunk {
@@ -18,9 +18,10 @@ void *skid_arena_alloc(struct skid_arena *arena, size_t size)
 		return NULL;
 	size = SKID_ALIGN_UP(SKID_MAX(size, 1), 8);
 	if (size > arena->left) {
-		size_t usual = SKID_MIN(arena->total + SMALLEST_CHUNK, LARGEST_CHUNK);
+		size_t usual = arena->total < LARGEST_CHUNK / 2 ? arena->total + SMALLEST_CHUNK : LARGEST_CHUNK;
 		size_t capacity = SKID_MAX(size, usual);
-		struct skid_arena_chunk *chunk = skid_big_calloc(1, sizeof(*chunk) + capacity);
+		struct skid_arena_chunk *chunk =
+			(capacity < LARGEST_CHUNK ? calloc : skid_big_calloc)(1, sizeof(*chunk) + capacity);
 		if (!chunk)
 			return NULL;
 		chunk->previous = arena->chunks;

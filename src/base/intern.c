@@ -70,15 +70,38 @@ uint32_t skid_intern_add(struct skid_intern *table, const void *data, size_t siz
 	return add(table, data, size, (uint32_t)skid_hash_bytes(data, size));
 }
 
-uint32_t skid_intern_add_copy(struct skid_intern *table, const struct skid_interned *entry)
+bool skid_intern_add_batch(struct skid_intern *table, const struct skid_interned *entries, size_t count, uint32_t *ids)
 {
-	return add(table, entry->text, entry->size, entry->hash);
+	if (!table->slot_count && !grow(table))
+		return false;
+	uint32_t mask = id_mask(table);
+	for (size_t i = 0; i < count; i++)
+		__builtin_prefetch(&table->slots[entries[i].hash & mask]);
+	const struct skid_interned *likely[SKID_INTERN_BATCH];
+	for (size_t i = 0; i < count; i++) {
+		uint32_t hash = entries[i].hash, slot = table->slots[hash & mask];
+		slot = (slot ^ hash) & ~mask ? table->slots[(hash + 1) & mask] : slot;
+		likely[i] = slot && !((slot ^ hash) & ~mask) ? &table->by_id.items[(slot & mask) - 1] : &entries[i];
+		__builtin_prefetch(likely[i]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		__builtin_prefetch(likely[i]->text);
+		__builtin_prefetch(likely[i]->text + entries[i].size);
+	}
+	for (size_t i = 0; i < count; i++) {
+		ids[i] = add(table, entries[i].text, entries[i].size, entries[i].hash);
+		if (ids[i] == SKID_NO_ID)
+			return false;
+	}
+	return true;
 }
 
-void skid_intern_prefetch(const struct skid_intern *table, const struct skid_interned *entry)
+void skid_intern_delimit(const char *bytes, struct skid_interned *entries, size_t count)
 {
-	if (table->slot_count)
-		__builtin_prefetch(&table->slots[entry->hash & id_mask(table)]);
+	for (size_t i = 0; i < count; bytes += entries[i++].size) {
+		entries[i].text = bytes;
+		entries[i].hash = (uint32_t)skid_hash_bytes(bytes, entries[i].size);
+	}
 }
 
 uint32_t skid_intern_find(const struct skid_intern *table, const void *data, size_t size)

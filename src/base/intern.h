@@ -6,6 +6,10 @@
 
 #define SKID_NO_ID UINT32_MAX
 
+enum {
+	SKID_INTERN_BATCH = 32
+};
+
 struct skid_interned {
 	const char *text; /* Aligned to 8 and followed by a NUL; lives as long as the table. */
 	uint32_t size, hash;
@@ -20,9 +24,10 @@ struct skid_intern {
 
 /** Ids count up from 0. SKID_NO_ID when out of memory. */
 uint32_t skid_intern_add(struct skid_intern *table, const void *data, size_t size);
-/** The same for an entry of another table, whose hash is known. Prefetch it some calls ahead. */
-uint32_t skid_intern_add_copy(struct skid_intern *table, const struct skid_interned *entry);
-void skid_intern_prefetch(const struct skid_intern *table, const struct skid_interned *entry);
+/** The same for up to SKID_INTERN_BATCH entries with their hashes, whose cache misses overlap. False on failure. */
+bool skid_intern_add_batch(struct skid_intern *table, const struct skid_interned *entries, size_t count, uint32_t *ids);
+/** Completes @entries, which have only their sizes, for strings that follow each other in @bytes. */
+void skid_intern_delimit(const char *bytes, struct skid_interned *entries, size_t count);
 /** SKID_NO_ID when absent. */
 uint32_t skid_intern_find(const struct skid_intern *table, const void *data, size_t size);
 /** The table's copy of @text, so that equal strings have equal addresses. NULL when out of memory. */

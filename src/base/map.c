@@ -1,5 +1,7 @@
 #include "base/map.h"
 
+#include "base/pages.h"
+
 static struct skid_map_entry *free_slot(const struct skid_map *map, uint64_t key, uint64_t subkey)
 {
 	size_t slot = skid_hash_pair(key, subkey);
@@ -11,11 +13,9 @@ static struct skid_map_entry *free_slot(const struct skid_map *map, uint64_t key
 static bool grow(struct skid_map *map)
 {
 	struct skid_map larger = { .count = map->count, .capacity = map->capacity ? map->capacity * 2 : 16 };
-	larger.entries = reallocarray(NULL, larger.capacity, sizeof(*larger.entries));
+	larger.entries = skid_big_calloc(larger.capacity, sizeof(*larger.entries));
 	if (!larger.entries)
 		return false;
-	/* A page from calloc() would be read first and so fault twice, the second time stopping every other thread. */
-	explicit_bzero(larger.entries, larger.capacity * sizeof(*larger.entries));
 	SKID_MAP_EACH(entry, map)
 		*free_slot(&larger, entry->key, entry->subkey) = *entry;
 	free(map->entries);

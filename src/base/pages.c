@@ -1,38 +1,56 @@
 #include "base/pages.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 
 enum {
 	HUGE_PAGE = 2 << 20,
-	MALLOC_OVERHEAD = 64
+	LEAST_FOR_HUGE = HUGE_PAGE / 4 * 3,
+	SPARE_HEAP = 8 << 20,
 };
 
-/* The kernel aligns a mapping to huge pages only if it is a whole number of them. SIZE_MAX if too large. */
-static size_t bytes_for(size_t count, size_t item_size)
+/* Pages are given back as they are copied, so that the array is never in memory twice. */
+static void move(char *to, char *from, size_t size)
 {
-	size_t size;
-	if (__builtin_mul_overflow(count, item_size, &size) || size > SIZE_MAX / 2)
-		return SIZE_MAX;
-	return size < HUGE_PAGE ? size : SKID_ALIGN_UP(size + MALLOC_OVERHEAD, HUGE_PAGE) - MALLOC_OVERHEAD;
-}
-
-static void *prefer_huge_pages(char *memory, size_t size)
-{
-	if (memory && size >= HUGE_PAGE) {
-		size_t into_page = (uintptr_t)memory % (size_t)getpagesize();
-		madvise(memory - into_page, size + into_page, MADV_HUGEPAGE);
+	for (size_t done = 0; done < size; done += HUGE_PAGE) {
+		memcpy(to + done, from + done, SKID_MIN(size - done, (size_t)HUGE_PAGE));
+		if (size - done >= HUGE_PAGE && (uintptr_t)from % HUGE_PAGE == 0)
+			madvise(from + done, HUGE_PAGE, MADV_DONTNEED);
 	}
-	return memory;
-}
-
-void *skid_big_calloc(size_t count, size_t item_size)
-{
-	size_t size = bytes_for(count, item_size);
-	return size == SIZE_MAX ? NULL : prefer_huge_pages(calloc(1, size ?: 1), size);
+	free(from);
 }
 
 void *skid_big_realloc(void *items, size_t count, size_t item_size)
 {
-	size_t size = bytes_for(count, item_size);
-	return size == SIZE_MAX ? NULL : prefer_huge_pages(realloc(items, size ?: 1), size);
+	size_t size;
+	if (__builtin_mul_overflow(count, item_size, &size) || size > SIZE_MAX / 2)
+		return NULL;
+	if (size < LEAST_FOR_HUGE)
+		return realloc(items, size ?: 1);
+	size_t old_size = malloc_usable_size(items);
+	if (old_size >= size)
+		return items;
+	/* A huge page must be untouched, so the allocator's header has to lie before it. realloc() would split them. */
+	size = SKID_ALIGN_UP(size, HUGE_PAGE);
+	void *memory = aligned_alloc(HUGE_PAGE, size);
+	if (!memory)
+		return NULL;
+	madvise(memory, size, MADV_HUGEPAGE);
+	move(memory, items, old_size);
+	return memory;
+}
+
+/* A page from calloc() that is read first faults twice, the second time stopping every other thread. */
+void *skid_big_calloc(size_t count, size_t item_size)
+{
+	void *memory = skid_big_realloc(NULL, count, item_size);
+	if (memory)
+		explicit_bzero(memory, count * item_size);
+	return memory;
+}
+
+void skid_map_big_arrays_apart(void)
+{
+	mallopt(M_MMAP_THRESHOLD, LEAST_FOR_HUGE);
+	mallopt(M_TRIM_THRESHOLD, SPARE_HEAP);
 }

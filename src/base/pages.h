@@ -8,3 +8,6 @@ void *skid_big_calloc(size_t count, size_t item_size);
 
 /** As reallocarray(), likewise. */
 void *skid_big_realloc(void *items, size_t count, size_t item_size);
+
+/** For a program to call: keeps malloc() from putting such arrays in its heap, where pages are small. */
+void skid_map_big_arrays_apart(void);

@@ -59,10 +59,19 @@ static size_t printable_sequence(const uint8_t *at)
 	return code >= smallest[length] && code <= 0x10ffff && !surrogate ? length : 0;
 }
 
+/* Whether all 8 bytes lie from ' ' to '~': taking the first away, or adding 1, sets a top bit for any other. */
+static bool is_plain_ascii(uint64_t word)
+{
+	const uint64_t ones = UINT64_MAX / 0xff;
+	return !((word | (word - ones * ' ') | (word + ones)) & ones * 0x80);
+}
+
 size_t skid_printable_prefix(const char *text)
 {
 	const uint8_t *at = (const uint8_t *)text;
-	for (;;) {
+	for (const uint8_t *end = at + strlen(text);;) {
+		while (end - at >= (ptrdiff_t)sizeof(uint64_t) && is_plain_ascii(*(const skid_u64 *)at))
+			at += sizeof(uint64_t);
 		while (*at >= ' ' && *at <= '~')
 			at++;
 		size_t length = printable_sequence(at);

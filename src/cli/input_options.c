@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/pages.h"
 #include "base/workers.h"
 #include "cli/messages.h"
 #include "cli/progress.h"
@@ -108,6 +109,7 @@ int cli_with_input(struct cli_input *settings,
 		   struct skid_error *(*run)(void *context, struct skid_input *input, struct skid_notes *notes),
 		   void *context)
 {
+	skid_map_big_arrays_apart();
 	SKID_AUTO(skid_input) struct skid_input *input = NULL;
 	struct skid_error *err = open_input(settings, &input);
 	if (err)

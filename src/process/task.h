@@ -13,7 +13,10 @@ struct skid_task {
 	struct skid_maps *maps, *kernel_maps;
 	struct skid_namespace cgroup_namespace; /* Zeros until a record gives it. */
 	uint64_t serial; /* Unlike its address, never reused; a key for caches. */
+	/* Counted for each sample, so it gets a cache line that workers do not read. */
+	char gap_before[56];
 	size_t references;
+	char gap_after[56];
 };
 
 /* Only the thread that drives the machine may call these. */

@@ -14,7 +14,6 @@ enum {
 enum skid_scope {
 	SKID_SCOPE_TASK,
 	SKID_SCOPE_CPU, /* And the task. */
-	SKID_SCOPE_PAYLOAD, /* The raw field, and both of those. */
 	SKID_SCOPE_SAMPLE,
 };
 
@@ -44,12 +43,13 @@ struct skid_collect_options {
 	void *context;
 	enum skid_scope scope;
 	bool by_source; /* Descriptions also depend on the data source. */
-	bool ignores_task; /* They do not depend on the task, nor, with SKID_SCOPE_PAYLOAD, on the CPU. */
-	/* With SKID_SCOPE_PAYLOAD, how many bytes at the start of the raw field are not read. May be NULL. */
-	size_t (*unread_bytes)(void *context, unsigned worker, const struct skid_hit *hit);
+	bool ignores_task; /* They do not depend on the task. */
 	/* Appends the bytes that set this sample's context apart. Called as a consumer's `sample` is; may be NULL. */
 	void (*describe)(void *context, unsigned worker, struct skid_resolver *resolver, const struct skid_hit *hit,
 			 struct skid_buf *out);
+	/* If set, those bytes are only a draft. This makes the description of it, far less often than once a sample. */
+	void (*complete)(void *context, unsigned worker, const struct skid_recorded_event *event,
+			 struct skid_bytes draft, struct skid_buf *out);
 };
 
 /** Whether the samples of @event carry callers in any form. */

@@ -3,45 +3,34 @@
 #include "base/pages.h"
 
 enum {
-	CONTEXTS_AHEAD = 16
+	NODES_AHEAD = 16
 };
 
-/* As it is merged, a raw node's offset is overwritten by the id of its place, then by that and its merged node. */
-static uint32_t place_of(const struct skid_raw_node *node)
+static bool add_contexts(struct skid_profile *profile, struct skid_raw_tree *tree)
 {
-	return (uint32_t)node->offset;
+	if (!SKID_VEC_RESERVE(&tree->merged_contexts, tree->new_context_count))
+		return false;
+	for (size_t i = 0; i < tree->new_context_count; i++) {
+		const struct skid_interned *raw = &tree->new_contexts[i];
+		uint32_t *id = &tree->merged_contexts.items[tree->merged_contexts.count++];
+		size_t batch = SKID_MIN(tree->new_context_count - i, (size_t)SKID_INTERN_BATCH);
+		if (i % SKID_INTERN_BATCH == 0 && !skid_intern_add_batch(&profile->descriptions, raw, batch, id))
+			return false;
+		uint64_t event = *(const skid_u64 *)(raw->text + raw->size - SKID_DESCRIPTION_TAIL);
+		if (*id != profile->contexts.count)
+			__builtin_prefetch(&profile->contexts.items[*id]);
+		else if (!SKID_VEC_PUSH(&profile->contexts, (struct skid_context){ (uint32_t)event, *id, SKID_NO_ID }))
+			return false;
+	}
+	return true;
 }
 
-static uint32_t merged_node_of(const struct skid_raw_node *node)
+/* A context gets its root with its first node, so that the two are neighbours. */
+static uint32_t root_of(struct skid_merger *merger, uint32_t id)
 {
-	return (uint32_t)(node->offset >> 32);
-}
-
-/* A new context gets its root with its first node, so that the two are neighbours. */
-static uint32_t context_of(struct skid_profile *profile, const struct skid_interned *raw)
-{
-	uint32_t id = skid_intern_add_copy(&profile->descriptions, raw);
-	if (id != profile->contexts.count)
-		return id;
-	uint64_t event = *(const skid_u64 *)(raw->text + raw->size - SKID_DESCRIPTION_TAIL);
-	return SKID_VEC_PUSH(&profile->contexts, (struct skid_context){ (uint32_t)event, id, SKID_NO_ID }) ? id
-													   : SKID_NO_ID;
-}
-
-static uint32_t root_of(struct skid_merger *merger, const struct skid_intern *raw, uint32_t raw_id, uint32_t *roots)
-{
-	if (roots[raw_id])
-		return roots[raw_id] - 1;
-	struct skid_profile *profile = merger->places.profile;
-	if (raw_id + CONTEXTS_AHEAD < raw->by_id.count)
-		skid_intern_prefetch(&profile->descriptions, &raw->by_id.items[raw_id + CONTEXTS_AHEAD]);
-	uint32_t id = context_of(profile, &raw->by_id.items[raw_id]);
-	if (id == SKID_NO_ID)
-		return SKID_NO_ID;
-	struct skid_context *context = &profile->contexts.items[id];
+	struct skid_context *context = &merger->places.profile->contexts.items[id];
 	if (context->root == SKID_NO_ID)
 		context->root = skid_trie_add_root(&merger->tree, id);
-	roots[raw_id] = context->root + 1;
 	return context->root;
 }
 
@@ -55,20 +44,6 @@ static bool cover_all_nodes(struct skid_merger *merger)
 	return true;
 }
 
-static bool add_weight(struct skid_merger *merger, uint32_t node, struct skid_weight weight)
-{
-	if (!cover_all_nodes(merger))
-		return false;
-	uint32_t *index = &merger->weight_of_node.items[node];
-	if (!*index) {
-		if (!SKID_VEC_PUSH(&merger->weights, (struct skid_weight){ 0 }))
-			return false;
-		*index = (uint32_t)merger->weights.count;
-	}
-	skid_weight_add(&merger->weights.items[*index - 1], weight);
-	return true;
-}
-
 static bool same_function(const struct skid_places *places, const struct skid_place *a, const struct skid_place *b)
 {
 	const struct skid_location *left = &places->profile->locations.items[places->chains.items[a->first]];
@@ -79,55 +54,88 @@ static bool same_function(const struct skid_places *places, const struct skid_pl
 static bool take_moments(struct skid_profile *profile, struct skid_raw_tree *tree)
 {
 	SKID_VEC_EACH(moment, &tree->moments)
-		moment->node = merged_node_of(&tree->nodes[moment->node]);
+		moment->node = tree->merged_nodes.items[moment->node];
 	if (tree->moments.count && !SKID_VEC_PUSH(&profile->moments, tree->moments))
 		return false;
 	tree->moments = (skid_moments){ 0 };
 	return true;
 }
 
-static bool merge_tree(struct skid_merger *merger, struct skid_raw_tree *tree)
+static uint32_t place_of(struct skid_places *places, const struct skid_raw_node *raw)
 {
-	const struct skid_places *places = &merger->places;
-	SKID_AUTO(skid_heap) uint32_t *roots = calloc(tree->contexts.by_id.count + 1, sizeof(*roots));
-	if (!roots)
-		return false;
-	for (struct skid_raw_node *raw = tree->nodes; raw < tree->nodes + tree->count; raw++) {
-		const struct skid_place *place = &places->all.items[place_of(raw)];
-		uint32_t parent = raw->parent;
-		if (raw->tag & SKID_TAG_OWN_IP && !(parent & SKID_RAW_CONTEXT) &&
-		    same_function(places, place, &places->all.items[place_of(&tree->nodes[parent])]))
-			parent = tree->nodes[parent].parent;
+	return skid_places_add(places, raw->tag & ~SKID_TAG_OWN_IP, raw->offset);
+}
 
-		uint32_t node = parent & SKID_RAW_CONTEXT
-					? root_of(merger, &tree->contexts, parent & ~SKID_RAW_CONTEXT, roots)
-					: merged_node_of(&tree->nodes[parent]);
+/* Each new node's entry in merged_nodes holds its place, until this replaces it. */
+static bool add_nodes(struct skid_merger *merger, struct skid_raw_tree *tree)
+{
+	struct skid_places *places = &merger->places;
+	const uint32_t *contexts = tree->merged_contexts.items;
+	uint32_t *merged = tree->merged_nodes.items;
+	for (size_t id = tree->merged_nodes.count; id < tree->count; id++) {
+		const struct skid_raw_node *raw = &tree->nodes[id];
+		if (id + NODES_AHEAD < tree->count && raw[NODES_AHEAD].parent & SKID_RAW_CONTEXT) {
+			uint32_t later = contexts[raw[NODES_AHEAD].parent & ~SKID_RAW_CONTEXT];
+			uint32_t root = places->profile->contexts.items[later].root;
+			if (root != SKID_NO_ID)
+				__builtin_prefetch(&merger->tree.nodes.items[root + 1]);
+		}
+		const struct skid_place *place = &places->all.items[merged[id]];
+		uint32_t parent = raw->parent;
+		if (raw->tag & SKID_TAG_OWN_IP && !(parent & SKID_RAW_CONTEXT)) {
+			uint32_t outer = place_of(places, &tree->nodes[parent]); /* It is known, so none moves. */
+			if (outer != SKID_NO_ID && same_function(places, place, &places->all.items[outer]))
+				parent = tree->nodes[parent].parent;
+		}
+		uint32_t node = parent & SKID_RAW_CONTEXT ? root_of(merger, contexts[parent & ~SKID_RAW_CONTEXT])
+							  : merged[parent];
 		for (uint32_t i = 0; i < place->count && node != SKID_NO_ID; i++)
 			node = skid_trie_child(&merger->tree, node, places->chains.items[place->first + i]);
-		if (node == SKID_NO_ID || (raw->weight.samples && !add_weight(merger, node, raw->weight)))
+		if (node == SKID_NO_ID)
 			return false;
-		raw->offset |= (uint64_t)node << 32;
+		merged[id] = node;
 	}
-	return take_moments(places->profile, tree);
+	tree->merged_nodes.count = tree->count;
+	return true;
 }
 
 bool skid_merger_add(struct skid_merger *merger, struct skid_raw_tree *const *trees, size_t count)
 {
-	for (size_t i = 0; i < count; i++) {
-		for (uint32_t id = 0; id < trees[i]->count; id++) {
-			struct skid_raw_node *raw = &trees[i]->nodes[id];
-			raw->offset = skid_places_add(&merger->places, raw->tag & ~SKID_TAG_OWN_IP, raw->offset);
-			if (raw->offset == SKID_NO_ID)
+	for (struct skid_raw_tree *const *tree = trees; tree < trees + count; tree++) {
+		size_t known = (*tree)->merged_nodes.count;
+		if (!SKID_VEC_RESERVE(&(*tree)->merged_nodes, (*tree)->count - known))
+			return false;
+		for (size_t id = known; id < (*tree)->count; id++) {
+			(*tree)->merged_nodes.items[id] = place_of(&merger->places, &(*tree)->nodes[id]);
+			if ((*tree)->merged_nodes.items[id] == SKID_NO_ID)
 				return false;
 		}
 	}
 	if (!skid_places_name(&merger->places))
 		return false;
 	for (size_t i = 0; i < count; i++) {
-		if (!merge_tree(merger, trees[i]))
+		if (!add_contexts(merger->places.profile, trees[i]) || !add_nodes(merger, trees[i]))
 			return false;
 	}
 	return true;
+}
+
+bool skid_merger_weigh(struct skid_merger *merger, struct skid_raw_tree *tree)
+{
+	if (!cover_all_nodes(merger) || !SKID_VEC_RESERVE(&merger->weights, tree->count))
+		return false;
+	for (uint32_t id = 0; id < tree->count; id++) {
+		uint32_t *index = &merger->weight_of_node.items[tree->merged_nodes.items[id]];
+		if (!tree->nodes[id].weight.samples)
+			continue;
+		if (*index) {
+			skid_weight_add(&merger->weights.items[*index - 1], tree->nodes[id].weight);
+		} else {
+			merger->weights.items[merger->weights.count++] = tree->nodes[id].weight;
+			*index = (uint32_t)merger->weights.count;
+		}
+	}
+	return take_moments(merger->places.profile, tree);
 }
 
 /* Fills the profile's nodes in preorder. Until sum_weights(), stacks_before holds the node's weight_of_node. */
@@ -138,30 +146,35 @@ static bool renumber(struct skid_merger *merger, struct skid_profile *profile)
 	uint32_t *new_id = merger->weight_of_node.items; /* Each entry is read just before it is replaced. */
 	/* For each node, the size of its subtree; once it is placed, the next free id inside that. */
 	SKID_AUTO(skid_heap) uint32_t *room = skid_big_calloc((size_t)count + 1, sizeof(*room));
-	profile->nodes = skid_big_calloc((size_t)count + 1, sizeof(*profile->nodes));
+	profile->nodes = skid_big_realloc(NULL, (size_t)count + 1, sizeof(*profile->nodes));
 	if (!room || !profile->nodes)
 		return false;
 	profile->node_count = count;
+	profile->nodes[count] = (struct skid_node){ 0 };
 
 	for (uint32_t id = count; id--;) {
 		room[id]++;
 		if (old[id].parent != SKID_NO_ID)
 			room[old[id].parent] += room[id];
 	}
+	/* Until a root is placed, its context says where. */
 	uint32_t next_root = 0;
+	SKID_VEC_EACH(context, &profile->contexts) {
+		uint32_t size = room[context->root];
+		context->root = next_root;
+		next_root += size;
+	}
 	for (uint32_t id = 0; id < count; id++) {
 		bool is_root = old[id].parent == SKID_NO_ID;
-		uint32_t *next = is_root ? &next_root : &room[old[id].parent];
-		uint32_t placed = *next;
-		*next += room[id];
+		uint32_t placed = is_root ? profile->contexts.items[old[id].label].root : room[old[id].parent];
+		if (!is_root)
+			room[old[id].parent] += room[id];
 		profile->nodes[placed] = (struct skid_node){
 			.parent = is_root ? SKID_NO_ID : new_id[old[id].parent],
 			.location = is_root ? SKID_NO_ID : old[id].label,
-			.end = *next,
+			.end = placed + room[id],
 			.stacks_before = merger->weight_of_node.items[id],
 		};
-		if (is_root)
-			profile->contexts.items[old[id].label].root = placed;
 		new_id[id] = placed;
 		room[id] = placed + 1;
 	}
@@ -174,10 +187,11 @@ static bool renumber(struct skid_merger *merger, struct skid_profile *profile)
 
 static bool sum_weights(const struct skid_merger *merger, struct skid_profile *profile)
 {
-	struct skid_weight *before = skid_big_calloc(merger->weights.count + 1, sizeof(*before));
+	struct skid_weight *before = skid_big_realloc(NULL, merger->weights.count + 1, sizeof(*before));
 	if (!before)
 		return false;
 	uint32_t stacks = 0;
+	before[0] = (struct skid_weight){ 0 };
 	for (uint32_t id = 0; id <= profile->node_count; id++) {
 		uint32_t weight = profile->nodes[id].stacks_before;
 		profile->nodes[id].stacks_before = stacks;
@@ -193,6 +207,10 @@ static bool sum_weights(const struct skid_merger *merger, struct skid_profile *p
 bool skid_merger_finish(struct skid_merger *merger)
 {
 	struct skid_profile *profile = merger->places.profile;
+	for (uint32_t id = 0; id < profile->contexts.count; id++) {
+		if (root_of(merger, id) == SKID_NO_ID)
+			return false;
+	}
 	skid_trie_seal(&merger->tree);
 	skid_intern_seal(&profile->descriptions);
 	skid_places_cleanup(&merger->places);

@@ -21,7 +21,12 @@ struct skid_raw_node {
 struct skid_raw_tree {
 	struct skid_raw_node *nodes; /* Parents come first. */
 	uint32_t count;
-	struct skid_intern contexts; /* As the descriptions of a profile. */
+	/* Those that the merger has not seen. They are as the descriptions of a profile, but some may be equal. */
+	const struct skid_interned *new_contexts;
+	size_t new_context_count;
+	/* The merger's ids for those that it has. */
+	SKID_VEC(uint32_t) merged_contexts;
+	SKID_VEC(uint32_t) merged_nodes;
 	skid_moments moments; /* Merging hands them to the profile. */
 };
 
@@ -33,8 +38,11 @@ struct skid_merger {
 	SKID_VEC(struct skid_weight) weights;
 };
 
-/** Adds the @trees, whose nodes it overwrites. False when out of memory, as below. */
+/** Adds what is new in the @trees, which may go on growing, but no weights. False when out of memory, as below. */
 SKID_MUST_USE bool skid_merger_add(struct skid_merger *merger, struct skid_raw_tree *const *trees, size_t count);
+
+/** Adds the weights and moments of a tree that has been added in full. */
+SKID_MUST_USE bool skid_merger_weigh(struct skid_merger *merger, struct skid_raw_tree *tree);
 
 /** Completes the profile. Nothing may be added afterwards. */
 SKID_MUST_USE bool skid_merger_finish(struct skid_merger *merger);

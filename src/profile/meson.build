@@ -6,7 +6,6 @@ skid_sources += files(
   'merge.c',
   'name_list.c',
   'order.c',
-  'payloads.c',
   'pipeline.c',
   'places.c',
   'ranges.c',

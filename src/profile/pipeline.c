@@ -15,10 +15,14 @@ enum {
 	BATCH_BYTES = 128 << 10,
 	STACK_COPY_DISCOUNT = 16, /* A byte of a stack copy is this much less work than any other. */
 	BATCHES_PER_THREAD = 4,
+	SPANS_AHEAD = 16, /* A reused batch lies in the cache of the worker that read it. */
 	MAX_WAITING = 4096, /* Samples that wait for deferred callchains. Past this, all go on without. */
 };
 
-/* Neighbouring records of one event and task. It holds a reference to the task and the block. */
+/*
+ * Neighbouring records of one event and task. It holds a reference to the task and the block, but in a batch
+ * only the first of neighbours holds their block, as workers read the cache line of its count.
+ */
 struct span {
 	const struct skid_record *first, *end;
 	const struct skid_recorded_event *event;
@@ -80,7 +84,10 @@ static struct skid_error *consume_span(const struct skid_consumer *consumer, uns
 	static const struct skid_attr no_fields;
 	const struct skid_attr *attr = span->event ? &span->event->attr : &no_fields;
 	bool of_samples = span->first->type == PERF_RECORD_SAMPLE;
-	if (!of_samples || hit->event != span->event)
+	if (of_samples && hit->event && hit->event->attr.sample_type == attr->sample_type &&
+	    hit->event->attr.branch_sample_type == attr->branch_sample_type)
+		hit->sample.period = attr->sample_period; /* Decoding overwrites all else that was set. */
+	else
 		skid_sample_init(&hit->sample, attr);
 	hit->event = span->event;
 	hit->task = span->task;
@@ -129,13 +136,13 @@ static struct skid_error *consume_interpreted(const struct skid_consumer *consum
 
 static void consume_batch(void *context, void *job, unsigned worker)
 {
-	const struct skid_pipeline *pipeline = context;
+	const struct skid_consumer *consumer = ((const struct skid_pipeline *)context)->consumer;
 	struct batch *batch = job;
 	struct skid_hit hit = { 0 };
 	for (size_t i = 0; i < batch->spans.count && !batch->error; i++) {
 		const struct span *span = &batch->spans.items[i];
-		batch->error = span->counted ? consume_interpreted(pipeline->consumer, worker, span, batch)
-					     : consume_span(pipeline->consumer, worker, span, &hit, batch);
+		batch->error = span->counted ? consume_interpreted(consumer, worker, span, batch)
+					     : consume_span(consumer, worker, span, &hit, batch);
 	}
 }
 
@@ -143,7 +150,8 @@ static void recycle(struct skid_pipeline *pipeline, struct batch *batch)
 {
 	SKID_VEC_EACH(span, &batch->spans) {
 		skid_task_unref(span->task);
-		skid_block_unref(span->block);
+		if (span == batch->spans.items || span->block != span[-1].block)
+			skid_block_unref(span->block);
 	}
 	skid_error_free(SKID_TAKE(batch->error));
 	batch->spans.count = batch->work = batch->out.size = batch->samples = 0;
@@ -187,7 +195,7 @@ static struct skid_error *submit(struct skid_pipeline *pipeline)
 	return NULL;
 }
 
-static struct skid_error *add_span(struct skid_pipeline *pipeline, struct span span)
+SKID_INLINE struct skid_error *add_span(struct skid_pipeline *pipeline, struct span span)
 {
 	struct batch *batch = pipeline->filling;
 	if (!batch) {
@@ -197,11 +205,14 @@ static struct skid_error *add_span(struct skid_pipeline *pipeline, struct span s
 		pipeline->spare = batch->next_spare;
 		pipeline->filling = batch;
 	}
-	if (!SKID_VEC_PUSH(&batch->spans, span))
+	if (!SKID_VEC_RESERVE(&batch->spans, SPANS_AHEAD + 1))
 		return skid_error_nomem();
+	__builtin_prefetch(&batch->spans.items[batch->spans.count + SPANS_AHEAD], 1);
+	batch->spans.items[batch->spans.count++] = span;
 	if (span.task)
 		skid_task_ref(span.task);
-	skid_block_ref(span.block);
+	if (batch->spans.count == 1 || span.block != batch->spans.items[batch->spans.count - 2].block)
+		skid_block_ref(span.block);
 
 	size_t size = (const uint8_t *)span.end - (const uint8_t *)span.first;
 	bool has_copies = span.event && (span.event->attr.sample_type & PERF_SAMPLE_STACK_USER);
@@ -369,25 +380,25 @@ SKID_INLINE void read_thread(const struct skid_record *record, size_t offset, ui
 
 static struct skid_error *stamp_samples(struct skid_pipeline *pipeline, const struct skid_stretch *stretch)
 {
-	struct span span = { .end = stretch->first, .event = stretch->uniform_event, .block = stretch->block };
-	while ((span.first = span.end) < stretch->end) {
-		if (stretch->uniform_event) {
-			span.end = stretch->end;
-		} else {
-			span.end = skid_record_next(span.first);
-			span.event = skid_header_event_of(pipeline->header, span.first);
-		}
-		if (!span.event) {
+	for (const struct skid_record *first = stretch->first, *end; first < stretch->end; first = end) {
+		end = stretch->uniform_event ? stretch->end : skid_record_next(first);
+		const struct skid_recorded_event *event =
+			stretch->uniform_event ?: skid_header_event_of(pipeline->header, first);
+		if (!event) {
 			pipeline->counts.unknown_event++;
 			continue;
 		}
 		uint32_t pid, tid;
-		read_thread(span.first, span.event->layout.sample_tid, &pid, &tid);
-		span.task = skid_machine_task(pipeline->machine, pid, tid);
-		if (!span.task)
+		read_thread(first, event->layout.sample_tid, &pid, &tid);
+		struct skid_task *task = skid_machine_task(pipeline->machine, pid, tid);
+		if (!task)
 			return skid_error_nomem();
-		SKID_TRY(is_unusual(pipeline, &span.event->attr) ? stamp_unusual(pipeline, span)
-								 : add_span(pipeline, span));
+		/* Two literals, so that the usual one is built in place: copying what was just stored stalls. */
+		if (SKID_UNLIKELY(is_unusual(pipeline, &event->attr)))
+			SKID_TRY(stamp_unusual(pipeline,
+					       (struct span){ first, end, event, task, .block = stretch->block }));
+		else
+			SKID_TRY(add_span(pipeline, (struct span){ first, end, event, task, .block = stretch->block }));
 	}
 	return NULL;
 }

@@ -25,8 +25,10 @@ struct skid_resolver {
 struct skid_resolver *skid_resolver_new(const struct skid_header *header)
 {
 	struct skid_resolver *resolver = calloc(1, sizeof(*resolver));
-	if (resolver)
-		resolver->header = header;
+	if (!resolver)
+		return NULL;
+	resolver->header = header;
+	explicit_bzero(&resolver->locator, sizeof(resolver->locator)); /* See skid_big_calloc(). */
 	return resolver;
 }
 

@@ -12,13 +12,17 @@ void skid_tally_free(struct skid_tally *tally)
 		return;
 	free(tally->tree.nodes);
 	SKID_VEC_FREE(&tally->tree.moments);
-	skid_intern_cleanup(&tally->tree.contexts);
+	SKID_VEC_FREE(&tally->tree.merged_contexts);
+	SKID_VEC_FREE(&tally->tree.merged_nodes);
+	skid_intern_cleanup(&tally->descriptions);
+	SKID_VEC_FREE(&tally->completed);
+	skid_buf_cleanup(&tally->completed_bytes);
 	free(tally->slots);
 	skid_resolver_free(tally->resolver);
 	skid_buf_cleanup(&tally->description);
 	skid_map_cleanup(&tally->dropped);
 	SKID_VEC_FREE(&tally->first_children);
-	skid_payloads_cleanup(&tally->payloads);
+	skid_buf_cleanup(&tally->queue.bytes);
 	skid_map_cleanup(&tally->pair_sources);
 	skid_map_cleanup(&tally->flagged_contexts);
 	free(tally->pairs);
@@ -30,11 +34,12 @@ void skid_tally_free(struct skid_tally *tally)
 struct skid_tally *skid_tally_new(const struct skid_input *input, const struct skid_collect_options *options,
 				  unsigned worker, uint32_t capacity)
 {
-	struct skid_tally *tally = calloc(1, sizeof(*tally));
+	struct skid_tally *tally = skid_big_calloc(1, sizeof(*tally));
 	if (!tally)
 		return NULL;
 	tally->options = *options;
 	tally->options.max_frames = SKID_MIN(options->max_frames, (size_t)SKID_MAX_STACK_FRAMES);
+	tally->header = input->header;
 	tally->worker = worker;
 	tally->cpu_mask = options->scope == SKID_SCOPE_CPU ? UINT32_MAX : 0;
 	tally->source_mask = options->by_source ? UINT64_MAX : 0;
@@ -44,8 +49,10 @@ struct skid_tally *skid_tally_new(const struct skid_input *input, const struct s
 	tally->merges_own = !(options->detail & (SKID_DETAIL_OFFSET | SKID_DETAIL_SAMPLED_OFFSET));
 	tally->capacity = capacity;
 	tally->slot_mask = FIRST_SLOTS - 1;
-	tally->tree.nodes = skid_big_realloc(NULL, capacity, sizeof(*tally->tree.nodes));
-	tally->slots = calloc(2 * (size_t)capacity, sizeof(*tally->slots));
+	tally->tree.nodes = reallocarray(NULL, capacity, sizeof(*tally->tree.nodes));
+	tally->slots = reallocarray(NULL, 2 * (size_t)capacity, sizeof(*tally->slots));
+	if (tally->slots)
+		explicit_bzero(tally->slots, FIRST_SLOTS * sizeof(*tally->slots));
 	tally->resolver = skid_resolver_new(input->header);
 	bool has_pairs = skid_view_has_pairs(options->view);
 	tally->pairs = has_pairs ? skid_big_calloc(SKID_CACHED_PAIRS, sizeof(*tally->pairs)) : NULL;
@@ -58,12 +65,13 @@ struct skid_tally *skid_tally_new(const struct skid_input *input, const struct s
 void skid_tally_clear(struct skid_tally *tally)
 {
 	tally->tree.count = 0;
+	tally->tree.merged_contexts.count = tally->tree.merged_nodes.count = 0;
+	tally->completed_from = tally->completed.count = tally->completed_bytes.size = 0;
 	tally->previous_count = 0;
 	tally->first_children.count = 0;
-	skid_intern_clear(&tally->tree.contexts);
+	skid_intern_clear(&tally->descriptions);
 	memset(tally->slots, 0, ((size_t)tally->slot_mask + 1) * sizeof(*tally->slots));
-	memset(tally->contexts, 0, sizeof(tally->contexts));
-	skid_payloads_forget(&tally->payloads);
+	memset(tally->cached_contexts, 0, sizeof(tally->cached_contexts));
 	skid_map_cleanup(&tally->pair_sources);
 	skid_map_cleanup(&tally->flagged_contexts);
 	tally->pair_sources = tally->flagged_contexts = (struct skid_map){ 0 };
@@ -71,45 +79,31 @@ void skid_tally_clear(struct skid_tally *tally)
 		memset(tally->pairs, 0, SKID_CACHED_PAIRS * sizeof(*tally->pairs));
 }
 
+static void append_description(const struct skid_tally *tally, const struct skid_hit *hit, struct skid_buf *out)
+{
+	if (tally->options.describe)
+		tally->options.describe(tally->options.context, tally->worker, tally->resolver, hit, out);
+	skid_buf_u64(out, hit->event->index);
+}
+
 __attribute__((noinline)) uint32_t skid_tally_describe(struct skid_tally *tally, const struct skid_hit *hit)
 {
 	struct skid_buf *bytes = &tally->description;
 	bytes->size = 0;
-	if (tally->options.describe)
-		tally->options.describe(tally->options.context, tally->worker, tally->resolver, hit, bytes);
-	skid_buf_u64(bytes, hit->event->index);
-	if (bytes->failed)
-		return SKID_NO_ID;
-	return skid_intern_add(&tally->tree.contexts, bytes->data, bytes->size) | SKID_RAW_CONTEXT;
-}
-
-static __attribute__((noinline)) uint32_t describe_payload(struct skid_tally *tally, const struct skid_hit *hit)
-{
-	const struct skid_collect_options *options = &tally->options;
-	struct skid_bytes raw = hit->sample.raw;
-	size_t unread = options->unread_bytes ? options->unread_bytes(options->context, tally->worker, hit) : 0;
-	if (raw.size <= unread || tally->source_mask)
-		return skid_tally_describe(tally, hit);
-	struct skid_payload_owner owner = { .event = hit->event->index };
-	if (!options->ignores_task)
-		owner = (struct skid_payload_owner){ hit->task->serial, hit->event->index, hit->sample.cpu };
-	uint32_t *context = skid_payloads_find(&tally->payloads, owner,
-					       (struct skid_bytes){ raw.data + unread, raw.size - unread });
-	if (context && *context == SKID_NO_ID)
-		*context = skid_tally_describe(tally, hit);
-	return context ? *context : SKID_NO_ID;
+	append_description(tally, hit, bytes);
+	return bytes->failed ? SKID_NO_ID
+			     : skid_intern_add(&tally->descriptions, bytes->data, bytes->size) | SKID_RAW_CONTEXT;
 }
 
 SKID_INLINE uint32_t context_of(struct skid_tally *tally, const struct skid_hit *hit)
 {
-	if (SKID_UNLIKELY(tally->options.scope >= SKID_SCOPE_PAYLOAD))
-		return tally->options.scope == SKID_SCOPE_PAYLOAD ? describe_payload(tally, hit)
-								  : skid_tally_describe(tally, hit);
+	if (SKID_UNLIKELY(tally->options.scope == SKID_SCOPE_SAMPLE))
+		return skid_tally_describe(tally, hit);
 	uint64_t serial = tally->options.ignores_task ? 0 : hit->task->serial;
 	uint32_t cpu = hit->sample.cpu & tally->cpu_mask;
 	uint64_t source = hit->sample.data_source & tally->source_mask;
 	uint64_t slot = serial + 29 * cpu + 101 * hit->event->index + (source * 0x9e3779b97f4a7c15 >> 54);
-	struct skid_cached_context *cached = &tally->contexts[slot % SKID_CACHED_CONTEXTS];
+	struct skid_cached_context *cached = &tally->cached_contexts[slot % SKID_CACHED_CONTEXTS];
 	if (SKID_UNLIKELY(cached->task_serial != serial || cached->event != hit->event || cached->cpu != cpu ||
 			  cached->data_source != source))
 		*cached = (struct skid_cached_context){ serial, hit->event, cpu, skid_tally_describe(tally, hit),
@@ -186,24 +180,6 @@ uint32_t skid_tally_add_frame(struct skid_tally *tally, uint32_t parent, const s
 	return child_at(tally, parent, tag_of(frame), frame);
 }
 
-/* As child_of(), for a context that probably has no other child. SKID_NO_ID when out of memory. */
-static uint32_t only_child_of(struct skid_tally *tally, uint32_t context, uint32_t tag, uint64_t offset)
-{
-	size_t index = context & ~SKID_RAW_CONTEXT;
-	if (!SKID_VEC_RESERVE(&tally->first_children, tally->tree.contexts.by_id.count - tally->first_children.count))
-		return SKID_NO_ID;
-	while (tally->first_children.count <= index)
-		tally->first_children.items[tally->first_children.count++] = SKID_NO_ID;
-	uint32_t *first = &tally->first_children.items[index];
-	if (*first == SKID_NO_ID) {
-		*first = tally->tree.count++;
-		tally->tree.nodes[*first] = (struct skid_raw_node){ .offset = offset, .tag = tag, .parent = context };
-		return *first;
-	}
-	const struct skid_raw_node *node = &tally->tree.nodes[*first];
-	return node->offset == offset && node->tag == tag ? *first : child_of(tally, context, tag, offset);
-}
-
 /* A caller in no mapping is whatever a frame pointer led to. They count as one, or each would get a row. */
 SKID_INLINE struct skid_tally_step step_of(const struct skid_stack *stack, size_t depth)
 {
@@ -258,15 +234,100 @@ static __attribute__((noinline)) uint32_t add_sample_with_stack(struct skid_tall
 	return child_at(tally, node, tag_of(&own) | SKID_TAG_OWN_IP, &own);
 }
 
-SKID_INLINE uint32_t add_sample_alone(struct skid_tally *tally, uint32_t context, const struct skid_hit *hit)
+SKID_INLINE struct skid_frame own_frame(struct skid_tally *tally, const struct skid_hit *hit)
 {
-	struct skid_frame own = { .cpumode = hit->sample.misc & PERF_RECORD_MISC_CPUMODE_MASK };
-	if (SKID_LIKELY(!tally->options.without_places))
-		own = skid_resolve_ip(tally->resolver, hit);
-	uint64_t offset = offset_of(tally, &own);
-	if (SKID_UNLIKELY(tally->options.scope >= SKID_SCOPE_PAYLOAD))
-		return only_child_of(tally, context, tag_of(&own), offset);
-	return child_of(tally, context, tag_of(&own), offset);
+	if (SKID_UNLIKELY(tally->options.without_places))
+		return (struct skid_frame){ .cpumode = hit->sample.misc & PERF_RECORD_MISC_CPUMODE_MASK };
+	return skid_resolve_ip(tally->resolver, hit);
+}
+
+/* Most of these contexts have one child, which then needs no slot. */
+static void add_queued(struct skid_tally *tally, uint32_t context, const struct skid_raw_node *queued)
+{
+	uint32_t *first = &tally->first_children.items[context];
+	if (*first == SKID_NO_ID) {
+		*first = tally->tree.count++;
+		tally->tree.nodes[*first] = *queued;
+		tally->tree.nodes[*first].parent = context | SKID_RAW_CONTEXT;
+		return;
+	}
+	struct skid_raw_node *node = &tally->tree.nodes[*first];
+	if (node->offset != queued->offset || node->tag != queued->tag)
+		node = &tally->tree.nodes[child_of(tally, context | SKID_RAW_CONTEXT, queued->tag, queued->offset)];
+	skid_weight_add(&node->weight, queued->weight);
+}
+
+static bool drain_queue(struct skid_tally *tally)
+{
+	struct skid_tally_queue *queue = &tally->queue;
+	size_t count = queue->count;
+	uint32_t contexts[SKID_INTERN_BATCH];
+	queue->count = queue->bytes.size = 0;
+	if (queue->bytes.failed)
+		return false;
+	skid_intern_delimit(queue->bytes.data, queue->descriptions, count);
+	if (!skid_intern_add_batch(&tally->descriptions, queue->descriptions, count, contexts) ||
+	    !SKID_VEC_RESERVE(&tally->first_children, tally->descriptions.by_id.count - tally->first_children.count))
+		return false;
+	while (tally->first_children.count < tally->descriptions.by_id.count)
+		tally->first_children.items[tally->first_children.count++] = SKID_NO_ID;
+	for (size_t i = 0; i < count; i++) {
+		uint32_t first = tally->first_children.items[contexts[i]];
+		__builtin_prefetch(&tally->tree.nodes[first == SKID_NO_ID ? 0 : first]);
+	}
+	for (size_t i = 0; i < count; i++)
+		add_queued(tally, contexts[i], &queue->nodes[i]);
+	return true;
+}
+
+/* Where each sample has a context of its own, few of those are in the CPU's cache. They are sought in batches. */
+static __attribute__((noinline)) bool queue_sample(struct skid_tally *tally, const struct skid_hit *hit)
+{
+	struct skid_tally_queue *queue = &tally->queue;
+	size_t start = queue->bytes.size;
+	append_description(tally, hit, &queue->bytes);
+	queue->descriptions[queue->count].size = (uint32_t)(queue->bytes.size - start);
+	struct skid_frame own = own_frame(tally, hit);
+	queue->nodes[queue->count++] = (struct skid_raw_node){ offset_of(tally, &own), tag_of(&own),
+							       .weight = skid_tally_weight_of(tally, hit) };
+	return queue->count < SKID_INTERN_BATCH || drain_queue(tally);
+}
+
+static bool complete_drafts(struct skid_tally *tally)
+{
+	struct skid_buf *bytes = &tally->completed_bytes;
+	if (tally->completed_from < tally->tree.merged_contexts.count) {
+		tally->completed_from = tally->tree.merged_contexts.count;
+		bytes->size = tally->completed.count = 0;
+	}
+	size_t first = tally->completed_from + tally->completed.count, end = tally->descriptions.by_id.count;
+	if (!SKID_VEC_RESERVE(&tally->completed, end - first))
+		return false;
+	for (size_t id = first; id < end; id++) {
+		const struct skid_interned *draft = &tally->descriptions.by_id.items[id];
+		struct skid_bytes text = { (const uint8_t *)draft->text, draft->size - SKID_DESCRIPTION_TAIL };
+		uint64_t event = *(const skid_u64 *)(text.data + text.size);
+		size_t start = bytes->size;
+		tally->options.complete(tally->options.context, tally->worker, tally->header->events.items[event], text,
+					bytes);
+		skid_buf_u64(bytes, event);
+		tally->completed.items[tally->completed.count++].size = (uint32_t)(bytes->size - start);
+	}
+	if (!bytes->failed)
+		skid_intern_delimit(bytes->data, tally->completed.items, tally->completed.count);
+	return !bytes->failed;
+}
+
+bool skid_tally_complete(struct skid_tally *tally)
+{
+	if ((tally->queue.count && !drain_queue(tally)) || (tally->options.complete && !complete_drafts(tally)))
+		return false;
+	size_t known = tally->tree.merged_contexts.count;
+	tally->tree.new_context_count = tally->descriptions.by_id.count - known;
+	if (tally->tree.new_context_count)
+		tally->tree.new_contexts =
+			tally->options.complete ? tally->completed.items : &tally->descriptions.by_id.items[known];
+	return true;
 }
 
 bool skid_tally_drop(struct skid_tally *tally, const struct skid_hit *hit, struct skid_weight weight)
@@ -285,15 +346,18 @@ bool skid_tally_add_sample(struct skid_tally *tally, const struct skid_hit *hit)
 {
 	if (tally->options.filter && !skid_selection_keeps(tally->options.filter, tally->worker, hit))
 		return skid_tally_drop(tally, hit, skid_tally_weight_of(tally, hit));
+	bool has_stack = tally->options.max_frames && skid_event_has_stacks(hit->event);
+	if (SKID_UNLIKELY(tally->options.scope == SKID_SCOPE_SAMPLE) && !has_stack && !tally->options.with_moments)
+		return queue_sample(tally, hit);
 	uint32_t node = context_of(tally, hit);
 	if (SKID_UNLIKELY(node == SKID_NO_ID))
 		return false;
-	if (tally->options.max_frames && skid_event_has_stacks(hit->event))
+	if (has_stack) {
 		node = add_sample_with_stack(tally, node, hit, tally->options.max_frames);
-	else
-		node = add_sample_alone(tally, node, hit);
-	if (SKID_UNLIKELY(node == SKID_NO_ID))
-		return false;
+	} else {
+		struct skid_frame own = own_frame(tally, hit);
+		node = child_at(tally, node, tag_of(&own), &own);
+	}
 	skid_weight_add(&tally->tree.nodes[node].weight, skid_tally_weight_of(tally, hit));
 	return !tally->options.with_moments ||
 	       SKID_VEC_PUSH(&tally->tree.moments, (struct skid_moment){ hit->sample.time, hit->sample.period, node });

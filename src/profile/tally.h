@@ -7,13 +7,13 @@
 #include "profile/collect.h"
 #include "profile/datum.h"
 #include "profile/merge.h"
-#include "profile/payloads.h"
 #include "profile/sites.h"
 #include "profile/spans.h"
 
 enum {
 	SKID_CACHED_CONTEXTS = 1024,
 	SKID_CACHED_PAIRS = 1 << 16,
+	SKID_MOST_CONTEXT_BYTES = 16 << 20,
 };
 
 struct skid_cached_context {
@@ -37,10 +37,24 @@ struct skid_tally_step {
 	uint32_t tag, node;
 };
 
+/** Samples that have no stack, and whose contexts are yet to be looked up. */
+struct skid_tally_queue {
+	size_t count;
+	struct skid_buf bytes;
+	struct skid_interned descriptions[SKID_INTERN_BATCH];
+	struct skid_raw_node nodes[SKID_INTERN_BATCH];
+};
+
 struct skid_tally {
-	struct skid_raw_tree tree;
+	struct skid_raw_tree tree; /* Its new contexts are set by skid_tally_complete(). */
+	const struct skid_header *header;
+	struct skid_intern descriptions; /* Or drafts of them. */
+	SKID_VEC(struct skid_interned) completed; /* For the drafts from `completed_from` on. */
+	size_t completed_from;
+	struct skid_buf completed_bytes;
 	uint32_t *slots; /* A node's id + 1, or 0. */
 	uint32_t slot_mask, capacity;
+	uint32_t next_merge; /* For the collector: at how many nodes. */
 	struct skid_collect_options options;
 	unsigned worker;
 	uint32_t cpu_mask; /* All ones if descriptions depend on the CPU. */
@@ -50,7 +64,7 @@ struct skid_tally {
 	struct skid_buf description;
 	struct skid_map dropped; /* As a profile's. */
 	SKID_VEC(uint32_t) first_children; /* By context, where few samples share one. The slots need not have them. */
-	struct skid_payloads payloads;
+	struct skid_tally_queue queue;
 
 	struct skid_map pair_sources; /* By task and context. */
 	struct skid_map flagged_contexts; /* By a sample's context and a branch's flags. */
@@ -59,7 +73,7 @@ struct skid_tally {
 
 	uint32_t previous_root;
 	size_t previous_count;
-	struct skid_cached_context contexts[SKID_CACHED_CONTEXTS];
+	struct skid_cached_context cached_contexts[SKID_CACHED_CONTEXTS];
 	struct skid_spans spans;
 	struct skid_tally_step previous[SKID_MAX_STACK_FRAMES]; /* Outermost first. */
 };
@@ -69,13 +83,17 @@ struct skid_tally *skid_tally_new(const struct skid_input *input, const struct s
 				  unsigned worker, uint32_t capacity);
 void skid_tally_free(struct skid_tally *tally);
 
+/** Makes the tree ready to be merged. False when out of memory. */
+bool skid_tally_complete(struct skid_tally *tally);
+
 /** Starts a new tree. What was dropped, and the sites, stay. */
 void skid_tally_clear(struct skid_tally *tally);
 
-/** Whether any sample fits. The two functions below need that. */
-SKID_INLINE bool skid_tally_has_room(const struct skid_tally *tally)
+/** Up to how many nodes any sample fits, with "[truncated]", its ip and the queue. The two below need that. */
+static inline uint32_t skid_tally_limit(const struct skid_tally *tally)
 {
-	return tally->capacity - tally->tree.count >= SKID_MAX_STACK_FRAMES + 2; /* "[truncated]" and the ip. */
+	bool is_bulky = tally->descriptions.arena.total >= SKID_MOST_CONTEXT_BYTES;
+	return is_bulky ? 0 : tally->capacity - (SKID_MAX_STACK_FRAMES + SKID_INTERN_BATCH + 2);
 }
 
 /* These count one sample, for SKID_VIEW_SAMPLES and for the other views. False when out of memory. */

@@ -4,12 +4,16 @@
 #include "render/report.h"
 
 struct skid_row_writer {
-	const struct skid_report *report;
+	_Alignas(64) const struct skid_report *report; /* Threads share no cache line. */
 	const struct skid_section *section;
 	size_t widths[SKID_MAX_COLUMNS];
-	uint8_t value_of_column[SKID_MAX_COLUMNS]; /* For a sample key, its position among those. */
-	size_t value_count;
-	struct skid_known_cell *known;
+	struct skid_column_plan {
+		struct skid_column column;
+		size_t value; /* For a sample key, its position among those. */
+		bool ends_alike; /* From here on, the columns are just the remaining sample values. */
+	} plans[SKID_MAX_COLUMNS];
+	size_t column_count;
+	struct skid_known_text *known;
 	struct skid_buf text;
 };
 

@@ -150,9 +150,11 @@ struct skid_error *skid_report_text(const struct skid_report *report, int fd)
 	const struct skid_ranking *table = report->table;
 	const struct skid_record_counts *counts = &table->describer->input->counts;
 	SKID_AUTO(printer) struct printer printer = { .report = report };
-	printer.writers = calloc(report->names->threads, sizeof(*printer.writers));
+	size_t size = report->names->threads * sizeof(*printer.writers);
+	printer.writers = aligned_alloc(_Alignof(struct skid_row_writer), size);
 	if (!printer.writers)
 		return skid_error_nomem();
+	memset(printer.writers, 0, size);
 	if (!report->style->quiet)
 		skid_buf_printf(&printer.out, "#\n# Total Lost Samples: %" PRIu64 "\n#\n", counts->lost_samples);
 	for (size_t i = 0; i < table->sections->list.count; i++) {
