@@ -9,6 +9,8 @@
 	X(script) \
 	X(report) \
 	X(annotate) \
+	X(flame) \
+	X(diff) \
 	X(export) \
 	X(mem) \
 	X(c2c) \

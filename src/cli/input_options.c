@@ -93,7 +93,7 @@ static void on_bus_error(SKID_UNUSED int signal_number)
 	_exit(EXIT_FAILURE);
 }
 
-static struct skid_error *open_input(struct cli_input *settings, struct skid_input **out)
+struct skid_error *cli_input_open(struct cli_input *settings, struct skid_input **out)
 {
 	if (!settings->options.path)
 		settings->options.path = default_path();
@@ -111,7 +111,7 @@ int cli_with_input(struct cli_input *settings,
 {
 	skid_map_big_arrays_apart();
 	SKID_AUTO(skid_input) struct skid_input *input = NULL;
-	struct skid_error *err = open_input(settings, &input);
+	struct skid_error *err = cli_input_open(settings, &input);
 	if (err)
 		return cli_finish(err);
 

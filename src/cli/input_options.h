@@ -24,3 +24,6 @@ extern const struct cli_option cli_dsos_letter_option[]; /* -d for --dsos, as in
 int cli_with_input(struct cli_input *settings,
 		   struct skid_error *(*run)(void *context, struct skid_input *input, struct skid_notes *notes),
 		   void *context);
+
+/** Only the first of those steps, for a command that reads a second recording. */
+SKID_MUST_USE struct skid_error *cli_input_open(struct cli_input *settings, struct skid_input **out);

@@ -6,7 +6,9 @@ cli_sources = files(
   'cmd_evlist.c',
   'cmd_explain.c',
   'cmd_annotate.c',
+  'cmd_diff.c',
   'cmd_export.c',
+  'cmd_flame.c',
   'cmd_list.c',
   'cmd_mem.c',
   'cmd_record.c',
@@ -26,5 +28,6 @@ cli_sources = files(
   'report_browser.c',
   'report_options.c',
   'screen.c',
+  'stack_options.c',
   'watchdog.c',
 )

@@ -13,7 +13,6 @@ static const struct {
 	{ "config", "skid has no configuration file; pass flags" },
 	{ "daemon", "run 'skid record' from a service manager" },
 	{ "data", "use 'skid script --json' or 'skid export'" },
-	{ "diff", "use perf diff on skid's files" },
 	{ "ftrace", "use trace-cmd or perf ftrace" },
 	{ "inject", "use 'skid convert' to rewrite a recording" },
 	{ "iostat", "use 'skid stat' with the uncore events that 'skid list' shows" },

@@ -1,0 +1,112 @@
+/*
+ * A cost is a sum of periods at random moments, so its variance is the sum of their squares. Two costs are compared
+ * by the score test for two Poisson rates, and the chance of a false alarm is divided among all that are compared.
+ */
+#include "analyse/diff.h"
+
+#include <math.h>
+
+/* For one family of changes: the chance that sampling alone makes any of them look real. */
+static const double false_alarm_rate = 0.005;
+/* With fewer samples than this, the normal approximation is poor and no change could pass anyway. */
+static const double min_samples = 10;
+static const double min_regression_share = 0.01;
+
+/* The number of standard deviations that a normal variable exceeds, in either direction, with @chance. */
+static double deviations_for(double chance)
+{
+	double low = 0, high = 10;
+	while (high - low > 1e-6) {
+		double middle = (low + high) / 2;
+		*(erfc(middle / M_SQRT2) > chance ? &low : &high) = middle;
+	}
+	return high;
+}
+
+/* What one of its samples weighs, or would have. */
+static double grain_of(const struct skid_cost *cost, const struct skid_cost *whole)
+{
+	const struct skid_cost *known = cost->period && cost->variance > 0 ? cost : whole;
+	return known->period && known->variance > 0 ? known->variance / (double)known->period : 1;
+}
+
+struct evidence {
+	double samples, deviation;
+};
+
+static struct evidence evidence_of(const struct skid_diff *diff, const struct skid_change *change)
+{
+	double old_grain = grain_of(change->old, &diff->costs[0].whole);
+	double new_grain = grain_of(change->new, &diff->costs[1].whole);
+	double samples = (double)change->old->period / old_grain + (double)change->new->period / new_grain;
+	/* If nothing changed, the common cost is samples / (1/a + 1/b), and each unit of it has a variance of a + b. */
+	return (struct evidence){ samples, sqrt(samples * old_grain * new_grain) };
+}
+
+void skid_diff_judge(const struct skid_diff *diff, struct skid_change *first, size_t count, size_t stride)
+{
+	size_t tests = 0;
+	for (size_t i = 0; i < count; i++)
+		tests += evidence_of(diff, (const void *)((char *)first + i * stride)).samples >= min_samples;
+	double deviations = deviations_for(false_alarm_rate / (double)SKID_MAX(tests, 1));
+	for (size_t i = 0; i < count; i++) {
+		struct skid_change *change = (void *)((char *)first + i * stride);
+		struct evidence evidence = evidence_of(diff, change);
+		double amount = fabs(skid_change_amount(change));
+		change->margin =
+			deviations * evidence.deviation + diff->options.tolerance * (double)change->old->period;
+		if (evidence.samples < min_samples)
+			change->margin = SKID_MAX(change->margin, amount);
+		change->is_real = amount > change->margin;
+	}
+}
+
+static int compare_rows(const void *left, const void *right, void *diff)
+{
+	const struct skid_diff_row *a = left, *b = right;
+	const struct skid_change *first = skid_diff_row_change(diff, a), *second = skid_diff_row_change(diff, b);
+	return SKID_COMPARE(second->is_real, first->is_real) ?:
+	       SKID_COMPARE(fabs(skid_change_amount(second)), fabs(skid_change_amount(first))) ?:
+	       SKID_COMPARE(a->label, b->label);
+}
+
+struct skid_error *skid_diff_build(struct skid_diff *diff, const struct skid_stacks *stacks,
+				   struct skid_diff_options options)
+{
+	diff->stacks = stacks;
+	diff->options = options;
+	for (size_t side = 0; side < 2; side++)
+		SKID_TRY(skid_costs_build(&diff->costs[side], stacks, side));
+	diff->whole = (struct skid_change){ &diff->costs[0].whole, .new = &diff->costs[1].whole };
+	skid_diff_judge(diff, &diff->whole, 1, 0);
+
+	for (uint32_t label = 0; label < stacks->labels.count; label++) {
+		const struct skid_label_cost *old = &diff->costs[0].by_label[label],
+					     *new = &diff->costs[1].by_label[label];
+		struct skid_diff_row row = { label,
+					     { &old->self, .new = &new->self },
+					     { &old->total, .new = &new->total } };
+		if ((old->total.samples || new->total.samples) && !SKID_VEC_PUSH(&diff->rows, row))
+			return skid_error_nomem();
+	}
+	struct skid_diff_row *rows = diff->rows.items;
+	if (!rows)
+		return NULL;
+	skid_diff_judge(diff, &rows->self, diff->rows.count, sizeof(*rows));
+	skid_diff_judge(diff, &rows->total, diff->rows.count, sizeof(*rows));
+	qsort_r(rows, diff->rows.count, sizeof(*rows), compare_rows, diff);
+	return NULL;
+}
+
+void skid_diff_cleanup(struct skid_diff *diff)
+{
+	for (size_t side = 0; side < 2; side++)
+		skid_costs_cleanup(&diff->costs[side]);
+	SKID_VEC_FREE(&diff->rows);
+}
+
+bool skid_diff_is_regression(const struct skid_diff *diff, const struct skid_change *change, double percent)
+{
+	return change->is_real && skid_change_percent(change) > percent &&
+	       (double)change->new->period >= min_regression_share *(double)diff->whole.new->period;
+}
