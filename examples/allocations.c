@@ -6,7 +6,7 @@
 
 #define FRAME __attribute__((noinline))
 
-static struct skid_output *output;
+static struct skid_builder *builder;
 
 static void check(struct skid_error *err)
 {
@@ -19,9 +19,9 @@ static void check(struct skid_error *err)
 FRAME static void *allocate(size_t size)
 {
 	void *frames[64];
-	struct skid_output_sample sample = { .size = sizeof(sample), .frames = frames, .period = size };
+	struct skid_builder_sample sample = { .size = sizeof(sample), .frames = frames, .period = size };
 	sample.frame_count = (size_t)backtrace(frames, 64);
-	check(skid_output_add(output, &sample));
+	check(skid_builder_add(builder, &sample));
 	return malloc(size);
 }
 
@@ -39,11 +39,11 @@ FRAME static void few_large(void)
 
 int main(int argc, char **argv)
 {
-	struct skid_output_options options = { .size = sizeof(options), .event = "bytes" };
-	check(skid_output_new(argc > 1 ? argv[1] : "perf.data", &options, &output));
+	struct skid_builder_options options = { .size = sizeof(options), .event = "bytes" };
+	check(skid_builder_new(argc > 1 ? argv[1] : "perf.data", &options, &builder));
 	many_small();
 	few_large();
-	check(skid_output_finish(output));
-	skid_output_free(output);
+	check(skid_builder_finish(builder));
+	skid_builder_free(builder);
 	return 0;
 }

@@ -1,9 +1,9 @@
 api_sources = files(
+  'builder.c',
   'common.c',
   'counters.c',
   'events.c',
   'file.c',
-  'output.c',
   'session.c',
 )
 skid_sources += api_sources

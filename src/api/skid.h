@@ -210,17 +210,17 @@ void skid_file_free(struct skid_file *file);
 /* --- Writing --- */
 
 /** A perf.data of the caller's own samples, such as allocations or lock waits. */
-struct skid_output;
+struct skid_builder;
 
 /** How to write it. */
-struct skid_output_options {
+struct skid_builder_options {
 	size_t size;
 	const char *event; /* What the periods measure. The default is "samples". */
 	int compression; /* A zstd level, from 1 to 22. */
 };
 
 /** One sample, of a process that is running now. */
-struct skid_output_sample {
+struct skid_builder_sample {
 	size_t size;
 	void *const *frames; /* The place, then the return addresses, as from backtrace(). */
 	size_t frame_count; /* From 1 to 8,000. */
@@ -230,16 +230,16 @@ struct skid_output_sample {
 };
 
 /** Starts a file. Nothing appears at @path until it is finished. */
-struct skid_error *skid_output_new(const char *path, const struct skid_output_options *options,
-				   struct skid_output **out);
+struct skid_error *skid_builder_new(const char *path, const struct skid_builder_options *options,
+				    struct skid_builder **out);
 /** Adds a sample. The first of each process brings its mappings from /proc, and the first of each thread its name. */
-struct skid_error *skid_output_add(struct skid_output *output, const struct skid_output_sample *sample);
+struct skid_error *skid_builder_add(struct skid_builder *builder, const struct skid_builder_sample *sample);
 /** Has /proc read again for later samples. Call it after a process has loaded code or run exec. */
-void skid_output_refresh(struct skid_output *output);
+void skid_builder_refresh(struct skid_builder *builder);
 /** Stores the names of the places that were hit, and puts the file at its path; an earlier one becomes PATH.old. */
-struct skid_error *skid_output_finish(struct skid_output *output);
+struct skid_error *skid_builder_finish(struct skid_builder *builder);
 /** Frees it. A file that was not finished leaves no trace. */
-void skid_output_free(struct skid_output *output);
+void skid_builder_free(struct skid_builder *builder);
 
 #pragma GCC visibility pop
 

@@ -233,43 +233,43 @@ static void read_file(char **words)
 /* FILE, then pairs of a library and a function of it. Each is loaded in turn, and gets one sample. */
 static void write_plugins(char **words)
 {
-	struct skid_output *output;
-	check(skid_output_new(words[0], NULL, &output));
+	struct skid_builder *builder;
+	check(skid_builder_new(words[0], NULL, &builder));
 	void *place = NULL;
-	struct skid_output_sample sample = { .size = sizeof(sample), .frames = &place, .frame_count = 1 };
+	struct skid_builder_sample sample = { .size = sizeof(sample), .frames = &place, .frame_count = 1 };
 	for (words++; *words; words += 2) {
 		void *library = dlopen(words[0], RTLD_NOW);
 		place = dlsym(library, words[1]);
-		skid_output_refresh(output);
-		check(skid_output_add(output, &sample));
+		skid_builder_refresh(builder);
+		check(skid_builder_add(builder, &sample));
 		dlclose(library);
 	}
 	sample.time = 1;
-	refused(skid_output_add(output, &sample), "follows one at");
-	refused(skid_output_add(output, &(struct skid_output_sample){ .size = sizeof(sample) }), "frames, not 0");
-	check(skid_output_finish(output));
-	refused(skid_output_finish(output), "finished");
-	skid_output_free(output);
+	refused(skid_builder_add(builder, &sample), "follows one at");
+	refused(skid_builder_add(builder, &(struct skid_builder_sample){ .size = sizeof(sample) }), "frames, not 0");
+	check(skid_builder_finish(builder));
+	refused(skid_builder_finish(builder), "finished");
+	skid_builder_free(builder);
 }
 
 static void sizes(char **words)
 {
-	struct skid_output *output;
+	struct skid_builder *builder;
 	struct {
-		struct skid_output_options known;
+		struct skid_builder_options known;
 		long added;
 	} newer = { .known.size = sizeof(newer) };
-	check(skid_output_new(words[0], &newer.known, &output));
-	skid_output_free(output);
+	check(skid_builder_new(words[0], &newer.known, &builder));
+	skid_builder_free(builder);
 	newer.added = 1;
-	refused(skid_output_new(words[0], &newer.known, &output), "lacks");
-	struct skid_output_options older = { offsetof(struct skid_output_options, compression), .compression = -1 };
-	check(skid_output_new(words[0], &older, &output));
-	skid_output_free(output);
+	refused(skid_builder_new(words[0], &newer.known, &builder), "lacks");
+	struct skid_builder_options older = { offsetof(struct skid_builder_options, compression), .compression = -1 };
+	check(skid_builder_new(words[0], &older, &builder));
+	skid_builder_free(builder);
 	older.size = sizeof(older);
-	refused(skid_output_new(words[0], &older, &output), "compression -1");
+	refused(skid_builder_new(words[0], &older, &builder), "compression -1");
 	older.size = 0;
-	refused(skid_output_new(words[0], &older, &output), "its size as 0");
+	refused(skid_builder_new(words[0], &older, &builder), "its size as 0");
 	puts(skid_version());
 }
 
