@@ -4,13 +4,19 @@
 
 static struct skid_error *check_branches(const struct skid_header *header, enum skid_view view)
 {
-	bool has_branches = false, has_blocks = false;
+	bool has_branches = false, has_blocks = false, takes_branches = false;
 	SKID_VEC_EACH(event, &header->events) {
-		has_branches |= ((*event)->attr.sample_type & PERF_SAMPLE_BRANCH_STACK) != 0;
-		has_blocks |= skid_attr_has_blocks(&(*event)->attr);
+		const struct skid_attr *attr = &(*event)->attr;
+		takes_branches |= attr->type == PERF_TYPE_SOFTWARE ? attr->config <= PERF_COUNT_SW_TASK_CLOCK
+								   : attr->type != PERF_TYPE_TRACEPOINT;
+		has_branches |= (attr->sample_type & PERF_SAMPLE_BRANCH_STACK) != 0;
+		has_blocks |= skid_attr_has_blocks(attr);
 	}
 	if (!has_branches)
-		return skid_error_hint(skid_error_new("the recording has no branch records"), "record with -b");
+		return skid_error_hint(skid_error_new("the recording has no branch records"), "record with -b%s",
+				       takes_branches ? ""
+						      : " and no -e; tracepoints and software events such as "
+							"page-faults get them only from LBR, with BPF");
 	struct skid_account account;
 	if (view == SKID_VIEW_BRANCH_HISTORY && skid_account_load(header, &account) && account.bursts)
 		return skid_error_hint(

@@ -3,8 +3,7 @@
 #include <elf.h>
 
 #include "decode/objdump.h"
-
-#define X86_EVEX 0x62
+#include "decode/recent_x86.h"
 
 /* Lists of words. A word that ends in '*' stands for all that start so. */
 #define X86_PREFIXES "lock rep* bnd notrack data16 addr32 cs ds es ss fs gs rex* xacquire xrelease {*"
@@ -104,7 +103,7 @@ static struct skid_error *read_with_capstone(const struct reading *reading, bool
 		struct skid_instruction found = skid_disassemble_bytes(
 			disassembler, (struct skid_bytes){ all.data + at, all.size - at }, reading->region.vaddr + at);
 		/* Capstone 4 misprints some AVX-512 operands, such as an index register beside zmm16 to zmm31. */
-		if (reading->machine->prefixes && all.data[at] == X86_EVEX)
+		if (reading->machine->prefixes && all.data[at] == SKID_X86_EVEX)
 			*complete = false;
 		if (!found.bytes.size) {
 			found = (struct skid_instruction){ { .size = reading->machine->unit }, "(bad)", "" };
@@ -135,6 +134,22 @@ static bool add_objdump_line(void *context, uint64_t address, char *text)
 	return add_line(reading, at, text, end, text + end + (text[end] == ' '));
 }
 
+static const struct machine *machine_of(uint16_t elf_machine)
+{
+	for (size_t i = 0; i < SKID_COUNT(machines); i++) {
+		if (machines[i].elf_machine == elf_machine)
+			return &machines[i];
+	}
+	return NULL;
+}
+
+struct skid_error *skid_code_read_listing(struct skid_code *code, uint16_t elf_machine, struct skid_elf_region region,
+					  char *listing)
+{
+	struct reading reading = { code, machine_of(elf_machine), region };
+	return skid_objdump_parse(&(struct skid_objdump_job){ .context = &reading, .add = add_objdump_line }, listing);
+}
+
 static struct skid_error *read_with_objdump(struct reading *reading, const struct skid_code_options *options)
 {
 	struct skid_objdump_job job = {
@@ -154,11 +169,7 @@ static struct skid_error *read_with_objdump(struct reading *reading, const struc
 struct skid_error *skid_code_read(struct skid_code *code, const struct skid_elf *elf, struct skid_elf_region region,
 				  const struct skid_code_options *options, struct skid_notes *notes)
 {
-	struct reading reading = { code, .region = region };
-	for (size_t i = 0; i < SKID_COUNT(machines); i++) {
-		if (machines[i].elf_machine == skid_elf_machine(elf))
-			reading.machine = &machines[i];
-	}
+	struct reading reading = { code, machine_of(skid_elf_machine(elf)), region };
 	if (!reading.machine)
 		return skid_error_hint(skid_error_new("skid cannot disassemble ELF machine %u", skid_elf_machine(elf)),
 				       "'skid report --sort sym,srcline' gives the hot lines");

@@ -42,6 +42,10 @@ SKID_MUST_USE struct skid_error *skid_code_read(struct skid_code *code, const st
 						struct skid_elf_region region, const struct skid_code_options *options,
 						struct skid_notes *notes);
 
+/** The same from objdump's @listing, which is changed. @elf_machine must be one that skid_code_read() takes. */
+SKID_MUST_USE struct skid_error *skid_code_read_listing(struct skid_code *code, uint16_t elf_machine,
+							struct skid_elf_region region, char *listing);
+
 /** The index of the line that holds @address; the count of lines if none does. */
 size_t skid_code_line_at(const struct skid_code *code, uint64_t address);
 

@@ -4,6 +4,8 @@
 #include <dlfcn.h>
 #include <elf.h>
 
+#include "decode/recent_x86.h"
+
 #define TEXT_OF(number) #number
 #define LIBRARY_OF(major) "libcapstone.so." TEXT_OF(major)
 #define LIBRARY LIBRARY_OF(CS_API_MAJOR)
@@ -15,6 +17,7 @@ struct skid_disassembler {
 	csh handle;
 	cs_insn *instruction;
 	__typeof__(cs_disasm_iter) *decode;
+	struct skid_recent_x86 recent;
 };
 
 static struct skid_error *make(uint16_t elf_machine, bool detailed, struct skid_disassembler **out)
@@ -62,6 +65,8 @@ void skid_disassembler_free(struct skid_disassembler *disassembler)
 		FUNCTION(disassembler->library, cs_free)(disassembler->instruction, 1);
 	if (disassembler && disassembler->handle)
 		FUNCTION(disassembler->library, cs_close)(&disassembler->handle);
+	if (disassembler)
+		skid_recent_x86_cleanup(&disassembler->recent);
 	free(disassembler);
 }
 
@@ -82,7 +87,13 @@ struct skid_instruction skid_disassemble(struct skid_disassembler *disassembler,
 	uint64_t vaddr;
 	if (!elf || skid_elf_machine(elf) != disassembler->elf_machine || !skid_elf_vaddr_of(elf, offset, &vaddr))
 		return (struct skid_instruction){ 0 };
-	return skid_disassemble_bytes(disassembler, skid_elf_loaded_at(elf, vaddr).bytes, address);
+	struct skid_bytes code = skid_elf_loaded_at(elf, vaddr).bytes;
+	struct skid_instruction found = skid_disassemble_bytes(disassembler, code, address);
+	if (disassembler->elf_machine != EM_X86_64 || !code.size || (found.bytes.size && *code.data != SKID_X86_EVEX))
+		return found;
+	struct skid_instruction better = skid_recent_x86_read(&disassembler->recent, code);
+	found.operands = "[operands need objdump]";
+	return better.bytes.size ? better : found;
 }
 
 void skid_disassembler_use_intel_syntax(struct skid_disassembler *disassembler)

@@ -14,6 +14,7 @@ skid_sources += files(
   'print_format.c',
   'print_pointee.c',
   'profileme.c',
+  'recent_x86.c',
   'trace_field.c',
   'trace_print.c',
   'tracepoints.c',

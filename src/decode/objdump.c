@@ -61,7 +61,7 @@ static char *squeeze(char *text)
 	return skid_trim(text);
 }
 
-static struct skid_error *parse(const struct skid_objdump_job *job, char *output)
+struct skid_error *skid_objdump_parse(const struct skid_objdump_job *job, char *output)
 {
 	for (char *line; (line = strsep(&output, "\n"));) {
 		char *end;
@@ -94,7 +94,7 @@ struct skid_error *skid_objdump_run(const struct skid_objdump_job *job)
 	errnum = errnum ?: lseek(result, 0, SEEK_SET) ? errno : skid_read_all(result, MAX_OUTPUT_SIZE, &text);
 	char *printed = *skid_buf_string(&text) ? text.data : NULL;
 	if (!errnum && !status)
-		return parse(job, printed);
+		return skid_objdump_parse(job, printed);
 	struct skid_error *err =
 		errnum ? skid_error_os(errnum, "cannot run '%s'", program)
 		       : skid_error_new("'%s' cannot disassemble %s code", program, job->target->machine);

@@ -20,3 +20,6 @@ struct skid_objdump_job {
 };
 
 SKID_MUST_USE struct skid_error *skid_objdump_run(const struct skid_objdump_job *job);
+
+/** The last step of that: gives each instruction of @output, which it changes, to the job. */
+SKID_MUST_USE struct skid_error *skid_objdump_parse(const struct skid_objdump_job *job, char *output);

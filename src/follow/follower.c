@@ -32,6 +32,7 @@ struct skid_follower {
 
 	uint32_t burst;
 	unsigned decodes;
+	enum skid_burst_stop stop;
 	long switches; /* Of this thread, when the burst began. */
 	size_t path_length;
 	struct cached *path[LONGEST_PATH]; /* The distinct instructions of this burst. */
@@ -184,7 +185,17 @@ static void begin(struct skid_follower *follower, pid_t tid)
 		follower->burst = 1;
 	}
 	follower->path_length = follower->decodes = 0;
+	follower->stop = SKID_STOP_LIMIT;
 	skid_view_reset(&follower->memory, tid);
+}
+
+static enum skid_burst_stop why_stuck(const struct skid_x86 *cpu, const struct skid_x86_instruction *instruction)
+{
+	if (instruction->action == SKID_DO_STOP)
+		return memcmp(instruction->bytes, "\x0f\x05", 2) ? SKID_STOP_UNKNOWN_INSTRUCTION
+								 : SKID_STOP_SYSTEM_CALL;
+	bool is_string = instruction->action == SKID_DO_STORE_STRING || instruction->action == SKID_DO_MOVE_STRING;
+	return cpu->memory->has_failed || (is_string && !cpu->unsure) ? SKID_STOP_LIMIT : SKID_STOP_UNKNOWN_VALUE;
 }
 
 static long count_switches(void)
@@ -210,8 +221,10 @@ static size_t run(struct skid_follower *follower, struct skid_x86 *cpu, bool war
 			break;
 		struct cached *cached = fetch(follower, guess, cpu->ip, wary);
 		enum skid_x86_outcome outcome = cached ? skid_x86_execute(cpu, &cached->instruction) : SKID_X86_STUCK;
-		if (outcome == SKID_X86_STUCK)
+		if (outcome == SKID_X86_STUCK) {
+			follower->stop = cached ? why_stuck(cpu, &cached->instruction) : SKID_STOP_LIMIT;
 			break;
+		}
 		if (outcome == SKID_X86_BRANCHED)
 			follower->branches[SKID_LONGEST_BURST - ++count] =
 				(struct skid_branch){ cached->instruction.address, cpu->ip,
@@ -264,5 +277,5 @@ struct skid_burst skid_follow(struct skid_follower *follower, uint32_t tid, cons
 	if (was_interrupted(follower) ? count < SKID_LEAST_BURST : has_moved)
 		return (struct skid_burst){ .end = SKID_BURST_MISSED };
 	return (struct skid_burst){ follower->branches + SKID_LONGEST_BURST - count, count,
-				    count < SKID_LEAST_BURST ? SKID_BURST_SHORT : SKID_BURST_WHOLE };
+				    count < SKID_LEAST_BURST ? SKID_BURST_SHORT : SKID_BURST_WHOLE, follower->stop };
 }

@@ -26,11 +26,19 @@ enum skid_burst_end {
 	SKID_BURST_UNREADABLE, /* Its memory may not be read, or it is not 64-bit. */
 };
 
+enum skid_burst_stop {
+	SKID_STOP_LIMIT, /* Of instructions, or of memory that can be followed. */
+	SKID_STOP_SYSTEM_CALL,
+	SKID_STOP_UNKNOWN_VALUE,
+	SKID_STOP_UNKNOWN_INSTRUCTION,
+};
+
 /** Valid until the next burst. */
 struct skid_burst {
 	const struct skid_branch *branches; /* The latest first. Their flags hold only the type. */
 	size_t count;
 	enum skid_burst_end end;
+	enum skid_burst_stop stop;
 };
 
 /** Follows thread @tid, which must be off the processor with the x86-64 registers @regs. */

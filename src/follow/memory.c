@@ -10,6 +10,7 @@ void skid_view_reset(struct skid_view *view, pid_t tid)
 {
 	view->tid = tid;
 	view->count = 0;
+	view->has_failed = false;
 }
 
 bool skid_view_peek(const struct skid_view *view, uint64_t address, void *out, size_t size)
@@ -95,8 +96,10 @@ enum skid_view_result skid_view_read(struct skid_view *view, uint64_t address, v
 	enum skid_view_result result = SKID_VIEW_KNOWN;
 	for (size_t done = 0, part; done < size; done += part) {
 		const struct skid_view_block *block = block_of(view, address + done);
-		if (!block || block->may_be_stale)
+		if (!block || block->may_be_stale) {
+			view->has_failed = true;
 			return SKID_VIEW_FAILED;
+		}
 		size_t offset = (address + done) % SKID_VIEW_BLOCK;
 		part = SKID_MIN(size - done, SKID_VIEW_BLOCK - offset);
 		copy((uint8_t *)out + done, block->bytes + offset, part);
@@ -110,6 +113,7 @@ bool skid_view_write(struct skid_view *view, uint64_t address, const void *bytes
 {
 	for (size_t done = 0, part; done < size; done += part) {
 		struct skid_view_block *block = block_of(view, address + done);
+		view->has_failed |= !block;
 		if (!block)
 			return false;
 		if (!block->is_written)

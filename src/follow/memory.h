@@ -23,6 +23,7 @@ struct skid_view_block {
 struct skid_view {
 	pid_t tid;
 	size_t count;
+	bool has_failed; /* A read or a write has. */
 	uint64_t starts[SKID_VIEW_BLOCKS];
 	uint8_t hints[SKID_VIEW_HINTS]; /* Where a block was last found. */
 	struct skid_view_block blocks[SKID_VIEW_BLOCKS];

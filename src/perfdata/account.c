@@ -32,6 +32,10 @@ static const struct field {
 	FIELD("branches_stepped", stepped_branches),
 	FIELD("bursts", bursts),
 	FIELD("bursts_short", short_bursts),
+	FIELD("bursts_short_at_limit", burst_stops[0]),
+	FIELD("bursts_short_at_system_call", burst_stops[1]),
+	FIELD("bursts_short_at_unknown_value", burst_stops[2]),
+	FIELD("bursts_short_at_unknown_instruction", burst_stops[3]),
 	FIELD("bursts_missed", missed_bursts),
 	FIELD("bursts_unreadable", unreadable_bursts),
 	FIELD("user_time_ns", user_time_ns),
@@ -176,8 +180,8 @@ static struct skid_error *note_cut_stacks(const struct skid_account *account)
 
 	SKID_AUTO(skid_buf) struct skid_buf cuts = { 0 };
 	skid_account_describe_cuts(account, &cuts);
-	struct skid_error *note =
-		skid_error_new("%.1f%% of the %s in [truncated], so outer callers are undercounted", share, wall_ns ? "time has stacks that end" : "stacks end");
+	struct skid_error *note = skid_error_new("%.1f%% of the %s in [truncated], so outer callers are undercounted",
+						 share, wall_ns ? "time has stacks that end" : "stacks end");
 	return skid_error_hint(skid_error_cause(note, "%s", skid_buf_string(&cuts)), "%s", stack_ends[worst].remedy);
 }
 
@@ -186,17 +190,20 @@ static struct skid_error *note_stackless_time(const struct skid_account *account
 	double share = percent(account->wall_stackless_ns, skid_account_wall_time(account));
 	if (share < NOTEWORTHY_PERCENT)
 		return NULL;
-	struct skid_error *note = skid_error_new("%.1f%% of the time (%.2f s) has no stack, and is shown under [truncated]",
-						 share, (double)account->wall_stackless_ns / 1e9);
+	struct skid_error *note =
+		skid_error_new("%.1f%% of the time (%.2f s) has no stack, and is shown under [truncated]", share,
+			       (double)account->wall_stackless_ns / 1e9);
 	if (account->wall_denied_threads) {
 		skid_error_cause(note, "skid was not allowed to read the stacks of %" PRIu64 " thread%s",
 				 account->wall_denied_threads, account->wall_denied_threads == 1 ? "" : "s");
-		return skid_error_hint(note, "let skid start the program, record as root, or set kernel.yama.ptrace_scope to 0");
+		return skid_error_hint(
+			note, "let skid start the program, record as root, or set kernel.yama.ptrace_scope to 0");
 	}
 	if (account->wall_from_outside) {
 		skid_error_cause(note, "without the privilege to sample the kernel, system calls and waits of a few "
 				       "microseconds can be timed but not seen");
-		return skid_error_hint(note, "record as root or with CAP_PERFMON, or set kernel.perf_event_paranoid to 1");
+		return skid_error_hint(note,
+				       "record as root or with CAP_PERFMON, or set kernel.perf_event_paranoid to 1");
 	}
 	if (account->lost_samples)
 		return skid_error_cause(note, "its samples were lost");
@@ -217,7 +224,8 @@ static struct skid_error *note_kernel_time(const struct skid_account *account)
 	/* The kernel splits CPU time by ticks, so a brief run's split means nothing. */
 	const uint64_t shortest_ns = 20000000;
 	double share = percent(account->kernel_time_ns, account->user_time_ns + account->kernel_time_ns);
-	if (!account->kernel_forbidden || skid_account_wall_time(account) || share < NOTEWORTHY_PERCENT || account->kernel_time_ns < shortest_ns)
+	if (!account->kernel_forbidden || skid_account_wall_time(account) || share < NOTEWORTHY_PERCENT ||
+	    account->kernel_time_ns < shortest_ns)
 		return NULL;
 	struct skid_error *note =
 		skid_error_new("%.0f%% of the CPU time (%.2f s) was in the kernel and could not be sampled; "
@@ -306,6 +314,22 @@ static struct skid_error *note_stepping(const struct skid_account *account)
 		"sample, and their prediction and cycles are unknown");
 }
 
+static void explain_short_bursts(const struct skid_account *account, struct skid_error *note)
+{
+	static const char *const stops[SKID_COUNT(account->burst_stops)] = {
+		"a very long copy or stretch without branches, or memory that cannot be followed",
+		"a system call",
+		"a branch or address that depends on a vector register, or on a rounded floating-point result",
+		"an instruction that skid does not model, such as rdtsc, x87 or a gather",
+	};
+	size_t most = 0;
+	for (size_t i = 0; i < SKID_COUNT(stops); i++)
+		most = account->burst_stops[i] > account->burst_stops[most] ? i : most;
+	if (account->burst_stops[most])
+		skid_error_cause(note, "%.0f%% of those ended at %s",
+				 percent(account->burst_stops[most], account->short_bursts), stops[most]);
+}
+
 static struct skid_error *note_weak_bursts(const struct skid_account *account)
 {
 	const double noteworthy_percent = 10;
@@ -325,8 +349,7 @@ static struct skid_error *note_weak_bursts(const struct skid_account *account)
 	} else if (cut >= noteworthy_percent) {
 		note = skid_error_new("%.0f%% of the bursts ended within 16 branches, so some code is undercounted",
 				      cut);
-		skid_error_cause(note,
-				 "a burst ends at a system call, and at a branch on floating-point or vector results");
+		explain_short_bursts(account, note);
 	}
 	return note;
 }

@@ -29,6 +29,7 @@ struct skid_account {
 	uint64_t kernel_only_stacks; /* Complete ones of a thread that had no user stack at the time. */
 	uint64_t stepped_branches; /* Branch records that came from following threads, and not from hardware. */
 	uint64_t bursts, short_bursts; /* Samples that were followed, and those among them that ended early. */
+	uint64_t burst_stops[4]; /* The latter, by skid_burst_stop. */
 	uint64_t missed_bursts, unreadable_bursts; /* Samples of user code that could not be followed. */
 	uint64_t user_time_ns, kernel_time_ns; /* CPU time of the profiled processes. */
 	uint64_t sampleable_ns, sampled_ns; /* Of that time; known for one event that samples time by frequency. */

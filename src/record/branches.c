@@ -7,6 +7,8 @@
 #include "base/clock.h"
 #include "event/catalog.h"
 
+#define NO_LBR "this machine keeps no branch records (no LBR), like most virtual machines"
+
 enum {
 	MAX_COMPANIONS = 2, /* Each holds a counter for as long as its task runs. */
 	CALL_STACK = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK | PERF_SAMPLE_BRANCH_NO_FLAGS |
@@ -64,7 +66,7 @@ static struct skid_error *companion_obstacle(struct skid_event_list *list, const
 {
 	size_t wanted = 0, members = 0;
 	if (!pmu_with_branches(list, -1))
-		return skid_error_new("this machine keeps no branch records (no LBR), like most virtual machines");
+		return skid_error_new(NO_LBR);
 	SKID_VEC_EACH(other, &list->events) {
 		wanted += is_software(*other) && !(*other)->side_band;
 		members += (*other)->leader == event->leader;
@@ -138,7 +140,10 @@ void skid_branches_plan(struct skid_event_list *list, struct skid_event *event,
 	if (options->branch_types)
 		skid_event_add_defaults(list, event, &asked, "for branch records");
 	uint64_t types = event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK ? event->attr.branch_sample_type : 0;
-	if (*method == SKID_CALL_GRAPH_LBR && types && !(types & PERF_SAMPLE_BRANCH_CALL_STACK))
+	bool wants_both = *method == SKID_CALL_GRAPH_LBR && types && !(types & PERF_SAMPLE_BRANCH_CALL_STACK);
+	if (wants_both && !pmu_with_branches(list, -1))
+		unwind_instead(list, "there are no LBR call stacks", NO_LBR, method);
+	else if (wants_both)
 		unwind_instead(list, "LBR is in use for branch records", "it keeps branches or a call stack, not both",
 			       method);
 	if (*method == SKID_CALL_GRAPH_LBR && event->attr.flags & SKID_ATTR_EXCLUDE_USER)
@@ -150,8 +155,7 @@ void skid_branches_plan(struct skid_event_list *list, struct skid_event *event,
 		if (wants_stack || (types && !skid_event_is_clock(event)))
 			plan_companion(list, event, options, types ?: CALL_STACK, method);
 	} else if (wants_stack && !pmu_with_branches(list, -1)) {
-		unwind_instead(list, "there are no LBR call stacks",
-			       "this machine keeps no branch records (no LBR), like most virtual machines", method);
+		unwind_instead(list, "there are no LBR call stacks", NO_LBR, method);
 	} else if (wants_stack) {
 		asked.branch_sample_type = CALL_STACK | PERF_SAMPLE_BRANCH_HW_INDEX;
 		skid_event_add_defaults(list, event, &asked, "for LBR call stacks");

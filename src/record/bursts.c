@@ -18,6 +18,8 @@ enum {
 		PERF_SAMPLE_BRANCH_CALL,
 };
 
+_Static_assert(SKID_STOP_UNKNOWN_INSTRUCTION + 1 == SKID_COUNT((struct skid_account){ 0 }.burst_stops), "one for each");
+
 /* By type of branch, the filters that keep it, beside `any`. */
 static const uint64_t filters_of[PERF_BR_RET + 1] = {
 	[PERF_BR_COND] = PERF_SAMPLE_BRANCH_COND,
@@ -152,6 +154,7 @@ static void follow(struct skid_bursts *bursts, const struct skid_attr *attr, str
 	account->stepped_branches += sample->branch_count;
 	account->bursts += burst.end == SKID_BURST_WHOLE || burst.end == SKID_BURST_SHORT;
 	account->short_bursts += burst.end == SKID_BURST_SHORT;
+	account->burst_stops[burst.stop] += burst.end == SKID_BURST_SHORT;
 	account->missed_bursts += burst.end == SKID_BURST_MISSED;
 	account->unreadable_bursts += burst.end == SKID_BURST_UNREADABLE;
 }

@@ -177,6 +177,18 @@ def test_avx512_operands_are_right(tmp_path):
     assert "%rbx" in planted.functions()[0]["instructions"][0]["operands"]
 
 
+def test_script_prints_recent_instructions_rightly(tmp_path):
+    code = ["vpaddd 0x40(%rax,%rbx,4),%zmm17,%zmm1", "kmovd %k1,%eax", "vpcmpeqb (%rdi),%ymm16,%k0"]
+    planted, expected = assemble(tmp_path, "\n".join(code))
+    for address in list(expected)[1:]:
+        planted.add(address)
+    planted.path.write_bytes(planted.recording.file())
+    arguments = ("script", "-i", planted.path, "--symfs", "/", "-F", "ip,insnlen,disasm")
+    lines = skid(*arguments, cwd=tmp_path).stdout.splitlines()
+    assert [line.split("\t")[-1] for line in lines] == code and "ilen: 4" in lines[1]
+    assert "[operands need objdump]" in skid(*arguments, cwd=tmp_path, env={"PATH": str(tmp_path)}).stdout
+
+
 def test_arrows_join_jumps_to_their_targets(tmp_path):
     planted, _ = assemble(tmp_path, "je 3f\n1: nop\njs 3f\njne 1b\n3: ret")
     text = planted.annotate("main", env={"LC_ALL": "C", "PATH": str(tmp_path)}).stdout

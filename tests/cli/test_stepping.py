@@ -201,6 +201,28 @@ def test_exact_floating_point_does_not_end_a_burst(tmp_path):
     assert sum(length >= 64 for length in lengths) > 10
 
 
+@pytest.mark.parametrize("step, cause", [("getppid()", "a system call"), ("__builtin_ia32_rdtsc()", "does not model"),
+                                         ("(real = real / 3 + 1) > 9 ? puts(0) : 0", "floating-point result")])
+def test_short_bursts_are_explained(tmp_path, step, cause):
+    (tmp_path / "short.c").write_text("#include <stdio.h>\n#include <time.h>\n#include <unistd.h>\n"
+                                      "volatile double real; volatile long sum;\n"
+                                      "int main(void) { while (clock() < CLOCKS_PER_SEC / 5)"
+                                      f" for (int i = 0; i < 50000; i++) sum += {step}; }}")
+    run("cc", "-O1", "-w", "short.c", "-o", "short", cwd=tmp_path)
+    notes = skid(*RECORD, "-b", "-F", 999, "./short", cwd=tmp_path).stderr
+    if "have no branch records" in notes:
+        pytest.skip("the machine is too busy for the recorder to get its CPU")
+    assert re.search(f"cause: .* of those ended at .*{cause}", notes)
+
+
+def test_hints_fit_a_machine_without_lbr(tmp_path):
+    notes = skid("record", "-e", "cpu-clock", "-b", "--call-graph", "lbr", "true", cwd=tmp_path).stderr
+    if "no LBR)" not in skid("record", "-e", "page-faults", "-b", "true", cwd=tmp_path).stderr:
+        pytest.skip("this machine has LBR")
+    assert "there are no LBR call stacks" in notes and "in use" not in notes
+    assert "only from LBR" in skid("report", "-b", cwd=tmp_path, status=1).stderr
+
+
 def test_perf2bolt_reads_the_file(branchy, mix, tmp_path):
     tool("perf")
     report = run(tool(LLVM / "perf2bolt"), "-p", mix, "-o", tmp_path / "profile", branchy).stdout

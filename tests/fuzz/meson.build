@@ -3,6 +3,7 @@ foreach name : [
   'filter',
   'elf',
   'events',
+  'instructions',
   'names',
   'recording',
   'unwind',
