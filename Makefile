@@ -2,7 +2,7 @@
 PYTHON ?= /usr/bin/python3
 PYTEST = $(PYTHON) -m pytest -q -rs
 
-.PHONY: fuzz all demo test bench lint clean asan tsan
+.PHONY: fuzz all demo test stress bench lint clean asan tsan
 
 all: build/build.ninja
 	ninja -C build
@@ -36,6 +36,13 @@ test:
 	SKID=build/skid $(PYTEST) tests/cli
 	SKID=build/asan/skid $(PYTEST) tests/cli -m 'not release_only'
 	SKID=build/tsan/skid $(PYTEST) tests/cli -m threads
+
+# Load and fault cases; about half an hour, or less with STRESS_MINUTES=2.
+stress:
+	tools/install-packages build test
+	tools/peers
+	$(MAKE) all
+	SKID=build/skid $(PYTEST) tests/cli/stress
 
 bench:
 	tools/install-packages build bench pgo

@@ -53,6 +53,8 @@ struct skid_error *skid_error_os(int errnum, const char *format, ...)
 	struct skid_error *err = with_message(message);
 	if (err != &out_of_memory)
 		err->errnum = errnum;
+	if (errnum == EMFILE)
+		skid_error_hint(err, "allow more with `ulimit -n`");
 	char scratch[128];
 	return skid_error_cause(err, "%s", strerror_r(errnum, scratch, sizeof(scratch)));
 }

@@ -39,3 +39,14 @@ struct skid_error *skid_write_all(int fd, const void *data, size_t size, const c
 	}
 	return NULL;
 }
+
+bool skid_descriptors_left(int fd)
+{
+	int spare[6];
+	size_t count = 0;
+	while (count < SKID_COUNT(spare) && (spare[count] = fcntl(fd, F_DUPFD_CLOEXEC, 0)) >= 0)
+		count++;
+	for (size_t i = 0; i < count; i++)
+		close(spare[i]);
+	return count == SKID_COUNT(spare);
+}

@@ -113,11 +113,11 @@ void skid_rings_cleanup(struct skid_rings *rings)
 	SKID_VEC_FREE(&rings->all);
 }
 
-void skid_ring_drain(struct skid_ring *ring, uint8_t scratch[static UINT16_MAX],
-		     bool (*take)(void *context, const struct skid_record *record), void *context)
+size_t skid_ring_drain(struct skid_ring *ring, uint8_t scratch[static UINT16_MAX],
+		       bool (*take)(void *context, const struct skid_record *record), void *context)
 {
 	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE), tail = ring->control->data_tail;
-	uint64_t published = tail;
+	uint64_t published = tail, waiting = head - tail;
 	while (tail < head) {
 		size_t offset = tail & (ring->size - 1), before_end = ring->size - offset;
 		const struct skid_record *record = (const void *)(ring->data + offset);
@@ -139,4 +139,5 @@ void skid_ring_drain(struct skid_ring *ring, uint8_t scratch[static UINT16_MAX],
 			__atomic_store_n(&ring->control->data_tail, published = tail, __ATOMIC_RELEASE);
 	}
 	__atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
+	return waiting;
 }

@@ -36,7 +36,7 @@ void skid_rings_cleanup(struct skid_rings *rings);
 
 /**
  * Gives @take each record that the ring holds now, and frees its room. One that wraps is first copied to @scratch.
- * It stops early, leaving the record, when @take gives false. One thread at a time.
+ * It stops early, leaving the record, when @take gives false. Gives how many bytes were waiting. One thread at a time.
  */
-void skid_ring_drain(struct skid_ring *ring, uint8_t scratch[static UINT16_MAX],
-		     bool (*take)(void *context, const struct skid_record *record), void *context);
+size_t skid_ring_drain(struct skid_ring *ring, uint8_t scratch[static UINT16_MAX],
+		       bool (*take)(void *context, const struct skid_record *record), void *context);

@@ -8,6 +8,7 @@
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
 
+#include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "elf/build_id.h"
@@ -117,7 +118,8 @@ static bool try_path(struct skid_registered *entry, const char *path)
 	entry->held.elf = SKID_TAKE(file.elf);
 
 	/* The mapping keeps the file alive. The descriptor only shows whether it has been written to since. */
-	bool keep = entry->registry->options.live && atomic_fetch_sub(&entry->registry->spare_descriptors, 1) > 0;
+	bool keep = entry->registry->options.live && skid_descriptors_left(file.fd) &&
+		    atomic_fetch_sub(&entry->registry->spare_descriptors, 1) > 0;
 	entry->held.fd = keep ? skid_fd_take(&file.fd) : -1;
 	return true;
 }

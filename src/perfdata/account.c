@@ -55,6 +55,7 @@ static const struct field {
 	FIELD("wall_from_outside", wall_from_outside),
 	FIELD("wall_denied_threads", wall_denied_threads),
 	FIELD("overwritten", overwritten),
+	FIELD("unsampled_cpus", unsampled_cpus),
 #undef FIELD
 };
 
@@ -259,6 +260,18 @@ static struct skid_error *note_left_running(const struct skid_account *account)
 	return skid_error_hint(note, "keep the program in the foreground, or attach to it with -p");
 }
 
+static struct skid_error *note_unsampled_cpus(const struct skid_account *account)
+{
+	if (!account->unsampled_cpus)
+		return NULL;
+	struct skid_error *note =
+		skid_error_new("%" PRIu64 " CPU%s not sampled for part of the recording", account->unsampled_cpus,
+			       account->unsampled_cpus == 1 ? " was" : "s were");
+	skid_error_cause(
+		note, "a CPU gets no events if it comes online later, and loses system-wide ones if it goes offline");
+	return skid_error_hint(note, "start the recording again once the set of CPUs is steady");
+}
+
 static struct skid_error *note_lost_samples(const struct skid_account *account)
 {
 	if (!account->lost_samples)
@@ -362,6 +375,7 @@ void skid_account_notes(const struct skid_account *account, struct skid_notes *n
 	skid_notes_add(notes, note_unsampled_time(account));
 	skid_notes_add(notes, note_left_running(account));
 	skid_notes_add(notes, note_lost_samples(account));
+	skid_notes_add(notes, note_unsampled_cpus(account));
 	skid_notes_add(notes, note_lost_side_band(account));
 	skid_notes_add(notes, note_snapshots(account));
 	skid_notes_add(notes, note_throttles(account));

@@ -41,6 +41,7 @@ struct skid_account {
 	uint64_t wall_stackless_ns, wall_cut_ns; /* Of that, with no stack, and with one that is cut. */
 	uint64_t wall_from_outside; /* 1 if the stacks of waits were read from /proc, for lack of privilege. */
 	uint64_t wall_denied_threads; /* Those that could not be read so. */
+	uint64_t unsampled_cpus; /* They came online after the start, or lost their events by going offline. */
 	uint64_t overwritten; /* Older samples that were dropped on purpose. */
 };
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -45,20 +46,40 @@ static struct skid_error *follow_links(char **path)
 	return *path ? NULL : skid_error_nomem();
 }
 
+static char *draft_name(const char *path)
+{
+	uint64_t random = 0;
+	getentropy(&random, sizeof(random));
+	return text_of("%.*s.skid-%016" PRIx64, folder_length(path), path, random);
+}
+
+/* Where the file system allows it, the draft has no name, so that not even SIGKILL leaves it behind. */
 static struct skid_error *open_draft(struct skid_destination *destination, const char *path)
 {
 	destination->path = strdup(path);
 	SKID_TRY(follow_links(&destination->path));
-	SKID_AUTO(skid_heap)
-	char *draft = text_of("%.*s.skid-XXXXXX", folder_length(destination->path), destination->path);
-	if (!draft)
+	SKID_AUTO(skid_heap) char *folder = text_of("%.*s.", folder_length(destination->path), destination->path);
+	SKID_AUTO(skid_heap) char *draft = draft_name(destination->path);
+	if (!folder || !draft)
 		return skid_error_nomem();
-	destination->fd = mkostemp(draft, O_CLOEXEC);
-	if (destination->fd < 0)
-		return skid_error_hint(skid_error_os(errno, "cannot create %s", destination->name),
-				       "give -o a path in a folder that you can write to");
+	destination->fd = access("/proc/self/fd", F_OK) ? -1 : open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	destination->is_nameless = destination->fd >= 0;
+	if (!destination->is_nameless)
+		destination->fd = open(draft, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+	if (destination->fd < 0) {
+		struct skid_error *err = skid_error_os(errno, "cannot create %s", destination->name);
+		return err->hint ? err : skid_error_hint(err, "give -o a path in a folder that you can write to");
+	}
 	destination->draft_path = SKID_TAKE(draft);
 	return NULL;
+}
+
+/* A link, unlike a rename, fails if the name is taken. */
+static bool link_nameless(const struct skid_destination *destination, const char *path)
+{
+	char own[32];
+	snprintf(own, sizeof(own), "/proc/self/fd/%d", destination->fd);
+	return !linkat(AT_FDCWD, own, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
 }
 
 static struct skid_error *open_stream(struct skid_destination *destination, const char *path)
@@ -104,7 +125,9 @@ struct skid_error *skid_destination_publish(struct skid_destination *destination
 		return skid_error_hint(
 			skid_error_os(errno, "cannot keep the earlier %s as '%s'", destination->name, old),
 			"give -o another name");
-	if (rename(destination->draft_path, destination->path))
+	bool is_linked = destination->is_nameless && link_nameless(destination, destination->path);
+	if (!is_linked && ((destination->is_nameless && !link_nameless(destination, destination->draft_path)) ||
+			   rename(destination->draft_path, destination->path)))
 		return skid_error_os(errno, "cannot create %s", destination->name);
 	free(SKID_TAKE(destination->draft_path));
 	return NULL;

@@ -6,6 +6,7 @@
 /** Initialise with SKID_NO_DESTINATION. */
 struct skid_destination {
 	int fd;
+	bool is_nameless; /* The draft has yet to be linked into its folder. */
 	bool is_stream; /* Standard output, a FIFO or a device: it cannot be rewritten and needs no publishing. */
 	char *name; /* For messages. */
 	char *path, *draft_path; /* The draft's is NULL once it is published. */

@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include "base/clock.h"
 #include "base/workers.h"
 #include "record/bursts.h"
 
@@ -17,6 +18,9 @@ enum {
 	MAX_WAITING_CHUNKS = 1024, /* For one thread. Past this the rings fill, and the kernel counts the loss. */
 	MAX_SPARE_CHUNKS = 32,
 	BURSTS_PER_SIGNAL = 16,
+	CREW = 12, /* Threads that share the rings of one drainer in a crowd. */
+	CROWD_PER_CPU = 32, /* Tasks. */
+	ROUND_PAUSE_NS = 4000000, /* Samples alone ask for no round sooner than this after the last. */
 	SIDE_BAND_PAUSE_MS = 2, /* Side-band records wake us at once, but no more often than this. */
 };
 
@@ -31,10 +35,16 @@ struct drainer {
 	struct skid_drain *drain;
 	struct skid_ring *rings;
 	size_t ring_count;
-	pthread_t thread;
-	bool started;
+	int request_fd; /* An eventfd that asks the crew to drain. */
 
 	pthread_mutex_t lock; /* Guards the rings and all that follows. */
+	pthread_cond_t drained;
+	uint64_t drains, awaited_drains;
+	uint64_t collected_ns;
+	pthread_t crew[CREW];
+	size_t crew_size;
+	bool may_grow;
+	int64_t new_tasks; /* Forks less exits. */
 	struct chunk *first, *last, *spare;
 	size_t waiting_count, spare_count;
 	struct skid_bursts *bursts; /* If samples are followed, when it has one ring and runs on that CPU. */
@@ -44,6 +54,7 @@ struct drainer {
 struct skid_drain {
 	const struct skid_header *header;
 	bool has_stack_copies;
+	bool is_wide; /* There are more rings than the collecting thread could drain. */
 	int ready_fd, stop_fd;
 	size_t drainer_count;
 	struct drainer drainers[];
@@ -108,6 +119,7 @@ static bool take_trimmed(struct drainer *drainer, const struct skid_record *reco
 static bool take(void *context, const struct skid_record *record)
 {
 	struct drainer *drainer = context;
+	drainer->new_tasks += (record->type == PERF_RECORD_FORK) - (record->type == PERF_RECORD_EXIT);
 	if (drainer->bursts && !(record = skid_bursts_add(drainer->bursts, record)))
 		return false;
 	if (drainer->drain->has_stack_copies && record->type == PERF_RECORD_SAMPLE) {
@@ -123,10 +135,28 @@ static bool take(void *context, const struct skid_record *record)
 	return copy;
 }
 
+static void *run_drainer(void *argument);
+
+/*
+ * Among hundreds of busy threads, one that may not raise its priority gets less CPU than draining takes. Several that
+ * wait on the same rings get a share each.
+ */
+static void call_crew(struct drainer *drainer)
+{
+	drainer->may_grow = false;
+	while (drainer->crew_size < CREW &&
+	       !skid_thread_start(&drainer->crew[drainer->crew_size], run_drainer, drainer))
+		drainer->crew_size++;
+}
+
 static void drain_rings(struct drainer *drainer)
 {
-	for (size_t i = 0; i < drainer->ring_count; i++)
-		skid_ring_drain(&drainer->rings[i], drainer->scratch, take, drainer);
+	bool is_crowded = drainer->new_tasks > (int64_t)(drainer->ring_count / 2 * CROWD_PER_CPU);
+	for (struct skid_ring *ring = drainer->rings; ring < drainer->rings + drainer->ring_count; ring++)
+		is_crowded |= skid_ring_drain(ring, drainer->scratch, take, drainer) > ring->size / 4 * 3;
+	if (is_crowded && drainer->may_grow)
+		call_crew(drainer);
+	drainer->drains++;
 }
 
 void skid_thread_hurry(void)
@@ -165,34 +195,46 @@ static void *run_drainer(void *argument)
 	if (drainer->bursts)
 		move_to_cpu(drainer->rings->cpu);
 	unsigned drains = 0;
-	struct pollfd polled[RINGS_PER_THREAD + 1] = { { .fd = drainer->drain->stop_fd, .events = POLLIN } };
+	struct pollfd all[RINGS_PER_THREAD + 2] = { { .fd = drainer->drain->stop_fd, .events = POLLIN },
+						    { .fd = drainer->request_fd, .events = POLLIN } };
+	struct pollfd *polled = all + 2;
 	size_t ended_fds[RINGS_PER_THREAD] = { 0 };
 
-	for (bool pausing = false; !polled[0].revents;) {
+	for (bool pausing = false; !all[0].revents;) {
 		for (size_t i = 0; i < drainer->ring_count; i++) {
 			const struct skid_ring *ring = &drainer->rings[i];
 			bool wanted = ended_fds[i] < ring->fds.count && !(pausing && ring->side_band);
-			polled[i + 1] =
+			polled[i] =
 				(struct pollfd){ .fd = wanted ? ring->fds.items[ended_fds[i]] : -1, .events = POLLIN };
 		}
-		poll(polled, drainer->ring_count + 1, pausing ? SIDE_BAND_PAUSE_MS : -1);
+		poll(all, drainer->ring_count + 2, pausing ? SIDE_BAND_PAUSE_MS : -1);
 
 		bool any_ready = pausing = false;
 		for (size_t i = 0; i < drainer->ring_count; i++) {
-			short events = polled[i + 1].revents;
+			short events = polled[i].revents;
 			ended_fds[i] += (events & ~POLLIN) != 0;
 			any_ready |= events != 0;
 			pausing |= (events & POLLIN) && drainer->rings[i].side_band;
 		}
-		if (any_ready) {
-			pthread_mutex_lock(&drainer->lock);
-			drain_rings(drainer);
-			pthread_mutex_unlock(&drainer->lock);
-			if (!drainer->bursts || ++drains % BURSTS_PER_SIGNAL == 0)
-				eventfd_write(drainer->drain->ready_fd, 1);
-		}
+		bool is_asked = all[1].revents && !eventfd_read(drainer->request_fd, &(eventfd_t){ 0 });
+		if (!any_ready && !is_asked)
+			continue;
+		pthread_mutex_lock(&drainer->lock);
+		drain_rings(drainer);
+		bool is_due = pausing || skid_clock_ns(CLOCK_MONOTONIC) - drainer->collected_ns >= ROUND_PAUSE_NS;
+		pthread_mutex_unlock(&drainer->lock);
+		pthread_cond_signal(&drainer->drained);
+		if (any_ready && (drainer->bursts ? ++drains % BURSTS_PER_SIGNAL == 0 : is_due))
+			eventfd_write(drainer->drain->ready_fd, 1);
 	}
 	return NULL;
+}
+
+static bool may_take_priority(void)
+{
+	struct rlimit limit = { 0 };
+	getrlimit(RLIMIT_NICE, &limit);
+	return !geteuid() || limit.rlim_cur >= 40;
 }
 
 static struct skid_error *prepare_bursts(struct skid_drain *drain, const struct skid_event_list *list)
@@ -213,6 +255,7 @@ struct skid_error *skid_drain_start(struct skid_rings *rings, const struct skid_
 	if (!drain)
 		return skid_error_nomem();
 	drain->header = header;
+	drain->is_wide = !follows && count > 1;
 	SKID_VEC_EACH(event, &header->events)
 		drain->has_stack_copies |= ((*event)->attr.sample_type & PERF_SAMPLE_STACK_USER) != 0;
 	drain->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -224,13 +267,18 @@ struct skid_error *skid_drain_start(struct skid_rings *rings, const struct skid_
 		drainer->drain = drain;
 		drainer->rings = &rings->all.items[first];
 		drainer->ring_count = SKID_MIN(rings->all.count - first, share);
+		drainer->may_grow = !follows && !may_take_priority();
+		drainer->request_fd = follows ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+		failure = !follows && drainer->request_fd < 0 ? errno : failure;
 		pthread_mutex_init(&drainer->lock, NULL);
+		pthread_cond_init(&drainer->drained, NULL);
 	}
 	struct skid_error *err = follows ? prepare_bursts(drain, list) : NULL;
 	for (struct drainer *drainer = drain->drainers; drainer < drain->drainers + count && !failure && !err;
 	     drainer++) {
-		failure = skid_thread_start(&drainer->thread, run_drainer, drainer);
-		drainer->started = !failure;
+		SKID_LOCKED(&drainer->lock);
+		failure = skid_thread_start(drainer->crew, run_drainer, drainer);
+		drainer->crew_size = !failure;
 	}
 	if (failure || err) {
 		skid_drain_free(drain);
@@ -254,8 +302,12 @@ void skid_drain_free(struct skid_drain *drain)
 		return;
 	eventfd_write(drain->stop_fd, 1);
 	for (struct drainer *drainer = drain->drainers; drainer < drain->drainers + drain->drainer_count; drainer++) {
-		if (drainer->started)
-			pthread_join(drainer->thread, NULL);
+		pthread_mutex_lock(&drainer->lock);
+		drainer->may_grow = false;
+		pthread_mutex_unlock(&drainer->lock);
+		for (size_t i = 0; i < drainer->crew_size; i++)
+			pthread_join(drainer->crew[i], NULL);
+		skid_fd_cleanup(&drainer->request_fd);
 		free_chunks(drainer->first);
 		free_chunks(drainer->spare);
 		skid_bursts_free(drainer->bursts);
@@ -279,10 +331,28 @@ void skid_drain_add_account(struct skid_drain *drain, struct skid_account *sum)
 	}
 }
 
+/*
+ * The collecting thread drains for itself, which saves a wake-up, unless the rings are too many for it. Nor does it in
+ * a crowd, where it waits long for its turns and must not be holding the rings when one ends.
+ */
+static void begin_drain(struct drainer *drainer)
+{
+	pthread_mutex_lock(&drainer->lock);
+	bool asks = drainer->drain->is_wide || drainer->crew_size > 1;
+	drainer->awaited_drains = drainer->drains + 1;
+	if (!asks)
+		drain_rings(drainer);
+	pthread_mutex_unlock(&drainer->lock);
+	if (asks)
+		eventfd_write(drainer->request_fd, 1);
+}
+
 static struct chunk *take_chunks(struct drainer *drainer)
 {
 	SKID_LOCKED(&drainer->lock);
-	drain_rings(drainer);
+	while (drainer->drains < drainer->awaited_drains)
+		pthread_cond_wait(&drainer->drained, &drainer->lock);
+	drainer->collected_ns = skid_clock_ns(CLOCK_MONOTONIC);
 	drainer->last = NULL;
 	drainer->waiting_count = 0;
 	return SKID_TAKE(drainer->first);
@@ -303,6 +373,8 @@ struct skid_error *skid_drain_collect(struct skid_drain *drain,
 				      void *context)
 {
 	struct skid_error *err = NULL;
+	for (size_t i = 0; i < drain->drainer_count; i++)
+		begin_drain(&drain->drainers[i]);
 	for (size_t i = 0; i < drain->drainer_count; i++) {
 		for (struct chunk *chunk = take_chunks(&drain->drainers[i]), *next; chunk; chunk = next) {
 			next = chunk->next;

@@ -16,21 +16,47 @@ static void add_record(struct skid_drops *drops, struct skid_buf *out, const str
 	skid_record_end(out, position);
 }
 
-/* A ring tells of a loss only with its next record, so the kernel's own count is the last word. */
-static uint64_t lost_by(struct skid_host *host, const struct skid_descriptor *descriptor)
+/* All 0 if the read format has nothing to tell. */
+static struct skid_counter_value counter_of(struct skid_host *host, const struct skid_descriptor *descriptor)
 {
 	const struct skid_attr *attr = &descriptor->event->attr;
 	uint64_t values[2048];
-	ssize_t size = attr->read_format & PERF_FORMAT_LOST
+	ssize_t size = attr->read_format & (PERF_FORMAT_LOST | PERF_FORMAT_TOTAL_TIME_ENABLED)
 			       ? host->kernel->read(host, descriptor->fd, values, sizeof(values))
 			       : 0;
 	struct skid_sample counters = { .read = { (const uint8_t *)values, SKID_MAX(size, 0) } };
 	for (size_t i = 0; size > 0 && i < skid_sample_counter_count(attr, &counters); i++) {
 		struct skid_counter_value counter = skid_sample_counter(attr, &counters, i);
 		if (counter.id == descriptor->id)
-			return counter.lost;
+			return counter;
 	}
-	return 0;
+	return (struct skid_counter_value){ 0 };
+}
+
+/* A CPU that goes offline loses its system-wide events for good, and their time stands still. */
+static bool has_stopped(struct skid_host *host, const struct skid_descriptor *descriptor)
+{
+	const useconds_t longest_tick = 10000;
+	uint64_t time = counter_of(host, descriptor).time_enabled;
+	if (!time || counter_of(host, descriptor).time_enabled != time)
+		return false;
+	usleep(longest_tick);
+	return counter_of(host, descriptor).time_enabled == time;
+}
+
+void skid_drops_check_cpus(struct skid_drops *drops, const struct skid_target *target)
+{
+	const struct skid_capture *capture = drops->capture;
+	struct skid_cpus online = { 0 };
+	skid_error_free(target->cpus ? NULL : skid_cpus_online(capture->host, &online));
+	drops->unsampled_cpus = 0;
+	SKID_CPUS_EACH(cpu, &online)
+		drops->unsampled_cpus += !skid_cpus_has(&capture->cpus, cpu);
+	SKID_VEC_EACH(descriptor, &capture->descriptors) {
+		if (capture->system_wide && descriptor->event->side_band &&
+		    skid_cpus_has(&capture->cpus, descriptor->cpu))
+			drops->unsampled_cpus += has_stopped(capture->host, descriptor);
+	}
 }
 
 struct skid_error *skid_drops_tell(struct skid_drops *drops, struct skid_sink sink, struct skid_account *account)
@@ -41,13 +67,15 @@ struct skid_error *skid_drops_tell(struct skid_drops *drops, struct skid_sink si
 	uint64_t lost_samples = 0, lost_side_band = 0;
 	SKID_VEC_EACH(descriptor, &capture->descriptors) {
 		const struct skid_recorded_event *event = skid_header_event_with_id(file, descriptor->id);
-		uint64_t lost = lost_by(capture->host, descriptor);
+		/* A ring tells of a loss only with its next record, so the kernel's own count is the last word. */
+		uint64_t lost = counter_of(capture->host, descriptor).lost;
 		*(event ? &lost_samples : &lost_side_band) += lost;
 		if (event)
 			add_record(drops, &records, event, descriptor->id, 0, lost);
 	}
 	account->lost_samples = SKID_MAX(account->lost_samples, lost_samples);
 	account->lost_side_band = SKID_MAX(account->lost_side_band, lost_side_band);
+	account->unsampled_cpus = drops->unsampled_cpus;
 
 	for (size_t i = 0; drops->filters && i < file->events.count; i++) {
 		uint64_t before = account->filtered;

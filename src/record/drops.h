@@ -9,8 +9,12 @@ struct skid_drops {
 	const struct skid_capture *capture;
 	struct skid_record_filters *filters; /* May be NULL. */
 	const struct skid_header *file;
+	size_t unsampled_cpus;
 	struct skid_map told; /* What earlier files have of each count. */
 };
+
+/** Looks for CPUs that came online, or went offline, since the start. The events must still be enabled. */
+void skid_drops_check_cpus(struct skid_drops *drops, const struct skid_target *target);
 
 /** At the end of a file: counts all so far into @account, and writes the new ones as LOST_SAMPLES records. */
 SKID_MUST_USE struct skid_error *skid_drops_tell(struct skid_drops *drops, struct skid_sink sink,

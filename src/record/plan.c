@@ -61,6 +61,8 @@ static void choose_fields(struct skid_event_list *list, struct skid_event *event
 
 	if (event->side_band) {
 		fields.sample_period = fields.wakeup_events = 1;
+		/* That time shows a CPU that went offline. */
+		fields.read_format |= skid_target_system_wide(&options->target) ? PERF_FORMAT_TOTAL_TIME_ENABLED : 0;
 		fields.flags |= options->wall ? SKID_ATTR_CONTEXT_SWITCH : 0;
 		/* perf's unwinder finds a binary by its first mapping, which holds no code. */
 		fields.flags |= options->keep_stacks ? SKID_ATTR_MMAP_DATA : 0;

@@ -1,10 +1,12 @@
 #include "record/recorder.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/workers.h"
 #include "record/cpu_time.h"
 #include "record/drain.h"
@@ -21,7 +23,7 @@ enum {
 	SWITCH_LINE_BUDGET_MS = 250, /* And between files, while samples pile up. */
 	HASTE_NS = 15000000,
 	AFTER_SAMPLE_NS = 30000,
-	CPUS_PER_WORKER = 16,
+	CPUS_PER_WORKER = 8,
 };
 
 struct skid_recorder {
@@ -51,6 +53,7 @@ struct skid_recorder {
 	uint64_t processed_until; /* On the samples' clock. */
 	uint64_t start_ms, file_start_ms;
 	size_t edges_passed;
+	unsigned workers;
 	bool workload_ended;
 };
 
@@ -64,9 +67,12 @@ static bool is_sampling(const struct skid_recorder *recorder)
 	return !recorder->options->windows.edge_count || recorder->edges_passed % 2;
 }
 
-static unsigned worker_count(void)
+/* Workers start only when there is a backlog. */
+static unsigned worker_count(struct skid_host *host)
 {
-	return (skid_cpus_available() + CPUS_PER_WORKER - 1) / CPUS_PER_WORKER;
+	struct skid_cpus online = { 0 };
+	skid_error_free(skid_cpus_online(host, &online));
+	return (unsigned)SKID_MIN(skid_cpus_count(&online) / (CPUS_PER_WORKER + 1) + 1, SKID_MAX_THREADS);
 }
 
 static struct skid_error *open_events(struct skid_recorder *recorder)
@@ -74,7 +80,8 @@ static struct skid_error *open_events(struct skid_recorder *recorder)
 	const struct skid_record_options *options = recorder->options;
 	struct skid_record_plan plan;
 	SKID_TRY(skid_record_plan(recorder->list, options, &plan));
-	SKID_TRY(skid_record_filters_new(recorder->list, worker_count(), &recorder->filters));
+	recorder->workers = worker_count(recorder->list->host);
+	SKID_TRY(skid_record_filters_new(recorder->list, recorder->workers, &recorder->filters));
 	skid_record_plan_cgroups(recorder->list);
 	const struct skid_capture_options capture = {
 		.target = &options->target,
@@ -120,14 +127,13 @@ static struct skid_error *prepare_output(struct skid_recorder *recorder)
 			return skid_error_nomem();
 		sink = skid_wall_sink(recorder->wall);
 	}
-	unsigned threads = worker_count();
 	recorder->rewriter = skid_rewriter_new(headers, recorder->symbolizer, recorder->filters, recorder->companions,
-					       sink, threads);
+					       sink, recorder->workers);
 	if (!recorder->rewriter ||
 	    !skid_cpu_meter_init(&recorder->meter, recorder->capture, &recorder->options->target))
 		return skid_error_nomem();
 	return skid_pipeline_new(&headers->live, recorder->binaries, skid_rewriter_consumer(recorder->rewriter),
-				 threads, &recorder->pipeline);
+				 recorder->workers, &recorder->pipeline);
 }
 
 struct skid_error *skid_recorder_new(struct skid_event_list *list, const struct skid_record_options *options,
@@ -143,6 +149,8 @@ struct skid_error *skid_recorder_new(struct skid_event_list *list, const struct 
 	SKID_TRY(open_events(recorder));
 	SKID_TRY(prepare_output(recorder));
 	SKID_TRY(skid_drain_start(&recorder->rings, list, &recorder->headers.live, &recorder->drain));
+	if (!skid_descriptors_left(skid_drain_ready_fd(recorder->drain)))
+		return skid_error_os(EMFILE, "no descriptors are left for reading the profiled binaries");
 	*out = SKID_TAKE(recorder);
 	return NULL;
 }
@@ -354,6 +362,7 @@ static struct skid_error *account_for_file(struct skid_recorder *recorder)
 	if (recorder->wall)
 		skid_wall_account(recorder->wall, own);
 	own->filters = all->filters;
+	own->unsampled_cpus = all->unsampled_cpus;
 	own->stopped_groups = all->stopped_groups;
 	own->kernel_forbidden = recorder->capture->kernel_excluded && !samples_kernel(recorder->list);
 	SKID_TRY(skid_output_settle(recorder->output, own));
@@ -376,6 +385,7 @@ static struct skid_error *switch_file(struct skid_recorder *recorder)
 	bool on_time = period && now - recorder->file_start_ms >= period;
 	recorder->file_start_ms = on_time ? now - (now - recorder->file_start_ms) % period : now;
 	skid_cpu_meter_read(&recorder->meter, is_sampling(recorder));
+	skid_drops_check_cpus(&recorder->drops, &recorder->options->target);
 
 	/* What the header gains for one file is given back, so that memory stays flat. */
 	struct skid_header *header = &recorder->headers.file;
@@ -459,6 +469,7 @@ struct skid_error *skid_recorder_run(struct skid_recorder *recorder, int stop_fd
 {
 	skid_thread_hurry();
 	struct skid_error *err = record_until_stopped(recorder, stop_fd);
+	skid_drops_check_cpus(&recorder->drops, &recorder->options->target);
 	skid_error_free(skid_capture_disable(recorder->capture, SKID_CAPTURE_ALL));
 	skid_cpu_meter_read(&recorder->meter, is_sampling(recorder));
 	return err ? err : finish(recorder);

@@ -2,6 +2,7 @@
 import os
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,13 @@ def skid_without_root(*arguments, cwd, **options):
         shutil.copy(SKID, copy)
     env = {"HOME": str(cwd), "XDG_CACHE_HOME": str(cwd / "cache"), **options.pop("env", {})}
     return run(copy, *arguments, cwd=cwd, user=NOBODY, group=NOBODY, extra_groups=[], env=env, **options)
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
 
 
 def need(name):

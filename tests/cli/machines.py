@@ -1,5 +1,6 @@
 """sysfs trees of machines with hardware PMUs, and skid run against models of those PMUs."""
 import json
+import os
 
 import pytest
 
@@ -66,3 +67,17 @@ def modelled(*arguments, **options):
 def counts(text):
     """The fields of each line of `stat -x';'`, by event."""
     return {fields[2]: fields for fields in (line.split(";") for line in text.splitlines()) if len(fields) > 5}
+
+
+MANY_CPUS = 256
+
+
+def many_cpus(folder, samples_a_cpu):
+    """The arguments and environment for skid-many-cpus. Its /proc is empty: link its own process into that."""
+    write_tree(folder / "sys", {"bus/event_source/devices": dict(software=dict(type=1)),
+                                "devices/system/cpu": dict(online=f"0-{MANY_CPUS - 1}")})
+    (folder / "proc").mkdir()
+    os.mkfifo(folder / "done")
+    env = dict(SYSFS_PATH=str(folder / "sys"), PROCFS_PATH=str(folder / "proc"), MODEL_SAMPLES=str(samples_a_cpu),
+               MODEL_DONE=str(folder / "done"))
+    return ["record", "-a", "-e", "cpu-clock:u", "-m", "1M", "--call-graph", "dwarf,32768", "cat", env["MODEL_DONE"]], env

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import SKID, needs_root, peer, run, skid, skid_without_root
+from harness import SKID, needs_root, peer, run, skid, skid_without_root, wait_until
 from recording import complete_share, containing, lost_in, parse_stacks, record, samples_in, stacks_of, total
 
 PERFPARSER = next(Path("/usr/lib").glob("*/libexec/hotspot-perfparser"), None)
@@ -28,13 +28,6 @@ def started(*command, **options):
     finally:
         child.kill()
         child.wait()
-
-
-def wait_until(condition, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.02)
 
 
 def has_samples(folder, count=100):
