@@ -101,3 +101,28 @@ bool skid_cfi_is_gap(const struct skid_cfi *cfi, uint64_t first, uint64_t last)
 	struct skid_fde fde;
 	return first <= last && (!skid_fde_table_floor(&cfi->eh_frame, last, &fde) || fde.end <= first);
 }
+
+/*
+ * Addresses in the entries assume that they follow the code, as `perf inject` lays them out. Runtimes get that wrong,
+ * so a lone entry is taken to start with its code.
+ */
+bool skid_cfi_published_row(const struct skid_published_code *code, uint64_t address, struct skid_cfi_row *out)
+{
+	struct skid_frame_section section = { { code->frames, code->start + SKID_ALIGN_UP(code->end - code->start, 8) },
+					      .address_size = 8 };
+	struct skid_fde fde, last = { 0 };
+	size_t count = 0;
+	uint64_t covering = UINT64_MAX;
+	for (uint64_t offset = 0, next; offset < code->frames.size; offset = next) {
+		if (!skid_fde_read(&section, offset, &fde, &next))
+			continue;
+		covering = address >= fde.start && address < fde.end ? offset : covering;
+		last = fde;
+		count++;
+	}
+	if (count == 1)
+		return address - code->start < last.end - last.start &&
+		       skid_fde_row(&last, last.start + (address - code->start), out);
+	return covering != UINT64_MAX && skid_fde_read(&section, covering, &fde, NULL) &&
+	       skid_fde_row(&fde, address, out);
+}

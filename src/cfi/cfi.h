@@ -17,3 +17,6 @@ bool skid_cfi_row(const struct skid_cfi *cfi, uint64_t vaddr, struct skid_cfi_ro
 
 /** Whether .eh_frame says nothing of any address from @first to @last. */
 bool skid_cfi_is_gap(const struct skid_cfi *cfi, uint64_t first, uint64_t last);
+
+/** The rules at a runtime @address in JIT code, from the entries that came with it. */
+bool skid_cfi_published_row(const struct skid_published_code *code, uint64_t address, struct skid_cfi_row *out);

@@ -52,10 +52,11 @@ void skid_binaries_set_origin(struct skid_binaries *binaries, struct skid_binari
 	binaries->origin = origin;
 }
 
-bool skid_binary_row_at(struct skid_binary *binary, uint64_t address, uint64_t time, struct skid_cfi_row *out)
+struct skid_published_code skid_binary_published_code(struct skid_binary *binary, uint64_t address, uint64_t time)
 {
 	const struct skid_binaries_origin *origin = &skid_registered(binary)->registry->origin;
-	return origin->row_at && origin->row_at(origin->context, binary, address, time, out);
+	return origin->code_at ? origin->code_at(origin->context, binary, address, time)
+			       : (struct skid_published_code){ 0 };
 }
 
 uint64_t skid_binary_offset_at(struct skid_binary *binary, uint64_t address, uint64_t time)

@@ -70,10 +70,15 @@ enum {
 /** The offset of an anonymous @address at @time. Where a runtime reused it, high bits tell the tenants apart. */
 uint64_t skid_binary_offset_at(struct skid_binary *binary, uint64_t address, uint64_t time);
 
-struct skid_cfi_row;
+/** One piece of JIT code, as its runtime published it. The bytes live as long as the binary; either may be empty. */
+struct skid_published_code {
+	uint64_t start, end;
+	struct skid_bytes bytes;
+	struct skid_bytes frames; /* Its .eh_frame. */
+};
 
-/** The unwind rules that a runtime published for an anonymous @address, as it was at @time. */
-bool skid_binary_row_at(struct skid_binary *binary, uint64_t address, uint64_t time, struct skid_cfi_row *out);
+/** What an anonymous @address held at @time. All zero if that is not known. */
+struct skid_published_code skid_binary_published_code(struct skid_binary *binary, uint64_t address, uint64_t time);
 
 static inline uint64_t skid_jit_address(uint64_t offset)
 {
@@ -112,8 +117,8 @@ struct skid_binaries_origin {
 	void *context;
 	bool (*is_local)(void *context); /* Whether it was made on this machine. */
 	uint64_t (*offset_at)(void *context, struct skid_binary *binary, uint64_t address, uint64_t time);
-	bool (*row_at)(void *context, struct skid_binary *binary, uint64_t address, uint64_t time,
-		       struct skid_cfi_row *out);
+	struct skid_published_code (*code_at)(void *context, struct skid_binary *binary, uint64_t address,
+					      uint64_t time);
 };
 
 void skid_binaries_set_origin(struct skid_binaries *binaries, struct skid_binaries_origin origin);
@@ -129,7 +134,7 @@ enum skid_binary_slot {
 	SKID_SLOT_CFI,
 	SKID_SLOT_DEBUG_FRAME,
 	SKID_SLOT_V8,
-	SKID_SLOT_JIT_FRAMES,
+	SKID_SLOT_JITDUMP,
 	SKID_SLOT_GO,
 	SKID_SLOT_KERNEL_FILE,
 	SKID_SLOT_SYMBOLS,

@@ -86,6 +86,12 @@ static bool read_dump_header(struct skid_dump_reader *reader, struct skid_cursor
 	       skid_cursor_take(in, size);
 }
 
+static struct skid_bytes keep(struct skid_arena *arena, const uint8_t *data, size_t size)
+{
+	const uint8_t *copy = size ? skid_arena_copy(arena, data, size) : NULL;
+	return (struct skid_bytes){ copy, copy ? size : 0 };
+}
+
 /* The specification puts .eh_frame_hdr, which starts with a 1, before .eh_frame. Runtimes put it after, as perf wants.
  */
 static struct skid_bytes read_frames(struct skid_arena *arena, struct skid_cursor record)
@@ -95,14 +101,8 @@ static struct skid_bytes read_frames(struct skid_arena *arena, struct skid_curso
 	const uint8_t *data = skid_cursor_take(&record, size);
 	if (!data || index_size >= size || record.swap)
 		return (struct skid_bytes){ 0 };
-	data = skid_arena_copy(arena, data + (*data == 1 ? index_size : 0), size - index_size);
-	return (struct skid_bytes){ data, data ? size - index_size : 0 };
+	return keep(arena, data + (*data == 1 ? index_size : 0), size - index_size);
 }
-
-/* What a move takes along. */
-struct load {
-	struct skid_bytes name, frames;
-};
 
 static void read_code(struct skid_jit_table *table, struct skid_dump_reader *reader, bool is_move,
 		      struct skid_cursor record)
@@ -116,17 +116,15 @@ static void read_code(struct skid_jit_table *table, struct skid_dump_reader *rea
 	if (!entry || record.failed)
 		return;
 	if (!is_move) {
-		const char *name = skid_arena_strdup(&table->arena, skid_cursor_string(&record));
-		struct load load = { { (const uint8_t *)name, name ? strlen(name) : 0 }, reader->frames };
+		const char *name = skid_cursor_string(&record);
+		size_t size = reader->keeps_code ? SKID_MIN(skid_cursor_left(&record), code.end - code.start) : 0;
+		struct skid_jit_load load = { keep(&table->arena, (const uint8_t *)name, strlen(name)),
+					      keep(&table->arena, record.at, size), reader->frames };
 		entry->pointer = skid_arena_copy(&table->arena, &load, sizeof(load));
-		reader->has_frames |= reader->frames.size > 0;
 		reader->frames.size = 0;
 	}
-	const struct load *load = entry->pointer;
-	if (load) {
-		code.frames = load->frames;
-		skid_jit_add(table, code, load->name);
-	}
+	if ((code.load = entry->pointer))
+		skid_jit_add(table, code, code.load->name);
 }
 
 void skid_jit_read_dump(struct skid_jit_table *table, struct skid_dump_reader *reader, struct skid_bytes rest)
@@ -142,7 +140,7 @@ void skid_jit_read_dump(struct skid_jit_table *table, struct skid_dump_reader *r
 			reader->frames.size = 0;
 		uint64_t time = skid_cursor_u64(&record);
 		reader->last_time = reader->is_dated ? time : 0;
-		if (type == DUMP_UNWINDING)
+		if (type == DUMP_UNWINDING && reader->keeps_code)
 			reader->frames = read_frames(&table->arena, record);
 		else if (type == DUMP_CODE_LOAD || type == DUMP_CODE_MOVE)
 			read_code(table, reader, type == DUMP_CODE_MOVE, record);

@@ -5,13 +5,19 @@
 #include "base/map.h"
 #include "symbol/table.h"
 
+/** What a jitdump says of some code, wherever that is moved to. */
+struct skid_jit_load {
+	struct skid_bytes name;
+	struct skid_bytes bytes, frames; /* The code and its .eh_frame, if they were kept. */
+};
+
 struct skid_jit_code {
 	uint64_t start, end;
 	const char *name;
 	uint64_t earliest, latest; /* When it appeared, on the samples' clock. 0 and UINT64_MAX if that is unknown. */
 	uint64_t sequence; /* Its place in the order of adding. */
 	uint64_t reach; /* The highest end so far in the sorted table. */
-	struct skid_bytes frames; /* Its .eh_frame, if a jitdump gave one. */
+	const struct skid_jit_load *load; /* NULL unless it came from a jitdump. */
 	bool is_overlapped;
 };
 
@@ -31,10 +37,11 @@ void skid_jit_add(struct skid_jit_table *table, struct skid_jit_code code, struc
 void skid_jit_read_map(struct skid_jit_table *table, struct skid_bytes text, const struct skid_map_growth *growth,
 		       size_t growth_count);
 
-/** How far a jitdump has been read into one table. Zero-initialise, and set the first field. */
+/** How far a jitdump has been read into one table. Zero-initialise, and set the first two fields. */
 struct skid_dump_reader {
 	bool is_monotonic; /* Whether the samples are on that clock. If not, the dump's times are of no use. */
-	bool swap, is_dated, has_frames;
+	bool keeps_code;
+	bool swap, is_dated;
 	uint64_t offset, last_time;
 	struct skid_bytes frames; /* For the next code. */
 	struct skid_map loads; /* By index, for moves. */

@@ -7,7 +7,7 @@ skid_sources += files(
   'dwarf_unit.c',
   'hotspot.c',
   'jit.c',
-  'jit_frames.c',
+  'jit_published.c',
   'jit_table.c',
   'kallsyms.c',
   'kernel.c',

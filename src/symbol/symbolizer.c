@@ -4,7 +4,7 @@
 #include "cfi/cfi.h"
 #include "elf/module.h"
 #include "symbol/dwarf.h"
-#include "symbol/jit_frames.h"
+#include "symbol/jit_published.h"
 #include "symbol/plt.h"
 #include "symbol/state.h"
 
@@ -18,9 +18,9 @@ static uint64_t offset_at(void *context, struct skid_binary *binary, uint64_t ad
 	return table ? skid_jit_offset_at(table, address, time) : address;
 }
 
-static bool row_at(void *context, struct skid_binary *binary, uint64_t address, uint64_t time, struct skid_cfi_row *out)
+static struct skid_published_code code_at(void *context, struct skid_binary *binary, uint64_t address, uint64_t time)
 {
-	return skid_jit_row(context, binary, address, time, out);
+	return skid_jit_published_code(context, binary, address, time);
 }
 
 void skid_symbolizer_refresh(struct skid_symbolizer *symbolizer)
@@ -87,7 +87,7 @@ struct skid_error *skid_symbolizer_new(const struct skid_header *header, struct 
 	/* While recording, a runtime's files are still incomplete. */
 	bool live = skid_binaries_options(binaries)->live;
 	skid_binaries_set_origin(
-		binaries, (struct skid_binaries_origin){ symbolizer, is_local, live ? NULL : offset_at, row_at });
+		binaries, (struct skid_binaries_origin){ symbolizer, is_local, live ? NULL : offset_at, code_at });
 	skid_symbolizer_refresh(symbolizer);
 	*out = symbolizer;
 	return NULL;

@@ -1,5 +1,6 @@
 skid_sources += files(
   'arm64.c',
+  'code_copies.c',
   'expression.c',
   'go.c',
   'joiner.c',

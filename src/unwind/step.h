@@ -3,6 +3,7 @@
 
 #include "perfdata/account.h"
 #include "process/locator.h"
+#include "unwind/code_copies.h"
 #include "unwind/state.h"
 
 /* A step ends the walk with a skid_stack_end, or gives this, with the state moved to the caller. */
@@ -16,7 +17,7 @@ struct skid_step {
 	struct skid_locator *locator;
 	const struct skid_stack_memory *memory;
 	struct skid_frame_state *state; /* Changed only by a step that is taken. */
-	bool is_live; /* The task runs on this machine now. */
+	struct skid_code_copies *copies; /* NULL unless the task runs on this machine now. */
 };
 
 /** The executable mapping at @address, or NULL. */

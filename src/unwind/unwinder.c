@@ -12,6 +12,7 @@ struct skid_unwinder {
 	const struct skid_arch *arch;
 	bool is_live;
 	struct skid_locator locator;
+	struct skid_code_copies copies;
 	struct skid_rules rules;
 };
 
@@ -28,8 +29,10 @@ struct skid_unwinder *skid_unwinder_new(const struct skid_arch *arch, bool is_li
 
 void skid_unwinder_free(struct skid_unwinder *unwinder)
 {
-	if (unwinder)
-		skid_rules_cleanup(&unwinder->rules);
+	if (!unwinder)
+		return;
+	skid_rules_cleanup(&unwinder->rules);
+	free(unwinder->copies.pages);
 	free(unwinder);
 }
 
@@ -150,9 +153,11 @@ static enum skid_stack_end step_without_rules(const struct skid_step *step)
 static SKID_COLD enum skid_stack_end step_in_jit_code(const struct skid_step *step, struct skid_binary *binary,
 						      uint64_t address)
 {
+	struct skid_published_code code = skid_binary_published_code(binary, address, step->state->time);
 	struct skid_cfi_row row;
-	enum skid_stack_end end = skid_binary_row_at(binary, address, step->state->time, &row) ? step_by_row(step, &row)
-											       : SKID_STACK_NO_RULES;
+	enum skid_stack_end end = code.frames.size && skid_cfi_published_row(&code, address, &row)
+					  ? step_by_row(step, &row)
+					  : SKID_STACK_NO_RULES;
 	return end == SKID_STEP_TAKEN || end == SKID_STACK_TOO_DEEP ? end : step_without_rules(step);
 }
 
@@ -189,7 +194,7 @@ enum skid_stack_end skid_unwind_further(struct skid_unwinder *unwinder, const st
 					const struct skid_stack_memory *memory, struct skid_walk *walk)
 {
 	const struct skid_step step = { unwinder->arch, task,	      &unwinder->locator,
-					memory,		&walk->state, unwinder->is_live };
+					memory,		&walk->state, unwinder->is_live ? &unwinder->copies : NULL };
 	for (;;) {
 		enum skid_stack_end end = take_step(unwinder, &step);
 		if (end != SKID_STEP_TAKEN) {

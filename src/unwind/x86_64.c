@@ -5,7 +5,6 @@
  * when no other return address lies on the stack before its frame record, or when the call that made that record
  * shows that it is ours.
  */
-#include "process/memory.h"
 #include "unwind/go.h"
 #include "unwind/step.h"
 #include "unwind/v8.h"
@@ -205,25 +204,34 @@ static int words_pushed_by_python_stub(const struct skid_step *step)
 	return -1;
 }
 
+/* JIT code is in no file. It is taken from a jitdump, or else from the process. */
+static struct skid_bytes jit_code_at(const struct skid_step *step, struct skid_binary *binary, uint64_t pc)
+{
+	struct skid_published_code code =
+		binary ? skid_binary_published_code(binary, pc, step->state->time) : (struct skid_published_code){ 0 };
+	if (pc - code.start < code.bytes.size)
+		return (struct skid_bytes){ code.bytes.data + (pc - code.start), code.bytes.size - (pc - code.start) };
+	return step->copies ? skid_code_copy(step->copies, step->task, pc, step->state->time)
+			    : (struct skid_bytes){ 0 };
+}
+
 /*
- * In a prologue and at `ret`, the frame pointer is the caller's. JIT code is in no file, so it is read from the
- * process, but only if a return address is near the top of the stack. The code may have changed since, so the two must
- * agree.
+ * In a prologue and at `ret`, the frame pointer is the caller's. The code may have changed since the sample, so it and
+ * the stack must agree. With no code to go by, only a frame pointer that has just been pushed can be told.
  */
-static int words_pushed_by_jit_code(const struct skid_step *step)
+static int words_pushed_by_jit_code(const struct skid_step *step, struct skid_binary *binary)
 {
 	const struct skid_frame_state *state = step->state;
-	for (int words = 0; step->is_live && state->interrupted && words <= 1; words++) {
-		uint64_t word;
-		if (!skid_stack_read(step->memory, state->regs[SP] + words * 8, &word) ||
-		    !skid_step_code_mapping(step, word))
-			continue;
-		uint8_t bytes[8];
-		size_t size = skid_process_read((pid_t)step->task->tid, state->regs[PC], bytes, sizeof(bytes));
-		if (words_pushed_at(&(struct skid_code){ .bytes = { bytes, size } }) == words)
-			return words;
-	}
-	return -1;
+	uint64_t word;
+	if (!state->interrupted || !skid_stack_read(step->memory, state->regs[SP], &word))
+		return -1;
+	struct skid_code code = { .bytes = jit_code_at(step, binary, state->regs[PC]) };
+	int words = code.bytes.size					     ? words_pushed_at(&code)
+		    : skid_state_knows(state, FP) && word == state->regs[FP] ? 1
+									     : -1;
+	bool agrees = words >= 0 && skid_stack_read(step->memory, state->regs[SP] + words * 8, &word) &&
+		      skid_step_code_mapping(step, word);
+	return agrees ? words : -1;
 }
 
 enum skid_stack_end skid_step_without_rules_x86_64(const struct skid_step *step)
@@ -237,6 +245,6 @@ enum skid_stack_end skid_step_without_rules_x86_64(const struct skid_step *step)
 		return skid_step_by_frame_pointer(step);
 	int words = words_pushed_by_python_stub(step);
 	if (words < 0)
-		words = words_pushed_by_jit_code(step);
+		words = words_pushed_by_jit_code(step, code.binary);
 	return words >= 0 ? step_frameless(step, words) : skid_step_by_frame_pointer(step);
 }

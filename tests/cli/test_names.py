@@ -343,10 +343,10 @@ def test_a_damaged_cache_is_made_again(tmp_path, program):
 @on_x86
 @pytest.mark.parametrize("kind", ["map", "dump"])
 def test_jit_code_at_a_reused_address(tmp_path, program, kind):
-    (tmp_path / skid("record", program("toy_jit.c"), kind, cwd=tmp_path).stdout.strip()).unlink()
+    (tmp_path / skid("record", program("toy_jit.c"), kind, 2, cwd=tmp_path).stdout.strip()).unlink()
     leaves = skid("script", "-G", "-F", "ip,sym", cwd=tmp_path).stdout.split()
     assert [name for name, _ in itertools.groupby(w for w in leaves if w in ("first", "second"))] == ["first", "second"]
-    assert all("main" in stack for stack in containing(stacks_of(tmp_path), "second"))
+    assert all(stack[stack.index("second") - 1] == "main" for stack in containing(stacks_of(tmp_path), "second"))
 
 
 @on_x86

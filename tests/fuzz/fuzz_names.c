@@ -2,6 +2,7 @@
  */
 #include <zstd.h>
 
+#include "cfi/cfi.h"
 #include "symbol/hotspot.h"
 #include "symbol/kallsyms.h"
 #include "symbol/stored.h"
@@ -16,6 +17,11 @@ static void search_jit(const struct skid_jit_table *table)
 		uint64_t offset = skid_jit_offset_at(table, code->start, code->earliest);
 		if (skid_jit_find(table, offset, &match, &is_ambiguous) && !match.name)
 			abort();
+		struct skid_cfi_row row;
+		if (code->load && skid_jit_code_at(table, code->start, code->latest) == code)
+			skid_cfi_published_row(
+				&(struct skid_published_code){ code->start, code->end, .frames = code->load->frames },
+				code->end - 1, &row);
 	}
 }
 
@@ -44,7 +50,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct skid_bytes input = { data, size };
 	SKID_AUTO(skid_jit_table) struct skid_jit_table table = { 0 };
 	skid_jit_read_map(&table, input, NULL, 0);
-	SKID_AUTO(skid_dump_reader) struct skid_dump_reader reader = { .is_monotonic = true };
+	SKID_AUTO(skid_dump_reader) struct skid_dump_reader reader = { .is_monotonic = true, .keeps_code = true };
 	skid_jit_read_dump(&table, &reader, (struct skid_bytes){ data, size / 2 });
 	skid_jit_read_dump(&table, &reader, (struct skid_bytes){ data + reader.offset, size - reader.offset });
 	skid_jit_seal(&table);

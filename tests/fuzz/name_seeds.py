@@ -25,7 +25,10 @@ GO = """.section .gopclntab,"a"; .long 0xfffffff1, 0x08010000; .quad 1, 0, 0x100
 subprocess.run(["gcc", "-c", "-xassembler", "-", "-o", elf / "go"], input=GO, text=True, check=True)
 (names / "map").write_text("1000 20 old\n0x1010 0x20 new one\n")
 (names / "kallsyms").write_text("1000 T _text\n1010 t f\n2000 t g\t[m]\n")
+FRAMES = bytes.fromhex("14000000 00000000 017a5200 01781001 1b0c0708 90010000"
+                       "14000000 1c000000 d0ffffff 0e000000 00440e20 490e0800")
 (names / "dump").write_bytes(struct.pack("<6I2Q", 0x4a695444, 1, 40, 62, 0, 1, 1, 0)
+                             + struct.pack("<2I4Q", 4, 88, 5, 48, 0, 0) + FRAMES
                              + struct.pack("<2IQ2I4Q", 0, 58, 5, 1, 1, 16, 16, 8, 1) + b"f\0"
                              + struct.pack("<2IQ2I5Q", 1, 64, 6, 1, 1, 20, 16, 20, 8, 1))
 (names / "part").write_bytes(b"\1f\0\1key\0\0" + bytes([1, 0, 99, 1, 1, 5, 1, 1, 1, 7, 1, 16, 8, 1, 0, 1, 1]))

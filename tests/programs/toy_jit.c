@@ -1,6 +1,7 @@
 /*
- * toy_jit map|dump|frames: runs "first" and then "second" at one address, and announces each in a perf map or a
+ * toy_jit map|dump|frames [TURNS]: runs "first" and then "second" at one address, and announces each in a perf map or a
  * jitdump. With "frames" they keep no frame pointer and have frames of different sizes, which the dump describes.
+ * Each call loops TURNS times, so with few of them many samples fall where a frame is half made.
  */
 #include <stdint.h>
 #include <stdio.h>
@@ -43,6 +44,7 @@ static void write_load(FILE *file, void *code, size_t code_size, const char *nam
 int main(int argc, char **argv)
 {
 	int dumps = argc > 1 && strcmp(argv[1], "map"), bare = dumps && !strcmp(argv[1], "frames");
+	long turns = (long)number_argument(argc, argv, 2, 100000);
 	char path[64];
 	snprintf(path, sizeof(path), dumps ? "jit-%d.dump" : "/tmp/perf-%d.map", getpid());
 	puts(path);
@@ -66,7 +68,8 @@ int main(int argc, char **argv)
 			fprintf(file, "%p %zx %s\n", code, sizeof(loop), turn ? "second" : "first");
 		fflush(file);
 		FOR_SECONDS(dumps ? 0.1 : 0.7)
-		((void (*)(long))code)(100000);
+		for (long call = 0; call < 100000 / turns; call++)
+			((void (*)(long))code)(turns);
 	}
 	return 0;
 }
