@@ -168,11 +168,14 @@ void skid_binary_check_age(struct skid_binary *binary, uint64_t wall_ns)
 {
 	struct skid_registered *entry = skid_registered(binary);
 	SKID_LOCKED(&entry->lock);
+	/* Holding may fail for one mapping, as while the file is being rewritten, and succeed for a later one. */
+	if (wall_ns && (!entry->first_mapped_ns || wall_ns < entry->first_mapped_ns))
+		entry->first_mapped_ns = wall_ns;
 	if (!entry->held.elf || binary->identity.build_id.size || binary->identity.kind != SKID_BINARY_FILE)
 		return;
 	const struct stat *held = &entry->held.status;
 	struct stat now;
-	entry->has_two_versions |= wall_ns && changed_at(held) > wall_ns;
+	entry->has_two_versions |= entry->first_mapped_ns && changed_at(held) > entry->first_mapped_ns;
 	entry->has_two_versions |= entry->checked && !stat(binary->identity.path, &now) && now.st_ino == held->st_ino &&
 				   !same_content(&now, held);
 	entry->checked = true;

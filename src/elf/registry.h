@@ -30,6 +30,7 @@ struct skid_registered {
 
 	pthread_mutex_t lock; /* Guards the rest. */
 	struct skid_held_file held;
+	uint64_t first_mapped_ns; /* Since 1970, or 0. */
 	bool copied, checked;
 	bool has_two_versions; /* One inode ran with different contents, and its samples cannot be told apart. */
 	enum skid_binary_fault fault;

@@ -146,3 +146,9 @@ void skid_hotspot_read(struct skid_jit_table *table, struct skid_bytes log, stru
 	SKID_VEC_EACH(code, &left.codes)
 		skid_jit_add(table, *code, (struct skid_bytes){ (const uint8_t *)code->name, strlen(code->name) });
 }
+
+bool skid_is_hotspot_map(struct skid_bytes map)
+{
+	static const char line_end[] = " Interpreter\n";
+	return map.size && memmem(map.data, map.size, line_end, sizeof(line_end) - 1);
+}

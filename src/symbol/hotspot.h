@@ -12,3 +12,5 @@
  */
 void skid_hotspot_read(struct skid_jit_table *table, struct skid_bytes log, struct skid_bytes map,
 		       const uint64_t *wall_to_sample_ns);
+
+bool skid_is_hotspot_map(struct skid_bytes map);

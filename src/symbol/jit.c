@@ -278,6 +278,7 @@ static enum skid_jit_fault load_map(struct skid_symbolizer *symbolizer, struct s
 	struct skid_bytes lines = { (uint8_t *)map.data, fault ? 0 : map.size };
 	if (read_in_tmp(binary, &process, jvm_log_name(&process), &log)) {
 		skid_jit_read_map(out, lines, process.growth.items, process.growth.count);
+		out->lacks_freed_code = skid_is_hotspot_map(lines);
 		return fault;
 	}
 	const struct skid_clock_reference *clock = &symbolizer->header->clock;

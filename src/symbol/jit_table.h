@@ -25,6 +25,7 @@ struct skid_jit_code {
 struct skid_jit_table {
 	SKID_VEC(struct skid_jit_code) codes;
 	struct skid_arena arena;
+	bool lacks_freed_code; /* It is a JVM's perf map alone. */
 };
 
 /** The size of a perf map at one time, and a time at which it was still smaller. */

@@ -50,6 +50,9 @@ static const struct {
 	[SKID_UNNAMED_REUSED_ADDRESS] = { "the runtime reused some addresses, and it is not known exactly when",
 					  "have it write a jitdump (node --perf-prof), and record on the monotonic "
 					  "clock" },
+	[SKID_UNNAMED_FREED_JAVA_CODE] = { "Java's perf map lists only the code that was left when it was written, so "
+					   "code that had been freed may have its successor's name",
+					   NULL },
 };
 
 static enum skid_unnamed_reason reason_on_this_machine(struct skid_binary *binary, const struct skid_symbols *symbols)
@@ -78,12 +81,14 @@ static enum skid_unnamed_reason reason_on_this_machine(struct skid_binary *binar
 enum skid_unnamed_reason skid_unnamed_reason(struct skid_symbolizer *symbolizer, struct skid_binary *binary)
 {
 	const struct skid_symbols *symbols = skid_binary_derived_so_far(binary, SKID_SLOT_SYMBOLS);
+	const struct skid_stored_binary *stored = symbols ? skid_symbolizer_stored(symbolizer, binary) : NULL;
+	if (symbols && (symbols->jit.lacks_freed_code || (stored && stored->reason == SKID_UNNAMED_FREED_JAVA_CODE)))
+		return SKID_UNNAMED_FREED_JAVA_CODE;
 	if (!symbols || !symbols->missed)
 		return SKID_NAMED;
 	if (symbols->was_ambiguous)
 		return SKID_UNNAMED_REUSED_ADDRESS;
 	/* The recorder was closer to the cause. */
-	const struct skid_stored_binary *stored = skid_symbolizer_stored(symbolizer, binary);
 	if (stored && stored->reason != SKID_UNNAMED_REUSED_ADDRESS &&
 	    !(symbols->table.entries.count && !symbols->is_stripped))
 		return stored->reason;
@@ -137,15 +142,17 @@ static struct skid_error *describe(struct skid_binaries *binaries, enum skid_unn
 	}
 	if (distinct > MAX_LISTED)
 		skid_buf_printf(&list, " and %zu more", distinct - MAX_LISTED);
-	struct skid_error *note = skid_error_new(
-		"%s in %s", reason == SKID_UNNAMED_STRIPPED ? "some functions have no names" : "cannot name code",
-		skid_buf_string(&list));
+	struct skid_error *note = skid_error_new("%s in %s",
+						 reason == SKID_UNNAMED_STRIPPED ? "some functions have no names"
+						 : reason == SKID_UNNAMED_FREED_JAVA_CODE ? "some names may be wrong"
+											  : "cannot name code",
+						 skid_buf_string(&list));
 	skid_error_cause(note, "%s", reasons[reason].cause);
 	if (reasons[reason].hint)
 		skid_error_hint(note, "%s", reasons[reason].hint);
 	if (reason == SKID_UNNAMED_STRIPPED)
 		advise_packages(note, group);
-	if (reason == SKID_UNNAMED_NO_MAP)
+	if (reason == SKID_UNNAMED_NO_MAP || reason == SKID_UNNAMED_FREED_JAVA_CODE)
 		advise_flags(note, binaries);
 	return note;
 }

@@ -21,6 +21,7 @@ enum skid_unnamed_reason {
 	SKID_UNNAMED_FOREIGN_MAP,
 	SKID_UNNAMED_REUSED_ADDRESS,
 	SKID_UNNAMED_MALFORMED_MAP,
+	SKID_UNNAMED_FREED_JAVA_CODE, /* It has names, but perhaps those of its successors. */
 	SKID_UNNAMED_REASON_COUNT,
 };
 

@@ -22,6 +22,9 @@ sys.path.insert(0, str(ROOT / "bench"))
 import source_lines  # noqa: E402
 
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="has x86-64 code or flags")
+# A binary is copied when the recorder first meets a sample in it, which on a loaded machine may be much later.
+UNTIL_SAMPLES_ARE_WRITTEN = ('for i in $(seq 200); do grep -qsaF "$PWD/a" perf.data* && break; sleep 0.05; done; '
+                             "sleep 0.1")
 
 
 def build(folder, *flags, name="a", **options):
@@ -80,22 +83,22 @@ def test_convert_stores_names_and_without_them_another_build_is_refused(tmp_path
 def test_a_binary_that_changes_during_the_recording(tmp_path, build_id, change):
     build(tmp_path, f"-Wl,--build-id={build_id}")
     build(tmp_path, f"-Wl,--build-id={build_id}", "-DHOT=never_ran_fn", name="b")
-    record(tmp_path, "sh", "-c", f"./a 0.7; {change}")
+    record(tmp_path, "sh", "-c", f"./a 0.4; {UNTIL_SAMPLES_ARE_WRITTEN}; {change}")
     found = functions(tmp_path)
-    assert found["hot_function"] > 300 and not found["never_ran_fn"]
+    assert found["hot_function"] > 200 and not found["never_ran_fn"]
 
 
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
 def test_two_programs_in_one_inode_are_never_confused(tmp_path, build_id):
     build(tmp_path, f"-Wl,--build-id={build_id}")
     build(tmp_path, f"-Wl,--build-id={build_id}", "-DHOT=its_successor", name="b")
-    record(tmp_path, "sh", "-c", "./a 0.6; cp b a; ./a 0.2")
-    result = report(tmp_path, "--no-inline")
-    found = rows(result.stdout)
+    record(tmp_path, "sh", "-c", f"./a 0.3; {UNTIL_SAMPLES_ARE_WRITTEN}; cp b a; ./a 0.2")
+    result = skid("script", "-G", "-F", "pid,ip,sym", cwd=tmp_path)
+    named = Counter(re.findall(r"(\d+) +\w+ (hot_function|its_successor)$", result.stdout, re.M))
     if build_id == "none":
-        assert not found["hot_function"] and not found["its_successor"] and "changed" in result.stderr
+        assert not named and "changed" in result.stderr
     else:
-        assert found["hot_function"] > 2 * found["its_successor"] > 100
+        assert [name for _, name in named] == ["hot_function", "its_successor"] and min(named.values()) > 50
 
 
 def test_attaching_to_a_deleted_binary(tmp_path):
@@ -415,6 +418,13 @@ def test_java_code_that_was_freed_keeps_its_own_name(tmp_path):
     samples = skid("script", "-G", "-F", "comm,ip,sym", cwd=tmp_path).stdout
     pairs = re.findall(r"^ *(T\d+) +\w+ (?:long|void) Churn\$(T\d+)/0x\w+\.(?:work\(long\)|run\(\))$", samples, re.M)
     assert all(thread == owner for thread, owner in pairs) and len(set(pairs)) > 20
+
+
+def test_javas_map_without_its_log_is_said_to_be_unsure(tmp_path):
+    (tmp_path / "A.java").write_text(FIBONACCI["java"][1])
+    record_runtime(tmp_path, need("java"), "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "A.java")
+    result = report(tmp_path)
+    assert "A.fib" in result.stdout and "may be wrong" in result.stderr and "LogCompilation" in result.stderr
 
 
 @pytest.mark.parametrize("flag", ["-Xperf", "-Xperf_jit"])
