@@ -20,6 +20,9 @@ struct skid_browser *skid_browser_new(const struct skid_browser_options *options
 	struct skid_browser *browser = calloc(1, sizeof(*browser));
 	if (browser) {
 		browser->options = *options;
+		browser->page = browser->tab = options->lists_tasks	 ? SKID_PAGE_THREADS
+					       : options->lists_binaries ? SKID_PAGE_BINARIES
+									 : SKID_PAGE_FUNCTIONS;
 		browser->code.unfolded = options->live; /* Lines then keep their places from one refresh to the next. */
 	}
 	return browser;

@@ -42,7 +42,9 @@ struct skid_subject {
 struct skid_browser_options {
 	enum skid_name_style name_style;
 	bool live; /* There are keys for the requests below. */
-	bool printed; /* Only the list of functions is drawn, with nothing that invites a key. */
+	bool printed; /* Only a list is drawn, with nothing that invites a key. */
+	bool lists_binaries, lists_tasks; /* At first, instead of functions. */
+	enum skid_task_unit unit;
 	bool by_total, counts;
 	double min_percent; /* For the list of functions. */
 };

@@ -22,9 +22,11 @@ struct skid_collect_options skid_browsed_profile(const struct skid_header *heade
 					      .describe = describe_task };
 }
 
-static const struct skid_task_id *task_of(const struct skid_focus *focus, const struct skid_context *context)
+static struct skid_task_id task_of(const struct skid_focus *focus, const struct skid_context *context)
 {
-	return (const void *)focus->whole->descriptions.by_id.items[context->description].text;
+	struct skid_task_id task;
+	memcpy(&task, focus->whole->descriptions.by_id.items[context->description].text, sizeof(task));
+	return task;
 }
 
 /* Keeps only what tells one @unit from another. */
@@ -45,7 +47,7 @@ static bool is_in_section(const struct skid_focus *focus, const struct skid_cont
 static bool is_in_zoom(const struct skid_focus *focus, const struct skid_context *context)
 {
 	const struct skid_zoom *zoom = &focus->zoom;
-	struct skid_task_id own = identity_of(task_of(focus, context), zoom->unit);
+	struct skid_task_id task = task_of(focus, context), own = identity_of(&task, zoom->unit);
 	struct skid_task_id wanted = identity_of(&zoom->task, zoom->unit);
 	return is_in_section(focus, context) && (!zoom->on_task || !memcmp(&own, &wanted, sizeof(own)));
 }
@@ -260,10 +262,10 @@ void skid_focus_tasks(struct skid_focus *focus, enum skid_task_unit unit, skid_s
 	SKID_VEC_EACH(context, &focus->whole->contexts) {
 		if (!is_in_section(focus, context) || !skid_node_total(&focus->profile, context->root).samples)
 			continue;
-		const struct skid_task_id *task = task_of(focus, context);
-		struct skid_task_id identity = identity_of(task, unit);
+		const struct skid_task_id task = task_of(focus, context);
+		struct skid_task_id identity = identity_of(&task, unit);
 		struct skid_share *share = share_of(focus, out, &index, &identity, sizeof(identity));
-		struct skid_map_entry *entry = share ? skid_map_insert(&seen, share - out->items, task->tid) : NULL;
+		struct skid_map_entry *entry = share ? skid_map_insert(&seen, share - out->items, task.tid) : NULL;
 		if (entry) {
 			share->members += !entry->number++;
 			entry = skid_map_insert(&seen, share - out->items, UINT64_MAX);
@@ -273,10 +275,10 @@ void skid_focus_tasks(struct skid_focus *focus, enum skid_task_unit unit, skid_s
 		struct skid_weight weight = add_context(focus, context, share->by_state);
 		skid_weight_add(&share->weight, weight);
 		/* A thread goes by the name under which it did most, and a process by its main thread's. */
-		uint64_t claim = (uint64_t)(task->pid == task->tid) << 63 | weight.samples;
+		uint64_t claim = (uint64_t)(task.pid == task.tid) << 63 | weight.samples;
 		if (claim > entry->number) {
 			entry->number = claim;
-			share->task = *task;
+			share->task = task;
 		}
 	}
 	SKID_VEC_SORT(out, compare_shares);

@@ -32,8 +32,8 @@ static void draw_title(const struct skid_browser *browser, struct skid_canvas *c
 	describe_event(browser, canvas, &event);
 	skid_canvas_line(canvas, 0, false);
 	if (browser->options.printed) {
-		skid_canvas_printf(canvas, SKID_INK_BOLD, 0, "%s%s%s", browser->subject.title, dot(canvas),
-				   skid_buf_string(&event));
+		skid_canvas_printf(canvas, SKID_INK_BOLD, 0, "%s%s%s", skid_buf_string(&event), dot(canvas),
+				   browser->subject.title);
 		return;
 	}
 	skid_canvas_put(canvas, SKID_INK_BADGE, 0, browser->options.live ? " skid top " : " skid ");

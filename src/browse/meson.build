@@ -5,6 +5,7 @@ skid_sources += files(
   'flame_page.c',
   'focus.c',
   'frame.c',
+  'live.c',
   'share_pages.c',
   'text_pages.c',
   'tree_pages.c',

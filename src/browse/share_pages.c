@@ -28,7 +28,7 @@ static skid_shares *update(struct skid_browser *browser)
 		return &page->shares;
 	page->is_current = true;
 	if (of_tasks)
-		skid_focus_tasks(&browser->focus, browser->unit, &page->shares);
+		skid_focus_tasks(&browser->focus, browser->options.unit, &page->shares);
 	else
 		skid_focus_binaries(&browser->focus, &page->shares);
 	size_t kept = 0;
@@ -59,7 +59,8 @@ static struct layout lay_out(const struct skid_browser *browser, int width)
 	struct layout layout = { .states = browser->focus.is_wall && width >= 76, .counts = width >= 100 };
 	layout.bar = width >= 110 ? 20 : width >= 60 && !layout.states ? 10 : 0;
 	layout.name = browser->page == SKID_PAGE_THREADS ? NAME_WIDTH / 2 + 2 : NAME_WIDTH;
-	memcpy(layout.headings, browser->page == SKID_PAGE_THREADS ? task_headings[browser->unit] : binary_headings,
+	memcpy(layout.headings,
+	       browser->page == SKID_PAGE_THREADS ? task_headings[browser->options.unit] : binary_headings,
 	       sizeof(layout.headings));
 	return layout;
 }
@@ -90,7 +91,7 @@ static void draw_share(const struct skid_browser *browser, struct skid_canvas *c
 		skid_put_bar(canvas, layout->bar, &share->weight.period, &ink, 1, whole);
 	skid_canvas_put(canvas, SKID_INK_PLAIN, layout->name, name_of(share));
 	const uint32_t numbers[] = { share->task.tid, share->task.pid, share->members };
-	size_t first = share->binary_name ? SKID_BY_COMMAND : browser->unit;
+	size_t first = share->binary_name ? SKID_BY_COMMAND : browser->options.unit;
 	for (size_t i = first; i < first + 2; i++) {
 		if (i < SKID_COUNT(numbers))
 			skid_canvas_printf(canvas, SKID_INK_DIM, -ID_WIDTH, "%d", (int)numbers[i]);
@@ -113,7 +114,7 @@ static void draw(struct skid_browser *browser, struct skid_canvas *canvas, int t
 		skid_put_nothing(browser, canvas, top);
 	size_t last = skid_scroll_fit(scroll, shares->count, end - top);
 	for (size_t i = scroll->top; i < last; i++) {
-		skid_canvas_line(canvas, top++, i == scroll->at);
+		skid_canvas_line(canvas, top++, i == scroll->at && !browser->options.printed);
 		draw_share(browser, canvas, &layout, &shares->items[i], whole);
 	}
 }
@@ -123,7 +124,7 @@ static bool press(struct skid_browser *browser, uint32_t key)
 	const skid_shares *shares = update(browser);
 	struct skid_scroll *scroll = &browser->scrolls[browser->page];
 	if (key == 's' && browser->page == SKID_PAGE_THREADS) {
-		browser->unit = (browser->unit + 1) % (SKID_BY_COMMAND + 1);
+		browser->options.unit = (browser->options.unit + 1) % (SKID_BY_COMMAND + 1);
 		browser->threads.is_current = false;
 		scroll->at = 0;
 		return true;
@@ -137,7 +138,7 @@ static bool press(struct skid_browser *browser, uint32_t key)
 		skid_browser_zoom_to_binary(browser, share.binary_name);
 	} else {
 		browser->zoom.on_task = true;
-		browser->zoom.unit = browser->unit;
+		browser->zoom.unit = browser->options.unit;
 		browser->zoom.task = share.task;
 		skid_browser_refocus(browser);
 	}

@@ -76,7 +76,6 @@ struct skid_browser {
 	struct skid_focus focus;
 	struct skid_zoom zoom;
 	char *binary; /* The name of the one that is zoomed to, or NULL. */
-	enum skid_task_unit unit;
 	enum skid_page_id page, tab;
 	struct skid_scroll scrolls[SKID_PAGE_COUNT];
 	struct skid_tree_page functions, calls;

@@ -51,21 +51,13 @@ static struct skid_error *set_percent_type(void *field, const char *value)
 			       "use local-period, local-hits, global-period or global-hits");
 }
 
-static struct skid_error *set_percent(void *field, const char *value)
-{
-	char *end;
-	double percent = *(double *)field = strtod(value, &end);
-	return end != value && !end[strspn(end, "% ")] && percent >= 0 && percent <= 100
-		       ? NULL
-		       : skid_error_new("'%s' is not a percentage from 0 to 100", value);
-}
-
 #define FIELD(name) offsetof(struct settings, name)
 
 static const struct cli_option options[] = {
 	{ "symbol", 's', "NAME", "the function (default: the hottest ones)", cli_set_string, FIELD(symbol) },
 	{ "top", 0, "N", "at most N functions (default: 5, or all that have the name)", cli_set_unsigned, FIELD(top) },
-	{ "percent-limit", 0, "PERCENT", "only functions with at least this share", set_percent, FIELD(percent_limit) },
+	{ "percent-limit", 0, "PERCENT", "only functions with at least this share", cli_set_percent,
+	  FIELD(percent_limit) },
 	{ "full", 0, NULL, "also runs of instructions with no samples (default with a name)", cli_set_true,
 	  FIELD(full) },
 	{ "fold", 0, NULL, "leave those runs out (default with no name)", cli_set_true, FIELD(style.fold) },

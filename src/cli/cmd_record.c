@@ -1,6 +1,4 @@
-#include <fcntl.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <stdio.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
@@ -10,10 +8,10 @@
 #include "cli/memory_commands.h"
 #include "cli/messages.h"
 #include "cli/record_options.h"
+#include "cli/session.h"
 #include "cli/watchdog.h"
 #include "record/go_target.h"
 #include "record/recorder.h"
-#include "symbol/names.h"
 
 static bool writes_to_pipe(const struct skid_record_options *options)
 {
@@ -37,68 +35,6 @@ static struct skid_error *check_usage(const struct skid_record_options *options,
 		return skid_error_hint(skid_error_new("a recording cannot be written to a terminal"),
 				       "pipe it, as in 'skid record -o - ./app | skid script'");
 	return NULL;
-}
-
-/* When the recording goes to standard output, the command's own goes to standard error. */
-static struct skid_error *hold_workload(char *const *program, bool redirect, bool jit,
-					const struct skid_inheritance *inheritance, struct skid_workload **out)
-{
-	SKID_AUTO(skid_arena) struct skid_arena arena = { 0 };
-	char **environment = jit ? skid_jit_environment(&arena) : NULL;
-	if (jit && !environment)
-		return skid_error_nomem();
-	SKID_AUTO(skid_fd) int saved = redirect ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : -1;
-	if (saved >= 0)
-		dup2(STDERR_FILENO, STDOUT_FILENO);
-	struct skid_error *err = skid_workload_new(program, environment, inheritance, out);
-	if (saved >= 0)
-		dup2(saved, STDOUT_FILENO);
-	return err;
-}
-
-/* A descriptor for the signals that end a recording. Write errors are handled where they occur. */
-static int catch_signals(const struct skid_inheritance *inheritance)
-{
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	skid_elf_survive_truncation();
-	sigset_t signals;
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	if (!sigismember(&inheritance->ignored, SIGHUP)) /* As under nohup. */
-		sigaddset(&signals, SIGHUP);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
-	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-}
-
-/*
- * A signal is meant for the command too. If the terminal sent it, the command has it already. One that shrugs off
- * an interrupt gets SIGTERM after a moment, as under perf, and SIGKILL only if the user insists.
- */
-static int wait_for_workload(struct skid_workload *workload, int signal_fd)
-{
-	enum {
-		GRACE_MS = 2000,
-		INSISTENT = 3
-	};
-	struct pollfd polled[] = { { .fd = workload->exit_fd, .events = POLLIN },
-				   { .fd = signal_fd, .events = POLLIN } };
-	for (int timeout = -1, received = 0; !polled[0].revents;) {
-		struct signalfd_siginfo info;
-		if (!poll(polled, SKID_COUNT(polled), timeout)) {
-			skid_workload_signal(workload, SIGTERM);
-			timeout = -1;
-		} else if (read(signal_fd, &info, sizeof(info)) == sizeof(info)) {
-			if (++received == INSISTENT)
-				skid_workload_signal(workload, SIGKILL);
-			else if (info.ssi_code != SI_KERNEL)
-				skid_workload_signal(workload, (int)info.ssi_signo);
-			timeout = info.ssi_signo == SIGTERM ? -1 : GRACE_MS;
-		}
-	}
-	skid_workload_wait(workload);
-	return workload->status;
 }
 
 static void describe_events(struct skid_buf *out, const struct skid_header *header)
@@ -212,25 +148,17 @@ static int catch_switch_signal(void)
 	return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-struct session {
-	struct skid_inheritance inheritance;
-	struct skid_host host;
-	struct skid_workload *workload;
-	int signal_fd;
-	bool released;
-};
-
-static struct skid_error *record(struct session *session, struct cli_record_settings *settings, char *const *program)
+static struct skid_error *record(struct cli_session *session, struct cli_record_settings *settings,
+				 char *const *program)
 {
 	const struct skid_record_options *options = &settings->options;
 	SKID_AUTO(skid_event_list) struct skid_event_list *list = NULL;
 	SKID_TRY(cli_events_parse(&settings->events, &session->host, &list));
 	if (settings->memory.purpose)
 		SKID_TRY(skid_record_memory(list, &settings->options, &settings->memory));
-	if (*program)
-		SKID_TRY(hold_workload(program, writes_to_pipe(options), settings->jit, &session->inheritance,
-				       &session->workload));
-	session->signal_fd = catch_signals(&session->inheritance);
+	/* When the recording goes to standard output, the command's own goes to standard error. */
+	const int streams[] = { -1, writes_to_pipe(options) ? STDERR_FILENO : -1, -1 };
+	SKID_TRY(cli_session_hold(session, program, settings->jit, streams));
 	SKID_AUTO(skid_fd) int switch_fd = may_switch(options, list) ? catch_switch_signal() : -1;
 
 	SKID_AUTO(cli_watchdog) struct cli_watchdog *watchdog = NULL;
@@ -274,19 +202,9 @@ int cli_run_record(const struct cli_command *command, enum skid_memory_purpose p
 		return cli_usage_error(err);
 	}
 
-	struct session session = { .signal_fd = -1 };
-	skid_inheritance_save(&session.inheritance);
-	skid_host_init(&session.host);
-	int status = cli_finish(record(&session, &settings, program));
-	if (session.workload && session.released) {
-		int own_status = wait_for_workload(session.workload, session.signal_fd);
-		status = own_status ? own_status : status;
-	} else if (session.workload && session.workload->status) {
-		status = session.workload->status;
-	}
-	skid_workload_free(session.workload);
-	skid_fd_cleanup(&session.signal_fd);
-	skid_host_cleanup(&session.host);
+	struct cli_session session;
+	cli_session_init(&session);
+	int status = cli_session_end(&session, cli_finish(record(&session, &settings, program)));
 	cli_events_cleanup(&settings.events);
 	return status;
 }

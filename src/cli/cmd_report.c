@@ -1,4 +1,3 @@
-#include <sys/ioctl.h>
 
 #include "base/text.h"
 #include "cli/commands.h"
@@ -14,7 +13,6 @@
 #include "render/report.h"
 
 enum {
-	DEFAULT_WIDTH = 120,
 	NS_A_MS = 1000000
 };
 
@@ -125,13 +123,8 @@ static struct skid_error *print_accesses(const struct cli_report_settings *setti
 
 static struct skid_overview_style terminal_style(void)
 {
-	struct winsize window = { 0 };
-	uint64_t width = 0;
-	const char *columns = getenv("COLUMNS");
-	if (!columns || !skid_parse_u64(columns, &width))
-		width = ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) ? 0 : window.ws_col;
 	return (struct skid_overview_style){
-		.width = SKID_MIN(width ?: DEFAULT_WIDTH, (uint64_t)CLI_MAX_WIDTH),
+		.width = cli_terminal_width(),
 		.colour = cli_terminal_has_colour(),
 		.unicode = cli_terminal_has_unicode(),
 	};

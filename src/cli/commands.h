@@ -8,6 +8,7 @@
 	X(record) \
 	X(script) \
 	X(report) \
+	X(top) \
 	X(annotate) \
 	X(flame) \
 	X(diff) \

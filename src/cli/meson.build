@@ -15,6 +15,9 @@ cli_sources = files(
   'cmd_report.c',
   'cmd_script.c',
   'cmd_stat.c',
+  'cmd_top.c',
+  'command_output.c',
+  'top_options.c',
   'event_options.c',
   'input_options.c',
   'main.c',
@@ -29,5 +32,6 @@ cli_sources = files(
   'report_options.c',
   'screen.c',
   'stack_options.c',
+  'session.c',
   'watchdog.c',
 )

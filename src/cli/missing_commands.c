@@ -26,7 +26,6 @@ static const struct {
 	{ "sched", "use 'skid record -e sched:sched_switch -g', then 'skid script'" },
 	{ "test", "use 'skid doctor'" },
 	{ "timechart", "use perf timechart" },
-	{ "top", "use 'skid record -a -- sleep 5', then 'skid report'" },
 	{ "trace", "use strace, or 'skid record -e raw_syscalls:sys_enter', then 'skid script'" },
 };
 

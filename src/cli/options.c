@@ -43,6 +43,24 @@ struct skid_error *cli_set_unsigned(void *field, const char *value)
 	return NULL;
 }
 
+struct skid_error *cli_set_percent(void *field, const char *value)
+{
+	char *end;
+	double percent = strtod(value, &end);
+	if (end == value || end[strspn(end, "% ")] || !(percent >= 0 && percent <= 100))
+		return skid_error_new("'%s' is not a percentage from 0 to 100", value);
+	*(double *)field = percent;
+	return NULL;
+}
+
+struct skid_error *cli_set_percentage(void *field, const char *value)
+{
+	*(bool *)field = !strcasecmp(value, "relative");
+	if (*(bool *)field || !strcasecmp(value, "absolute"))
+		return NULL;
+	return skid_error_new("'%s' is neither 'relative' nor 'absolute'", value);
+}
+
 /* One spelling that getopt may meet: a row, its negation, or an option that is refused. */
 struct choice {
 	struct cli_option option;

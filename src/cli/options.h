@@ -42,6 +42,8 @@ struct skid_error *cli_set_false(void *field, const char *value); /* bool */
 struct skid_error *cli_set_string(void *field, const char *value); /* const char * */
 struct skid_error *cli_set_u64(void *field, const char *value); /* uint64_t */
 struct skid_error *cli_set_unsigned(void *field, const char *value); /* unsigned */
+struct skid_error *cli_set_percent(void *field, const char *value); /* double */
+struct skid_error *cli_set_percentage(void *field, const char *value); /* bool: "relative", not "absolute" */
 
 /**
  * Applies the options in @argv to @settings. Gives the remaining words, NULL-terminated.

@@ -127,18 +127,32 @@ BITS_SETTER(only_user_frames, 0, SKID_ATTR_EXCLUDE_CALLCHAIN_KERNEL, 0)
 #define WHOLE offsetof(struct cli_record_settings, options)
 #define OPTION(member) offsetof(struct cli_record_settings, options.member)
 
-static const struct cli_option sampling_options[] = {
+const struct cli_option cli_sampling_options[] = {
 	{ "uid", 'u', "USER", "the processes of a user", cli_set_string, OPTION(target.user) },
 	{ "freq", 'F', "HZ", "samples a second, or 'max' (default 999)", set_frequency, OPTION(frequency) },
 	{ "count", 'c', "N", "one sample for every N events", set_positive, OPTION(period) },
 	{ NULL, 'g', NULL, "take stacks; the default when sampling by frequency", turn_stacks_on, OPTION(stacks) },
 	{ "call-graph", 0, "HOW", "dwarf[,BYTES] (as -g), fp[,FRAMES], lbr or none", set_call_graph, OPTION(stacks) },
 	{ "no-call-graph", 0, NULL, NULL, turn_stacks_off, OPTION(stacks) },
-	{ "keep-stacks", 0, NULL, "store stack memory, to be unwound when read", cli_set_true, OPTION(keep_stacks) },
 	{ "jit", 0, NULL, "have Node, Java, .NET and Python name the code that they make", cli_set_true,
 	  offsetof(struct cli_record_settings, jit) },
 	{ "wall", 0, NULL, "add the time that threads are blocked or waiting to run", cli_set_true, OPTION(wall) },
 	{ "off-cpu", 0, NULL, NULL, cli_set_true, OPTION(wall) },
+	{ "mmap-pages", 'm', "SIZE", "each CPU's ring, in pages or as 4M", set_ring_size, OPTION(ring_size) },
+	{ "all-user", 0, NULL, "sample user space only", only_user, WHOLE },
+	{ "all-kernel", 0, NULL, "sample the kernel only", only_kernel, WHOLE },
+	{ 0 },
+};
+
+const struct cli_option cli_hiding_options[] = {
+	{ "hide_kernel_symbols", 'K', NULL, "the same as --all-user", only_user, WHOLE },
+	{ "hide_user_symbols", 'U', NULL, "the same as --all-kernel", only_kernel, WHOLE },
+	{ "no-bpf-event", 0, NULL, NULL, already_so, 0 },
+	{ 0 },
+};
+
+static const struct cli_option file_options[] = {
+	{ "keep-stacks", 0, NULL, "store stack memory, to be unwound when read", cli_set_true, OPTION(keep_stacks) },
 	{ "delay", 'D', "MS", "start later, or sample only in ranges: 10-20,30-40", set_delay, OPTION(windows) },
 	{ "output", 'o', "FILE", "where to write (default perf.data); - for a pipe", cli_set_string,
 	  OPTION(output.path) },
@@ -149,15 +163,12 @@ static const struct cli_option sampling_options[] = {
 	  WHOLE },
 	{ "compression-level", 'z', "[N]", "compress with zstd (default level 3)", set_compression,
 	  OPTION(output.zstd_level) },
-	{ "mmap-pages", 'm', "SIZE", "each CPU's ring, in pages or as 4M", set_ring_size, OPTION(ring_size) },
 	{ "clockid", 'k', "CLOCK", "the clock for times (default monotonic)", set_clock, WHOLE },
 	{ "quiet", 'q', NULL, "print nothing but errors", cli_set_true, offsetof(struct cli_record_settings, quiet) },
 	{ 0 },
 };
 
 static const struct cli_option field_options[] = {
-	{ "all-user", 0, NULL, "sample user space only", only_user, WHOLE },
-	{ "all-kernel", 0, NULL, "sample the kernel only", only_kernel, WHOLE },
 	{ "user-callchains", 0, NULL, "leave the kernel's frames out of stacks", only_user_frames, WHOLE },
 	{ "branch-any", 'b', NULL, "record the latest taken branches", add_branch_types, OPTION(branch_types) },
 	{ "branch-filter", 'j', "TYPE,...", "only these: any_call, any_ret, cond, ind_call, u, k, ...",
@@ -187,7 +198,7 @@ static const struct cli_option field_options[] = {
 
 #define RECORD_GROUPS \
 	{ cli_event_options, offsetof(struct cli_record_settings, events) }, { cli_target_options, OPTION(target) }, \
-		{ sampling_options, 0 }, \
+		{ cli_sampling_options, 0 }, { file_options, 0 }, \
 	{ \
 		field_options, 0 \
 	}

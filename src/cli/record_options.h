@@ -13,4 +13,6 @@ struct cli_record_settings {
 
 /** They fill a struct cli_record_settings. */
 extern const struct cli_group cli_record_groups[];
+extern const struct cli_option cli_sampling_options[]; /* One of those groups, which `skid top` shares. */
+extern const struct cli_option cli_hiding_options[]; /* -K and -U, as perf top spells them. */
 extern const struct cli_missing_option cli_record_missing[];

@@ -2,16 +2,6 @@
 
 #include <strings.h>
 
-static struct skid_error *set_percent(void *field, const char *value)
-{
-	char *end;
-	double percent = strtod(value, &end);
-	if (end == value || end[strspn(end, "% ")] || !(percent >= 0 && percent <= 100))
-		return skid_error_new("'%s' is not a percentage from 0 to 100", value);
-	*(double *)field = percent;
-	return NULL;
-}
-
 static bool match_word(const char *word, const char *const *names, size_t count, size_t *index)
 {
 	for (*index = 0; *index < count; ++*index) {
@@ -45,7 +35,7 @@ static struct skid_error *set_graph_word(struct cli_table_settings *layout, cons
 		return cli_set_unsigned(&style->max_branches, word);
 	} else {
 		layout->threshold_given = true;
-		return set_percent(&style->calls.min_percent, word);
+		return cli_set_percent(&style->calls.min_percent, word);
 	}
 	return NULL;
 }
@@ -102,14 +92,6 @@ static struct skid_error *set_ungrouped(void *field, SKID_UNUSED const char *val
 {
 	*(enum skid_grouping *)field = SKID_GROUP_NONE;
 	return NULL;
-}
-
-static struct skid_error *set_percentage(void *field, const char *value)
-{
-	*(bool *)field = !strcasecmp(value, "relative");
-	if (*(bool *)field || !strcasecmp(value, "absolute"))
-		return NULL;
-	return skid_error_new("'%s' is neither 'relative' nor 'absolute'", value);
 }
 
 static struct skid_error *set_quantum(void *field, const char *value)
@@ -190,8 +172,8 @@ static const struct cli_option options[] = {
 	{ "column-widths", 'w', "N,...", "fixed widths", set_widths, FIELD(layout.style.widths) },
 	{ "quiet", 'q', NULL, "no headings and no notes", cli_set_true, FIELD(layout.style.quiet) },
 	{ "verbose", 'v', NULL, "names with their parameters", cli_set_true, FIELD(layout.verbose) },
-	{ "percent-limit", 0, "PERCENT", "hide what is below this", set_percent, FIELD(layout.table.min_percent) },
-	{ "percentage", 0, "OF", "shares of all samples (absolute) or of the selected (relative)", set_percentage,
+	{ "percent-limit", 0, "PERCENT", "hide what is below this", cli_set_percent, FIELD(layout.table.min_percent) },
+	{ "percentage", 0, "OF", "shares of all samples (absolute) or of the selected (relative)", cli_set_percentage,
 	  FIELD(relative) },
 	{ "hide-unresolved", 'U', NULL, "hide unnamed code", cli_set_true, FIELD(layout.table.hide_unresolved) },
 	{ "parent", 'p', "REGEX", "add a column for the caller that matches", cli_set_string, FIELD(layout.parent) },

@@ -4,11 +4,8 @@
 #include "analyse/analysis.h"
 #include "cli/input_options.h"
 #include "cli/memory_commands.h"
+#include "cli/terminal.h"
 #include "render/report.h"
-
-enum {
-	CLI_MAX_WIDTH = 4096
-};
 
 /* Any change to these asks for perf's table rather than the overview. */
 struct cli_table_settings {

@@ -6,6 +6,16 @@ enum {
 	NODES_AHEAD = 16
 };
 
+/* @id is what the profile's descriptions gave. */
+static bool cover_context(struct skid_profile *profile, const struct skid_interned *description, uint32_t id)
+{
+	uint64_t event = *(const skid_u64 *)(description->text + description->size - SKID_DESCRIPTION_TAIL);
+	if (id == profile->contexts.count)
+		return SKID_VEC_PUSH(&profile->contexts, (struct skid_context){ (uint32_t)event, id, SKID_NO_ID });
+	__builtin_prefetch(&profile->contexts.items[id]);
+	return true;
+}
+
 static bool add_contexts(struct skid_profile *profile, struct skid_raw_tree *tree)
 {
 	if (!SKID_VEC_RESERVE(&tree->merged_contexts, tree->new_context_count))
@@ -16,10 +26,7 @@ static bool add_contexts(struct skid_profile *profile, struct skid_raw_tree *tre
 		size_t batch = SKID_MIN(tree->new_context_count - i, (size_t)SKID_INTERN_BATCH);
 		if (i % SKID_INTERN_BATCH == 0 && !skid_intern_add_batch(&profile->descriptions, raw, batch, id))
 			return false;
-		uint64_t event = *(const skid_u64 *)(raw->text + raw->size - SKID_DESCRIPTION_TAIL);
-		if (*id != profile->contexts.count)
-			__builtin_prefetch(&profile->contexts.items[*id]);
-		else if (!SKID_VEC_PUSH(&profile->contexts, (struct skid_context){ (uint32_t)event, *id, SKID_NO_ID }))
+		if (!cover_context(profile, raw, *id))
 			return false;
 	}
 	return true;
@@ -32,6 +39,16 @@ static uint32_t root_of(struct skid_merger *merger, uint32_t id)
 	if (context->root == SKID_NO_ID)
 		context->root = skid_trie_add_root(&merger->tree, id);
 	return context->root;
+}
+
+uint32_t skid_merger_root(struct skid_merger *merger, const struct skid_interned *description)
+{
+	struct skid_profile *profile = merger->places.profile;
+	uint32_t id;
+	return skid_intern_add_batch(&profile->descriptions, description, 1, &id) &&
+			       cover_context(profile, description, id)
+		       ? root_of(merger, id)
+		       : SKID_NO_ID;
 }
 
 static bool cover_all_nodes(struct skid_merger *merger)
@@ -120,20 +137,33 @@ bool skid_merger_add(struct skid_merger *merger, struct skid_raw_tree *const *tr
 	return true;
 }
 
+/* There must be room. */
+SKID_INLINE void add_weight(struct skid_merger *merger, uint32_t node, struct skid_weight weight)
+{
+	uint32_t *index = &merger->weight_of_node.items[node];
+	if (*index) {
+		skid_weight_add(&merger->weights.items[*index - 1], weight);
+	} else {
+		merger->weights.items[merger->weights.count++] = weight;
+		*index = (uint32_t)merger->weights.count;
+	}
+}
+
+bool skid_merger_weigh_node(struct skid_merger *merger, uint32_t node, struct skid_weight weight)
+{
+	if (!cover_all_nodes(merger) || !SKID_VEC_RESERVE(&merger->weights, 1))
+		return false;
+	add_weight(merger, node, weight);
+	return true;
+}
+
 bool skid_merger_weigh(struct skid_merger *merger, struct skid_raw_tree *tree)
 {
 	if (!cover_all_nodes(merger) || !SKID_VEC_RESERVE(&merger->weights, tree->count))
 		return false;
 	for (uint32_t id = 0; id < tree->count; id++) {
-		uint32_t *index = &merger->weight_of_node.items[tree->merged_nodes.items[id]];
-		if (!tree->nodes[id].weight.samples)
-			continue;
-		if (*index) {
-			skid_weight_add(&merger->weights.items[*index - 1], tree->nodes[id].weight);
-		} else {
-			merger->weights.items[merger->weights.count++] = tree->nodes[id].weight;
-			*index = (uint32_t)merger->weights.count;
-		}
+		if (tree->nodes[id].weight.samples)
+			add_weight(merger, tree->merged_nodes.items[id], tree->nodes[id].weight);
 	}
 	return take_moments(merger->places.profile, tree);
 }

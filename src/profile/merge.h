@@ -44,6 +44,10 @@ SKID_MUST_USE bool skid_merger_add(struct skid_merger *merger, struct skid_raw_t
 /** Adds the weights and moments of a tree that has been added in full. */
 SKID_MUST_USE bool skid_merger_weigh(struct skid_merger *merger, struct skid_raw_tree *tree);
 
+/* For adding what is named already: the root of a context, or SKID_NO_ID; and the samples that end at a node. */
+uint32_t skid_merger_root(struct skid_merger *merger, const struct skid_interned *description);
+SKID_MUST_USE bool skid_merger_weigh_node(struct skid_merger *merger, uint32_t node, struct skid_weight weight);
+
 /** Completes the profile. Nothing may be added afterwards. */
 SKID_MUST_USE bool skid_merger_finish(struct skid_merger *merger);
 

@@ -1,4 +1,5 @@
 skid_sources += files(
+  'blend.c',
   'chains.c',
   'collect.c',
   'datum.c',

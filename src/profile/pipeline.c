@@ -478,6 +478,17 @@ struct skid_error *skid_pipeline_feed(struct skid_pipeline *pipeline, struct ski
 	return err;
 }
 
+struct skid_error *skid_pipeline_feed_copy(struct skid_pipeline *pipeline, const struct skid_buf *records)
+{
+	uint8_t *room;
+	struct skid_block *block = records->failed ? NULL : skid_block_new(records->size, &room);
+	if (!block)
+		return skid_error_nomem();
+	if (records->size)
+		memcpy(room, records->data, records->size);
+	return skid_pipeline_feed(pipeline, block);
+}
+
 struct skid_error *skid_pipeline_sync(struct skid_pipeline *pipeline)
 {
 	if (pipeline->filling)
@@ -514,6 +525,11 @@ void skid_pipeline_interpret(struct skid_pipeline *pipeline)
 	/* perf drops a thread's name at its EXIT record, and totals by command must agree on perf's files. */
 	const char *tool = pipeline->header->tool_version;
 	pipeline->forgets_exited = !tool || !skid_starts_with(tool, "skid");
+}
+
+struct skid_machine *skid_pipeline_machine(struct skid_pipeline *pipeline)
+{
+	return pipeline->machine;
 }
 
 const struct skid_record_counts *skid_pipeline_counts(const struct skid_pipeline *pipeline)

@@ -66,9 +66,14 @@ SKID_MUST_USE struct skid_error *skid_pipeline_stitch(struct skid_pipeline *pipe
 
 /** Takes the caller's reference to @block. Records are released as FINISHED_ROUND records allow. */
 SKID_MUST_USE struct skid_error *skid_pipeline_feed(struct skid_pipeline *pipeline, struct skid_block *block);
+SKID_MUST_USE struct skid_error *skid_pipeline_feed_copy(struct skid_pipeline *pipeline,
+							 const struct skid_buf *records);
 /** Waits until every released record has been consumed and emitted. */
 SKID_MUST_USE struct skid_error *skid_pipeline_sync(struct skid_pipeline *pipeline);
 /** Releases all records, then syncs. */
 SKID_MUST_USE struct skid_error *skid_pipeline_finish(struct skid_pipeline *pipeline);
 
 const struct skid_record_counts *skid_pipeline_counts(const struct skid_pipeline *pipeline);
+
+/** The threads and mappings as the released records left them. */
+struct skid_machine *skid_pipeline_machine(struct skid_pipeline *pipeline);

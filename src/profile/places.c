@@ -156,7 +156,7 @@ static bool intern_strings(struct skid_intern *strings, struct skid_location *lo
 		if (!location->file)
 			return false;
 	}
-	location->binary_name = skid_intern_string(strings, location->binary ? location->binary->name : "[unknown]");
+	location->binary_name = skid_intern_string(strings, location->binary_name);
 	return location->binary_name;
 }
 
@@ -169,6 +169,7 @@ static uint32_t location_of(struct skid_places *places, struct skid_binary *bina
 
 	struct skid_location location = {
 		.binary = binary,
+		.binary_name = binary ? binary->name : "[unknown]",
 		.function = identity->function,
 		.file = identity->file,
 		.start = identity->start,
@@ -183,6 +184,27 @@ static uint32_t location_of(struct skid_places *places, struct skid_binary *bina
 	};
 	bool stored = intern_strings(&profile->strings, &location) && SKID_VEC_PUSH(&profile->locations, location);
 	return stored ? id : SKID_NO_ID;
+}
+
+uint32_t skid_places_adopt(struct skid_places *places, struct skid_location location)
+{
+	struct skid_profile *profile = places->profile;
+	if (!intern_strings(&profile->strings, &location))
+		return SKID_NO_ID;
+	const uint64_t identity[] = {
+		(uintptr_t)location.binary,
+		(uintptr_t)location.binary_name,
+		(uintptr_t)location.function,
+		(uintptr_t)location.file,
+		location.start,
+		location.offset,
+		location.line,
+		(uint64_t)location.cpumode << 32 | location.sampled,
+	};
+	uint32_t id = skid_intern_add(&places->identities, identity, sizeof(identity));
+	location.sampled = location.sampled == SKID_NO_ID ? id : location.sampled;
+	location.site = NULL;
+	return id != profile->locations.count || SKID_VEC_PUSH(&profile->locations, location) ? id : SKID_NO_ID;
 }
 
 static struct identity real_function(const struct skid_places *places, const struct lookup *lookup)

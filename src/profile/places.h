@@ -40,4 +40,7 @@ uint32_t skid_places_add(struct skid_places *places, uint32_t tag, uint64_t offs
 /** Names those added since the last call, in parallel. False when out of memory. */
 SKID_MUST_USE bool skid_places_name(struct skid_places *places);
 
+/** Gives a location of another profile its id here. Its `sampled` is an id here, or SKID_NO_ID for itself. */
+uint32_t skid_places_adopt(struct skid_places *places, struct skid_location location);
+
 void skid_places_cleanup(struct skid_places *places);

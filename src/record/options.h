@@ -3,6 +3,7 @@
 
 #include "capture/target.h"
 #include "perfdata/writer.h"
+#include "record/sink.h"
 
 enum skid_call_graph {
 	SKID_CALL_GRAPH_DEFAULT, /* CFI when sampling by frequency, and none for events that can fire in bursts. */
@@ -38,6 +39,7 @@ struct skid_extent {
 struct skid_record_options {
 	struct skid_target target;
 	struct skid_writer_options output;
+	struct skid_sink sink; /* If set, it gets the records, and there is no file. */
 	uint64_t frequency; /* UINT64_MAX for the highest allowed. */
 	uint64_t period;
 	uint64_t ring_size; /* For one CPU's samples, in bytes; a power of two. */

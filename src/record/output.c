@@ -57,6 +57,9 @@ struct skid_error *skid_output_new(struct skid_record_headers *headers, const st
 	if (!output)
 		return skid_error_nomem();
 	*output = (struct skid_output){ headers, list, options, .series.most = options->switch_max_files };
+	output->is_plain = true;
+	if (options->sink.add)
+		return NULL;
 	plan_backlog(output);
 	bool starts_midway = options->switch_output || output->backlog.limit.bytes;
 	output->is_plain = !starts_midway && !options->wall;
@@ -176,17 +179,17 @@ static struct skid_error *add(void *context, const void *records, size_t size)
 
 struct skid_sink skid_output_sink(struct skid_output *output)
 {
-	return (struct skid_sink){ add, output };
+	return output->writer ? (struct skid_sink){ add, output } : output->options->sink;
 }
 
 struct skid_error *skid_output_publish(struct skid_output *output)
 {
-	return skid_writer_publish(output->writer);
+	return output->writer ? skid_writer_publish(output->writer) : NULL;
 }
 
 struct skid_error *skid_output_flush(struct skid_output *output)
 {
-	return skid_writer_flush(output->writer);
+	return output->writer ? skid_writer_flush(output->writer) : NULL;
 }
 
 uint64_t skid_output_size(const struct skid_output *output)

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/workers.h"
+#include "record/census.h"
 #include "record/cpu_time.h"
 #include "record/drain.h"
 #include "record/drops.h"
@@ -24,6 +25,9 @@ enum {
 	HASTE_NS = 15000000,
 	AFTER_SAMPLE_NS = 30000,
 	CPUS_PER_WORKER = 8,
+	/* What may come between renewals, besides half as many binaries as were in use. */
+	SPARE_BINARIES = 64,
+	SPARE_TASK_RECORDS = 1 << 16,
 };
 
 struct skid_recorder {
@@ -46,6 +50,9 @@ struct skid_recorder {
 	struct skid_cpu_meter meter;
 	struct skid_account account; /* Of the file that was finished last. */
 	struct skid_account earlier; /* Of all before the present one. */
+	struct skid_rewrite_totals retired; /* Of the rewriters before the last renewal. */
+	uint32_t binaries_in_use; /* Just after it, as is the next. */
+	uint64_t tasks_in_use;
 	struct skid_file_listener listener;
 	struct skid_buf kernel_records, peeks;
 	struct skid_hit_places hits; /* Those of earlier files, where waits may go on in the next. */
@@ -105,6 +112,28 @@ static bool samples_kernel(const struct skid_event_list *list)
 	return false;
 }
 
+static struct skid_error *open_names(struct skid_recorder *recorder)
+{
+	struct skid_record_headers *headers = &recorder->headers;
+	SKID_TRY(skid_binaries_new(&(struct skid_binaries_options){ .live = true }, &recorder->binaries));
+	SKID_VEC_EACH(entry, &headers->file.build_ids)
+		SKID_TRY(skid_binaries_expect(recorder->binaries, entry->path, &entry->build_id));
+	SKID_TRY(skid_symbolizer_new(&headers->file, recorder->binaries, &(struct skid_symbolizer_options){ 0 },
+				     &recorder->symbolizer));
+	return NULL;
+}
+
+static struct skid_error *open_pipeline(struct skid_recorder *recorder)
+{
+	struct skid_sink sink = recorder->wall ? skid_wall_sink(recorder->wall) : skid_output_sink(recorder->output);
+	recorder->rewriter = skid_rewriter_new(&recorder->headers, recorder->symbolizer, recorder->filters,
+					       recorder->companions, sink, recorder->workers);
+	if (!recorder->rewriter)
+		return skid_error_nomem();
+	return skid_pipeline_new(&recorder->headers.live, recorder->binaries,
+				 skid_rewriter_consumer(recorder->rewriter), recorder->workers, &recorder->pipeline);
+}
+
 static struct skid_error *prepare_output(struct skid_recorder *recorder)
 {
 	struct skid_record_headers *headers = &recorder->headers;
@@ -113,27 +142,16 @@ static struct skid_error *prepare_output(struct skid_recorder *recorder)
 		SKID_TRY(skid_describe_kernel(recorder->list->host, headers, &recorder->kernel_records));
 	if (skid_side_band_event(headers)->attr.flags & SKID_ATTR_CGROUP)
 		skid_describe_cgroups(recorder->list->host, headers, &recorder->kernel_records);
-	SKID_TRY(skid_binaries_new(&(struct skid_binaries_options){ .live = true }, &recorder->binaries));
-	SKID_VEC_EACH(entry, &headers->file.build_ids)
-		SKID_TRY(skid_binaries_expect(recorder->binaries, entry->path, &entry->build_id));
-	SKID_TRY(skid_symbolizer_new(&headers->file, recorder->binaries, &(struct skid_symbolizer_options){ 0 },
-				     &recorder->symbolizer));
+	SKID_TRY(open_names(recorder));
 	SKID_TRY(skid_output_new(headers, recorder->list, recorder->options, recorder->binaries, &recorder->output));
 	recorder->drops = (struct skid_drops){ recorder->capture, recorder->filters, .file = &headers->file };
 
 	struct skid_sink sink = skid_output_sink(recorder->output);
-	if (recorder->options->wall) {
-		if (!(recorder->wall = skid_wall_new(headers, recorder->capture, recorder->options, sink)))
-			return skid_error_nomem();
-		sink = skid_wall_sink(recorder->wall);
-	}
-	recorder->rewriter = skid_rewriter_new(headers, recorder->symbolizer, recorder->filters, recorder->companions,
-					       sink, recorder->workers);
-	if (!recorder->rewriter ||
+	if ((recorder->options->wall &&
+	     !(recorder->wall = skid_wall_new(headers, recorder->capture, recorder->options, sink))) ||
 	    !skid_cpu_meter_init(&recorder->meter, recorder->capture, &recorder->options->target))
 		return skid_error_nomem();
-	return skid_pipeline_new(&headers->live, recorder->binaries, skid_rewriter_consumer(recorder->rewriter),
-				 recorder->workers, &recorder->pipeline);
+	return open_pipeline(recorder);
 }
 
 struct skid_error *skid_recorder_new(struct skid_event_list *list, const struct skid_record_options *options,
@@ -179,31 +197,20 @@ void skid_recorder_free(struct skid_recorder *recorder)
 	free(recorder);
 }
 
-static struct skid_error *feed_records(struct skid_recorder *recorder, const struct skid_buf *records)
-{
-	uint8_t *room;
-	struct skid_block *block = records->failed ? NULL : skid_block_new(records->size, &room);
-	if (!block)
-		return skid_error_nomem();
-	if (records->size)
-		memcpy(room, records->data, records->size);
-	return skid_pipeline_feed(recorder->pipeline, block);
-}
-
 /* Side-band records flow before /proc is read, and samples only after, so no change can fall between. */
 static struct skid_error *attach(struct skid_recorder *recorder)
 {
 	SKID_TRY(skid_capture_enable(recorder->capture, SKID_CAPTURE_SIDE_BAND));
 	SKID_AUTO(skid_buf) struct skid_buf records = { 0 };
 	SKID_TRY(skid_describe_processes(recorder->capture, &recorder->headers, recorder->binaries, &records));
-	SKID_TRY(feed_records(recorder, &records));
+	SKID_TRY(skid_pipeline_feed_copy(recorder->pipeline, &records));
 	skid_cpu_meter_read(&recorder->meter, false);
 	return NULL;
 }
 
 struct skid_error *skid_recorder_start(struct skid_recorder *recorder)
 {
-	SKID_TRY(feed_records(recorder, &recorder->kernel_records));
+	SKID_TRY(skid_pipeline_feed_copy(recorder->pipeline, &recorder->kernel_records));
 	SKID_TRY(recorder->capture->starts_on_exec ? NULL : attach(recorder));
 	if (recorder->wall)
 		skid_wall_count(recorder->wall, is_sampling(recorder));
@@ -237,7 +244,8 @@ static struct skid_error *process_rings(struct skid_recorder *recorder)
 
 static struct skid_error *feed_peeks(struct skid_recorder *recorder)
 {
-	struct skid_error *err = recorder->peeks.size ? feed_records(recorder, &recorder->peeks) : NULL;
+	struct skid_error *err =
+		recorder->peeks.size ? skid_pipeline_feed_copy(recorder->pipeline, &recorder->peeks) : NULL;
 	recorder->peeks.size = 0;
 	return err;
 }
@@ -347,6 +355,7 @@ static struct skid_error *account_for_file(struct skid_recorder *recorder)
 {
 	struct skid_rewrite_totals totals = skid_rewriter_totals(recorder->rewriter);
 	struct skid_account *all = &totals.account, *own = &recorder->account;
+	skid_account_add(all, &recorder->retired.account);
 	recorder->headers.file.first_sample_time = totals.first_time;
 	recorder->headers.file.last_sample_time = totals.last_time;
 	skid_drain_add_account(recorder->drain, all);
@@ -367,14 +376,15 @@ static struct skid_error *account_for_file(struct skid_recorder *recorder)
 	own->kernel_forbidden = recorder->capture->kernel_excluded && !samples_kernel(recorder->list);
 	SKID_TRY(skid_output_settle(recorder->output, own));
 	account_for_time(recorder);
-	account_for_survivors(recorder, totals.thread_balance);
-	return skid_account_store(own, &recorder->headers.file);
+	account_for_survivors(recorder, totals.thread_balance + recorder->retired.thread_balance);
+	return NULL;
 }
 
 static struct skid_error *finish_file(struct skid_recorder *recorder, bool is_last)
 {
 	SKID_TRY(settle(recorder));
 	SKID_TRY(account_for_file(recorder));
+	SKID_TRY(skid_account_store(&recorder->account, &recorder->headers.file));
 	SKID_TRY(store_names(recorder, is_last ? LINE_BUDGET_MS : SWITCH_LINE_BUDGET_MS));
 	return skid_output_finish(recorder->output, !is_last || recorder->options->switch_output);
 }
@@ -473,6 +483,73 @@ struct skid_error *skid_recorder_run(struct skid_recorder *recorder, int stop_fd
 	skid_error_free(skid_capture_disable(recorder->capture, SKID_CAPTURE_ALL));
 	skid_cpu_meter_read(&recorder->meter, is_sampling(recorder));
 	return err ? err : finish(recorder);
+}
+
+struct skid_error *skid_recorder_watch(struct skid_recorder *recorder, int stop_fd)
+{
+	return record_until_stopped(recorder, stop_fd);
+}
+
+bool skid_recorder_target_ended(const struct skid_recorder *recorder)
+{
+	const struct skid_target *target = &recorder->options->target;
+	return recorder->workload ? recorder->workload_ended
+				  : skid_target_attaches(target) && skid_capture_target_gone(recorder->capture, target);
+}
+
+struct skid_error *skid_recorder_catch_up(struct skid_recorder *recorder, bool wholly)
+{
+	skid_cpu_meter_read(&recorder->meter, is_sampling(recorder));
+	SKID_TRY(process_rings(recorder));
+	SKID_TRY(wholly ? skid_pipeline_finish(recorder->pipeline) : NULL);
+	SKID_TRY(wholly ? settle(recorder) : NULL);
+	recorder->binaries_in_use = recorder->binaries_in_use ?: skid_binaries_count(recorder->binaries);
+	SKID_AUTO(skid_hit_places) struct skid_hit_places unwanted = { 0 };
+	if (!skid_rewriter_take_hits(recorder->rewriter, &unwanted))
+		return skid_error_nomem();
+	skid_names_reread(recorder->symbolizer);
+	recorder->earlier = (struct skid_account){ 0 };
+	return account_for_file(recorder);
+}
+
+bool skid_recorder_is_cluttered(const struct skid_recorder *recorder)
+{
+	const uint64_t *counts = skid_pipeline_counts(recorder->pipeline)->by_type;
+	uint32_t used = recorder->binaries_in_use;
+	return (used && skid_binaries_count(recorder->binaries) > used + used / 2 + SPARE_BINARIES) ||
+	       counts[PERF_RECORD_FORK] + counts[PERF_RECORD_COMM] + counts[PERF_RECORD_CGROUP] >
+		       recorder->tasks_in_use + SPARE_TASK_RECORDS;
+}
+
+struct skid_error *skid_recorder_renew(struct skid_recorder *recorder)
+{
+	SKID_AUTO(skid_buf) struct skid_buf census = { 0 };
+	skid_census_take(skid_pipeline_machine(recorder->pipeline),
+			 &(struct skid_side_band){ skid_side_band_event(&recorder->headers), &census });
+	struct skid_rewrite_totals totals = skid_rewriter_totals(recorder->rewriter);
+	skid_account_add(&recorder->retired.account, &totals.account);
+	recorder->retired.thread_balance += totals.thread_balance;
+	skid_pipeline_free(SKID_TAKE(recorder->pipeline));
+	skid_rewriter_free(SKID_TAKE(recorder->rewriter));
+	skid_symbolizer_free(SKID_TAKE(recorder->symbolizer));
+	skid_binaries_free(SKID_TAKE(recorder->binaries));
+	SKID_TRY(open_names(recorder));
+	SKID_TRY(open_pipeline(recorder));
+	SKID_TRY(skid_pipeline_feed_copy(recorder->pipeline, &census));
+	SKID_TRY(skid_pipeline_finish(recorder->pipeline));
+	recorder->binaries_in_use = skid_binaries_count(recorder->binaries);
+	recorder->tasks_in_use = skid_pipeline_counts(recorder->pipeline)->by_type[PERF_RECORD_COMM];
+	return NULL;
+}
+
+struct skid_binaries *skid_recorder_binaries(const struct skid_recorder *recorder)
+{
+	return recorder->binaries;
+}
+
+struct skid_symbolizer *skid_recorder_symbolizer(const struct skid_recorder *recorder)
+{
+	return recorder->symbolizer;
 }
 
 void skid_recorder_listen(struct skid_recorder *recorder, const struct skid_file_listener *listener)

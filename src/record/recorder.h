@@ -41,3 +41,20 @@ const char *skid_recorder_file_name(const struct skid_recorder *recorder);
 const struct skid_account *skid_recorder_account(const struct skid_recorder *recorder);
 const struct skid_header *skid_recorder_header(const struct skid_recorder *recorder);
 uint64_t skid_recorder_file_size(const struct skid_recorder *recorder);
+
+/* With a sink in place of a file, these stand in for skid_recorder_run(). */
+
+/** Records until @stop_fd polls readable or the target ends. It may be called again. */
+SKID_MUST_USE struct skid_error *skid_recorder_watch(struct skid_recorder *recorder, int stop_fd);
+bool skid_recorder_target_ended(const struct skid_recorder *recorder);
+
+/** Gives the sink what has come, @wholly with what is still in doubt, and makes the account that of the whole run. */
+SKID_MUST_USE struct skid_error *skid_recorder_catch_up(struct skid_recorder *recorder, bool wholly);
+
+/** Whether it has met enough binaries or tasks to be worth renewing. */
+bool skid_recorder_is_cluttered(const struct skid_recorder *recorder);
+
+/** After catching up wholly: replaces the two below, and tells the sink again of all that is still running. */
+SKID_MUST_USE struct skid_error *skid_recorder_renew(struct skid_recorder *recorder);
+struct skid_binaries *skid_recorder_binaries(const struct skid_recorder *recorder);
+struct skid_symbolizer *skid_recorder_symbolizer(const struct skid_recorder *recorder);

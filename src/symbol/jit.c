@@ -71,6 +71,7 @@ struct process {
 	uid_t owner;
 	time_t started; /* A map that is older was left by another process with this id. */
 	SKID_VEC(struct skid_map_growth) growth;
+	uint64_t size_when_asked; /* Of its files together. */
 };
 
 struct file_name {
@@ -186,6 +187,20 @@ void skid_jit_watch_poll(struct skid_jit_watch *watch, clockid_t clock)
 								      skid_clock_ns(clock) });
 	}
 	watch->last_poll = before;
+}
+
+bool skid_jit_watch_changed(struct skid_jit_watch *watch, uint32_t pid)
+{
+	SKID_LOCKED(&watch->lock);
+	struct process *process = skid_map_get(&watch->by_pid, pid, 0);
+	if (!process)
+		return false;
+	struct stat map, dump, log;
+	uint64_t before = process->size_when_asked;
+	process->size_when_asked = (fstatat(process->folder, map_name(process).text, &map, 0) ? 0 : map.st_size) +
+				   (fstatat(process->folder, jvm_log_name(process).text, &log, 0) ? 0 : log.st_size) +
+				   (fstat(process->dump, &dump) ? 0 : dump.st_size);
+	return process->size_when_asked != before;
 }
 
 void skid_jit_watch_cleanup(struct skid_jit_watch *watch)

@@ -22,7 +22,7 @@ def test_missing_commands_are_refused_and_documented():
     assert all(documented[name].replace("`", "'") == advice[name].replace("`", "'") for name in advice)
 
 
-@pytest.mark.parametrize("command", ["record", "report", "script", "stat", "list", "evlist", "buildid-list",
+@pytest.mark.parametrize("command", ["record", "report", "script", "stat", "list", "evlist", "buildid-list", "top",
                                      "annotate"])
 def test_no_flag_is_unknown(command, tmp_path):
     assert command in our_commands()
