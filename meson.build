@@ -13,7 +13,9 @@ add_project_arguments(
   language: 'c',
 )
 
+persist_config = get_option('prefix') / get_option('sysconfdir') / 'skid/persist.conf'
 subdir('src')
+subdir('data')
 skid = executable('skid', cli_sources, dependencies: skid_dep, install: true)
 executable('symbolize', 'bench/symbolize.c', dependencies: skid_dep) # For comparing with llvm-symbolizer.
 

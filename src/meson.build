@@ -9,7 +9,7 @@ foreach module : [
   'event', 'perfdata', 'cfi', 'process', 'filter',
   'capture', 'symbol', 'unwind', 'decode', 'follow',
   'bpf', 'profile',
-  'record', 'count', 'analyse',
+  'record', 'persist', 'count', 'analyse',
   'render',
   'browse', 'api',
 ]

@@ -8,7 +8,7 @@ compile_bpf = [
   '-I' + meson.project_source_root() / 'src', '-idirafter', '/usr/include/' + multiarch,
   '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
 ]
-foreach name : ['filter', 'snapshot']
+foreach name : ['filter', 'persist', 'snapshot']
   object = custom_target(input: name + '.bpf.c', output: name + '.bpf.o', depfile: name + '.bpf.d',
     command: compile_bpf)
   skid_sources += custom_target(input: object, output: name + '_object.h', feed: true, capture: true,
@@ -17,6 +17,7 @@ endforeach
 
 skid_sources += files(
   'kernel_filter.c',
+  'persist_programs.c',
   'snapshots.c',
 )
 skid_deps += libbpf

@@ -92,7 +92,8 @@ static struct layout lay_out(const struct session *session, struct skid_event *c
 	const struct skid_capture *capture = session->capture;
 	struct layout layout = { .cpus = members[0]->side_band ? session->online : capture->cpus };
 	layout.every_task = capture->system_wide;
-	layout.any_cpu = !session->options->sampling && !session->options->target->cpus;
+	layout.any_cpu =
+		(!session->options->sampling || session->options->without_rings) && !session->options->target->cpus;
 	for (size_t i = 0; i < count; i++) {
 		const struct skid_pmu *pmu = members[i]->pmu;
 		if (pmu && pmu->uncore) {
@@ -333,7 +334,8 @@ static struct skid_error *check_event(struct session *session, struct skid_event
 	bool sampling = session->options->sampling;
 	const char *cause = event->unavailable;
 	if (sampling && event->tool)
-		cause = "skid stat computes it; it is no kernel event, and has no samples";
+		cause = event->persistent ? "only 'skid record' and 'skid stat' attach to a persistent event"
+					  : "skid stat computes it; it is no kernel event, and has no samples";
 	if (cause)
 		return skid_error_cause(skid_error_new("cannot open event '%s'", event->name), "%s", cause);
 	if (event->attr.flags & SKID_ATTR_EXCLUDE_KERNEL && !event->kernel_excluded && skid_event_needs_kernel(event))

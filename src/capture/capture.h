@@ -12,6 +12,7 @@ struct skid_capture_options {
 	 * cycles becomes cpu-clock, with a note.
 	 */
 	bool sampling;
+	bool without_rings; /* With `sampling`: programs take the samples, so one descriptor serves a task. */
 	bool delayed; /* The command's exec starts only side-band events. */
 	bool keep_going; /* An event that this machine or user cannot have gets a `refusal`, and the rest open. */
 };

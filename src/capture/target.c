@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <pwd.h>
+#include <sys/stat.h>
 
 #include "base/text.h"
 
@@ -169,4 +170,15 @@ bool skid_thread_lives(struct skid_host *host, struct skid_thread_id id)
 	skid_host_read(host, SKID_PROCFS, &stat, "%d/task/%d/stat", id.pid, id.tid);
 	const char *after_name = strrchr(skid_buf_string(&stat), ')');
 	return after_name && after_name[1] && !strchr("ZX", after_name[2]);
+}
+
+struct skid_error *skid_cgroup_id(struct skid_host *host, const char *name, uint64_t *id)
+{
+	SKID_AUTO(skid_fd) int fd = -1;
+	SKID_TRY(skid_cgroup_open(host, name, &fd));
+	struct stat folder;
+	if (fstat(fd, &folder))
+		return skid_error_os(errno, "cannot read cgroup '%s'", name);
+	*id = folder.st_ino;
+	return NULL;
 }

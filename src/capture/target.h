@@ -52,3 +52,5 @@ SKID_MUST_USE struct skid_error *skid_target_cpus(struct skid_host *host, const 
 
 /** Opens a cgroup's folder, in version 1's perf_event hierarchy or else in version 2's. */
 SKID_MUST_USE struct skid_error *skid_cgroup_open(struct skid_host *host, const char *name, int *fd);
+/** Its id, which is the inode number of that folder. */
+SKID_MUST_USE struct skid_error *skid_cgroup_id(struct skid_host *host, const char *name, uint64_t *id);

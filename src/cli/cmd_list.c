@@ -2,6 +2,7 @@
 #include "cli/messages.h"
 #include "count/metrics.h"
 #include "render/event.h"
+#include "render/persist.h"
 
 struct settings {
 	const char *vendor_folder, *pmu;
@@ -39,6 +40,7 @@ static struct skid_error *list_events(const struct settings *settings, char **wo
 		      : settings->describe   ? skid_render_entry
 					     : skid_render_entry_brief;
 	SKID_TRY(skid_metrics_known(list->catalog, &query.metrics, &query.metric_count));
+	skid_render_persist_inventory(list->host, &list->arena, &query);
 	do {
 		size_t before = out.size;
 		query.word = *words;

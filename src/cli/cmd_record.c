@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/memory_commands.h"
 #include "cli/messages.h"
+#include "cli/persist_commands.h"
 #include "cli/record_options.h"
 #include "cli/session.h"
 #include "cli/watchdog.h"
@@ -163,6 +164,8 @@ static struct skid_error *record(struct cli_session *session, struct cli_record_
 
 	SKID_AUTO(cli_watchdog) struct cli_watchdog *watchdog = NULL;
 	SKID_TRY(cli_watchdog_new(options->output.path, session->signal_fd, &watchdog));
+	if (cli_events_name_persistent(&settings->events))
+		return cli_record_persistent(list, settings, session->workload, session->signal_fd, &session->released);
 	SKID_AUTO(skid_recorder) struct skid_recorder *recorder = NULL;
 	SKID_TRY(skid_recorder_new(list, options, session->workload, &recorder));
 	skid_recorder_listen(recorder, &(struct skid_file_listener){ switch_fd, announce_file, settings });
@@ -196,6 +199,8 @@ int cli_run_record(const struct cli_command *command, enum skid_memory_purpose p
 	settings.memory.purpose = purpose;
 	char **program = cli_parse(command, argc, argv, &settings);
 	settings.options.may_run_go = skid_target_may_run_go(&settings.options.target, program);
+	if (cli_events_name_persistent(&settings.events) && !skid_target_attaches(&settings.options.target))
+		settings.options.target.all_cpus = true; /* An entry brings its own target. */
 	struct skid_error *err = check_usage(&settings.options, program);
 	if (err) {
 		cli_events_cleanup(&settings.events);

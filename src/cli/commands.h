@@ -18,6 +18,7 @@
 	X(evlist) \
 	X(buildid_list) \
 	X(convert) \
+	X(persist) \
 	X(stat) \
 	X(list) \
 	X(explain) \

@@ -11,6 +11,7 @@ cli_sources = files(
   'cmd_flame.c',
   'cmd_list.c',
   'cmd_mem.c',
+  'cmd_persist.c',
   'cmd_record.c',
   'cmd_report.c',
   'cmd_script.c',
@@ -26,6 +27,8 @@ cli_sources = files(
   'missing_commands.c',
   'options.c',
   'palette.c',
+  'persist_add.c',
+  'persist_read.c',
   'progress.c',
   'record_options.c',
   'report_browser.c',
@@ -35,3 +38,4 @@ cli_sources = files(
   'session.c',
   'watchdog.c',
 )
+cli_sources += configure_file(output: 'paths.h', configuration: {'SKID_PERSIST_CONFIG': '"@0@"'.format(persist_config)})

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "event/catalog.h"
+#include "persist/entry.h"
 
 struct skid_count_reading {
 	uint64_t value, enabled, running;
@@ -148,6 +149,24 @@ static struct skid_error *add_rows(struct skid_counts *counts, bool merge)
 	return NULL;
 }
 
+/* A persistent event counts its entry's records: at first those that are held, and from then on the new ones. */
+static struct skid_error *attach_entries(struct skid_counts *counts)
+{
+	const struct skid_event_list *list = counts->list;
+	counts->entries = skid_arena_alloc(&counts->arena, (list->events.count + 1) * sizeof(void *));
+	if (!counts->entries)
+		return skid_error_nomem();
+	for (size_t i = 0; i < list->events.count; i++) {
+		const struct skid_event *event = list->events.items[i];
+		if (event->persistent && counts->mode != SKID_COUNT_TOTAL)
+			return skid_error_hint(
+				skid_error_new("'%s' has one count, for all CPUs and threads", event->name),
+				"dump it, and use 'skid report --sort cpu' or '--sort tid'");
+		SKID_TRY(event->persistent ? skid_persist_entry_of(list->host, event, &counts->entries[i]) : NULL);
+	}
+	return NULL;
+}
+
 struct skid_error *skid_counts_new(struct skid_event_list *list, const struct skid_capture *capture,
 				   enum skid_count_mode mode, bool merge, struct skid_counts **out)
 {
@@ -157,6 +176,7 @@ struct skid_error *skid_counts_new(struct skid_event_list *list, const struct sk
 		return skid_error_nomem();
 	counts->list = list;
 	counts->mode = mode;
+	SKID_TRY(attach_entries(counts));
 	SKID_TRY(add_rows(counts, merge));
 	SKID_TRY(add_units(counts, capture));
 	counts->cells = calloc(counts->rows.count * counts->units.count + 1, sizeof(*counts->cells));
@@ -172,6 +192,8 @@ void skid_counts_free(struct skid_counts *counts)
 {
 	if (!counts)
 		return;
+	for (size_t i = 0; counts->entries && i < counts->list->events.count; i++)
+		skid_persist_entry_free(counts->entries[i]);
 	SKID_VEC_FREE(&counts->rows);
 	SKID_VEC_FREE(&counts->units);
 	skid_map_cleanup(&counts->index_of_event);
@@ -303,7 +325,11 @@ static void add_run(struct skid_counts *counts, size_t unit, const struct skid_c
 		const struct skid_count_reading *sum = &counts->sums[i * counts->units.count + unit];
 		size_t row = counts->row_of_event[i], kinds;
 		struct skid_cell *cell = skid_counts_cell(counts, row, unit);
-		if (event->tool || event->refusal) {
+		if (counts->entries[i]) {
+			values[row] += (double)skid_persist_entry_advance(counts->entries[i]);
+			cell->present = true;
+			cell->running = cell->enabled += times->elapsed * 1e9;
+		} else if (event->tool || event->refusal) {
 			double value = computed_value(event, times), time = isnan(value) ? 0 : times->elapsed * 1e9;
 			values[row] += value;
 			cell->present |= !unit || event->refusal;

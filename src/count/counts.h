@@ -56,6 +56,7 @@ struct skid_counts {
 	struct skid_event_list *list;
 	size_t *row_of_event;
 	struct skid_map index_of_event, places; /* By address; by CPU or thread. */
+	struct skid_persist_entry **entries; /* By event; NULL unless it is persistent. */
 	struct skid_count_reading *previous, *sums; /* By descriptor; by event and unit. */
 	struct skid_arena arena;
 };

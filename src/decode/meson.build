@@ -5,6 +5,7 @@ skid_sources += files(
   'fate.c',
   'fate_counter.c',
   'fate_text.c',
+  'hardware_errors.c',
   'ibs.c',
   'ibs_dump.c',
   'instruction.c',

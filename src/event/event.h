@@ -15,6 +15,7 @@ enum skid_tool_event {
 	SKID_TOOL_DURATION_TIME,
 	SKID_TOOL_USER_TIME,
 	SKID_TOOL_SYSTEM_TIME,
+	SKID_TOOL_PERSISTENT, /* It is open already, and is read through the persist module. */
 };
 
 /** Why some bits that the user did not type have their value. */
@@ -42,6 +43,7 @@ struct skid_event {
 	size_t logical; /* Equal in events that one word stands for, as on hybrid CPUs and uncore boxes. */
 	enum skid_tool_event tool;
 
+	const char *persistent; /* The entry's name. With a `pmu` it is the kernel's own, and `attr` opens it. */
 	const char *tracepoint; /* "system/name" under tracefs's events/, or NULL. */
 	const char
 		*probe; /* A uprobe's file or a kprobe's function, or NULL. config1 points here only while opening. */

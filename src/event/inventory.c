@@ -169,6 +169,12 @@ static void walk_tracepoints(struct walk *walk)
 		offer(walk, (struct skid_inventory_entry){ *name, "Tracepoint event", .pmu = "tracepoint" });
 }
 
+static void walk_persistent(struct walk *walk)
+{
+	for (const struct skid_inventory_entry *entry = walk->query->persistent; entry && entry->name; entry++)
+		offer(walk, *entry);
+}
+
 static void walk_metrics(struct walk *walk)
 {
 	for (size_t i = 0; i < walk->query->metric_count; i++) {
@@ -194,6 +200,7 @@ struct skid_error *skid_inventory_walk(struct skid_event_list *list, const struc
 		{ "pfm", "libpfm", walk_pfm },
 		{ "probe", "breakpoint", walk_forms },
 		{ "tracepoint", "tracepoints", walk_tracepoints },
+		{ "pinned", "persist", walk_persistent },
 		{ "metric", "metricgroup", walk_metrics },
 	};
 	const struct skid_vendor *vendor;

@@ -15,6 +15,7 @@ struct skid_inventory_query {
 	const char *pmu; /* Only this PMU's events, or NULL. */
 	const struct skid_metric *metrics;
 	size_t metric_count;
+	const struct skid_inventory_entry *persistent; /* Pinned entries, up to a zeroed one; or NULL. */
 	void (*visit)(void *context, const struct skid_inventory_entry *entry);
 	void *context;
 };

@@ -327,6 +327,27 @@ static struct skid_error *add_by_name(struct skid_resolver *resolver)
 	return one_word ? unknown_name(resolver) : SKID_TAKE(miss);
 }
 
+/* The kernel's PMU of this name, if there is one, has the first say. Any other word names a pinned entry. */
+static struct skid_error *add_persistent(struct skid_resolver *resolver)
+{
+	struct skid_event_list *list = resolver->list;
+	const struct skid_spec *spec = resolver->spec;
+	struct skid_pmu *pmu = skid_catalog_pmu(list->catalog, "persistent");
+	struct skid_alias alias = { 0 };
+	SKID_TRY(skid_resolver_use_words(resolver, 1));
+	SKID_TRY(pmu && spec->terms ? skid_catalog_alias(pmu, spec->terms->name.text, &alias) : NULL);
+	bool in_kernel = pmu && (alias.terms || strchr(spec->term_text.text, '='));
+	struct skid_event *event = NULL;
+	struct skid_error *err =
+		skid_resolver_add(resolver, in_kernel ? pmu : NULL, in_kernel ? pmu->type : UINT32_MAX, 0, &event);
+	if (err || !event)
+		return err;
+	event->tool = SKID_TOOL_PERSISTENT;
+	if (!(event->persistent = skid_arena_strdup(&list->arena, spec->term_text.text)))
+		return skid_error_nomem();
+	return in_kernel ? skid_terms_apply(resolver, event, NULL, true) : NULL;
+}
+
 static struct skid_error *add_any(struct skid_resolver *resolver)
 {
 	static const struct {
@@ -345,6 +366,8 @@ static struct skid_error *add_any(struct skid_resolver *resolver)
 		if (!strcmp(spec->words[0].text, forms[i].prefix))
 			return forms[i].add(resolver);
 	}
+	if (spec->term_text.text && !strcmp(spec->words[0].text, "persistent"))
+		return add_persistent(resolver);
 	if (spec->word_count > 1 && skid_parse_u64(spec->words[0].text, &type) &&
 	    skid_parse_u64(spec->words[1].text, &config))
 		return add_numeric(resolver, type, config);

@@ -18,6 +18,7 @@ struct skid_filter_span {
 struct skid_filter_source {
 	const struct skid_filter_term *term;
 	const char *name; /* The operand, if it is a name, a pattern or a path; else NULL. */
+	bool is_glob, tests_bits; /* The operator is ~, or &. */
 	struct skid_filter_span word, operand;
 	struct skid_filter_span clause; /* The outermost part around it that is joined to the others by "and". */
 };
@@ -33,6 +34,9 @@ struct skid_filter {
 
 /** An error points at the word. */
 SKID_MUST_USE struct skid_error *skid_filter_parse(const char *text, struct skid_filter **out);
+/** The same with other @terms, which end with a zeroed row and must outlive the filter. */
+SKID_MUST_USE struct skid_error *skid_filter_parse_with(const struct skid_filter_term *terms, const char *text,
+							struct skid_filter **out);
 void skid_filter_free(struct skid_filter *filter);
 SKID_DEFINE_AUTO(skid_filter);
 

@@ -18,6 +18,7 @@ struct exits {
 };
 
 struct parser {
+	const struct skid_filter_term *terms;
 	struct skid_filter *filter;
 	const char *at;
 	unsigned depth;
@@ -89,8 +90,15 @@ static struct skid_error *read_term(struct parser *parser, struct skid_filter_so
 {
 	const char *word = "";
 	SKID_TRY(read_word(parser, "a term, such as addr or mem_lvl,", &word, &source->word));
+	/* Only in a value is a tilde part of a word, as in a destructor's name. */
+	char *tilde = strchr(word, '~');
+	if (tilde && isalpha((unsigned char)parser->filter->text[source->word.offset])) {
+		*tilde = '\0';
+		source->word.length = (uint32_t)strlen(word);
+		parser->at = parser->filter->text + source->word.offset + source->word.length;
+	}
 	struct skid_suggestion suggestion = { .word = word };
-	for (source->term = skid_terms; source->term->name; source->term++) {
+	for (source->term = parser->terms; source->term->name; source->term++) {
 		if (!strcasecmp(source->term->name, word))
 			return NULL;
 		skid_suggestion_offer(&suggestion, source->term->name);
@@ -100,7 +108,7 @@ static struct skid_error *read_term(struct parser *parser, struct skid_filter_so
 	if (suggestion.best)
 		return skid_error_hint(err, "did you mean '%s'?", suggestion.best);
 	SKID_AUTO(skid_buf) struct skid_buf names = { 0 };
-	for (const struct skid_filter_term *term = skid_terms; term->name; term++)
+	for (const struct skid_filter_term *term = parser->terms; term->name; term++)
 		skid_buf_printf(&names, " %s", term->name);
 	return skid_error_hint(err, "the terms are%s", skid_buf_string(&names));
 }
@@ -129,10 +137,12 @@ static struct skid_error *value_of(const struct skid_filter_term *term, const ch
 			return NULL;
 		skid_buf_printf(&names, " %s", constant->name);
 	}
-	if (!skid_parse_u64(word, value))
+	bool is_negative = term->kind == SKID_TERM_SIGNED && *word == '-';
+	if (!skid_parse_u64(word + is_negative, value))
 		return skid_error_hint(skid_error_new("'%s' is not a value of %s", word, term->name),
 				       "give a decimal or 0x number%s%s", names.size ? ", or one of" : "",
 				       skid_buf_string(&names));
+	*value = is_negative ? -*value : *value;
 	if (term->width && *value >> term->width)
 		return skid_error_new("%s is never above %llu", term->name, (1ULL << term->width) - 1);
 	return NULL;
@@ -176,7 +186,10 @@ static struct skid_error *parse_comparison(struct parser *parser, struct exits *
 	struct skid_filter_span operator_span = { 0 };
 	const char *word = "";
 	SKID_TRY(read_term(parser, source));
-	SKID_TRY(read_operator(parser, &comparison->outcomes, &operator_span));
+	source->is_glob = source->term->kind > SKID_TERM_CGROUP && accept(parser, "~");
+	comparison->outcomes = SKID_IS_EQUAL;
+	SKID_TRY(source->is_glob ? NULL : read_operator(parser, &comparison->outcomes, &operator_span));
+	source->tests_bits = !comparison->outcomes;
 	SKID_TRY(read_word(parser, "a value", &word, &source->operand));
 
 	const struct skid_filter_term *term = source->term;
@@ -273,13 +286,19 @@ static struct skid_error *parse_level(struct parser *parser, size_t level, struc
 
 struct skid_error *skid_filter_parse(const char *text, struct skid_filter **out)
 {
+	return skid_filter_parse_with(skid_terms, text, out);
+}
+
+struct skid_error *skid_filter_parse_with(const struct skid_filter_term *terms, const char *text,
+					  struct skid_filter **out)
+{
 	if (strlen(text) > SKID_FILTER_MAX_TEXT)
 		return skid_error_new("a filter may be at most %d bytes long", SKID_FILTER_MAX_TEXT);
 	SKID_AUTO(skid_filter) struct skid_filter *filter = calloc(1, sizeof(*filter));
 	if (!filter || !(filter->text = skid_arena_strdup(&filter->arena, text)))
 		return skid_error_nomem();
 
-	struct parser parser = { filter, filter->text, 0 };
+	struct parser parser = { terms, filter, filter->text, 0 };
 	struct exits exits;
 	SKID_TRY(parse_level(&parser, 0, &exits));
 	if (*parser.at)

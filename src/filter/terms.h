@@ -6,6 +6,7 @@
 
 enum skid_term_kind {
 	SKID_TERM_NUMBER,
+	SKID_TERM_SIGNED, /* A number that may be written with a minus. Comparing it as signed is for its owner. */
 	SKID_TERM_ADDRESS, /* A number that is shown in hex. */
 	SKID_TERM_CHOICE, /* One of its constants; they do not combine. */
 	SKID_TERM_FLAGS, /* A set of bits. A constant matches when all of its bits are set. */
@@ -13,6 +14,7 @@ enum skid_term_kind {
 	SKID_TERM_COMM, /* These three take a name, and exist only when reading. */
 	SKID_TERM_DSO,
 	SKID_TERM_SYMBOL,
+	SKID_TERM_TEXT, /* A field of a tracepoint. */
 };
 
 struct skid_term_constant {

@@ -146,8 +146,11 @@ int skid_host_list(struct skid_host *host, enum skid_fs fs, bool only_folders, s
 		   const char *format, ...)
 {
 	SKID_AUTO(skid_fd) int fd = OPEN_FORMATTED(O_RDONLY | O_DIRECTORY);
-	if (fd < 0)
-		return -fd;
+	return fd < 0 ? -fd : skid_list_folder(fd, only_folders, out);
+}
+
+int skid_list_folder(int fd, bool only_folders, struct skid_listing *out)
+{
 	_Alignas(struct dirent64) char entries[32768];
 	for (ssize_t size; (size = getdents64(fd, entries, sizeof(entries)));) {
 		if (size < 0)

@@ -23,6 +23,7 @@ struct skid_kernel {
 	ssize_t (*read)(struct skid_host *host, int fd, void *buffer, size_t size);
 	/* Maps a ring, shared and writable. @size includes the control page. */
 	int (*map)(struct skid_host *host, int fd, size_t size, void **out);
+	int (*map_read_only)(struct skid_host *host, int fd, size_t size, void **out);
 	void (*unmap)(struct skid_host *host, void *ring, size_t size);
 	void (*close)(struct skid_host *host, int fd);
 };
@@ -80,6 +81,8 @@ struct skid_listing {
 /** Fills an empty listing with a folder's entries, or only its subfolders. Gives 0 or an errno. */
 int skid_host_list(struct skid_host *host, enum skid_fs fs, bool only_folders, struct skid_listing *out,
 		   const char *format, ...) SKID_PRINTF(5);
+/** The same for any open folder. */
+int skid_list_folder(int fd, bool only_folders, struct skid_listing *out);
 void skid_listing_cleanup(struct skid_listing *listing);
 
 /** Whether this process has CAP_PERFMON or CAP_SYS_ADMIN where it counts, which lifts perf_event_paranoid. */

@@ -27,13 +27,23 @@ static ssize_t read_event(SKID_UNUSED struct skid_host *host, int fd, void *buff
 	return or_errno(read(fd, buffer, size));
 }
 
-static int map_ring(SKID_UNUSED struct skid_host *host, int fd, size_t size, void **out)
+static int map_with(int protection, int fd, size_t size, void **out)
 {
-	void *ring = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	void *ring = mmap(NULL, size, protection, MAP_SHARED, fd, 0);
 	if (ring == MAP_FAILED)
 		return -errno;
 	*out = ring;
 	return 0;
+}
+
+static int map_ring(SKID_UNUSED struct skid_host *host, int fd, size_t size, void **out)
+{
+	return map_with(PROT_READ | PROT_WRITE, fd, size, out);
+}
+
+static int map_read_only(SKID_UNUSED struct skid_host *host, int fd, size_t size, void **out)
+{
+	return map_with(PROT_READ, fd, size, out);
 }
 
 static void unmap_ring(SKID_UNUSED struct skid_host *host, void *ring, size_t size)
@@ -51,6 +61,7 @@ const struct skid_kernel skid_real_kernel = {
 	.ioctl = control_event,
 	.read = read_event,
 	.map = map_ring,
+	.map_read_only = map_read_only,
 	.unmap = unmap_ring,
 	.close = close_event,
 };

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 
 #include "base/workers.h"
 #include "bpf/kernel_filter.h"
@@ -50,7 +49,6 @@ void skid_record_filters_free(struct skid_record_filters *filters)
 
 SKID_DEFINE_AUTO(skid_record_filters);
 
-/* A cgroup's id is the inode number of its folder. */
 static struct skid_error *resolve_name(struct skid_host *host, struct skid_filter *filter, size_t index)
 {
 	const struct skid_filter_source *source = &filter->sources[index];
@@ -59,13 +57,11 @@ static struct skid_error *resolve_name(struct skid_host *host, struct skid_filte
 		skid_error_hint(err, "record without it, and give that part to --filter of report or script");
 		return skid_filter_point(filter, source->word, err);
 	}
-	SKID_AUTO(skid_fd) int fd = -1;
-	struct stat folder;
-	struct skid_error *err = skid_cgroup_open(host, source->name, &fd);
-	if (err || fstat(fd, &folder))
-		return skid_filter_point(filter, source->operand,
-					 err ? err : skid_error_os(errno, "cannot read that cgroup"));
-	skid_filter_set_cgroup(filter, index, folder.st_ino);
+	uint64_t id = 0;
+	struct skid_error *err = skid_cgroup_id(host, source->name, &id);
+	if (err)
+		return skid_filter_point(filter, source->operand, err);
+	skid_filter_set_cgroup(filter, index, id);
 	return NULL;
 }
 

@@ -138,3 +138,22 @@ struct skid_error *skid_record_headers_list(struct skid_record_headers *headers,
 	};
 	return entry.path && SKID_VEC_PUSH(&headers->file.build_ids, entry) ? NULL : skid_error_nomem();
 }
+
+struct skid_error *skid_record_headers_list_hit(struct skid_record_headers *headers, struct skid_binaries *binaries,
+						const struct skid_hit_places *hits)
+{
+	SKID_AUTO(skid_map) struct skid_map hit_binaries = { 0 };
+	SKID_MAP_EACH(place, &hits->places) {
+		if (!skid_map_insert(&hit_binaries, place->key, 0))
+			return skid_error_nomem();
+	}
+	for (uint32_t id = 1; id <= skid_binaries_count(binaries); id++) {
+		struct skid_binary *binary = skid_binaries_get(binaries, id);
+		enum skid_binary_kind kind = binary->identity.kind;
+		if ((kind != SKID_BINARY_FILE && kind != SKID_BINARY_VDSO) || !skid_map_find(&hit_binaries, id, 0))
+			continue;
+		struct skid_build_id build_id = skid_binary_build_id(binary);
+		SKID_TRY(skid_record_headers_list(headers, binary->identity.path, &build_id, false));
+	}
+	return NULL;
+}

@@ -4,6 +4,7 @@
 #include "capture/capture.h"
 #include "elf/binary.h"
 #include "record/options.h"
+#include "symbol/names.h"
 
 /**
  * Zero-initialise. The measured events have the same indices in both. The side-band event comes last in `live`,
@@ -40,3 +41,8 @@ static inline struct skid_recorded_event *skid_file_event(const struct skid_reco
 /** Lists a binary's build id in the file's header, by which perf and other readers find it. */
 SKID_MUST_USE struct skid_error *skid_record_headers_list(struct skid_record_headers *headers, const char *path,
 							  const struct skid_build_id *build_id, bool in_kernel);
+
+/** The same for each user binary that has a place among @hits. */
+SKID_MUST_USE struct skid_error *skid_record_headers_list_hit(struct skid_record_headers *headers,
+							      struct skid_binaries *binaries,
+							      const struct skid_hit_places *hits);

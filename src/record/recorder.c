@@ -305,24 +305,10 @@ static struct skid_error *store_names(struct skid_recorder *recorder, uint32_t l
 {
 	SKID_AUTO(skid_hit_places) struct skid_hit_places own_hits = { 0 };
 	struct skid_hit_places *hits = recorder->wall ? &recorder->hits : &own_hits;
-	SKID_AUTO(skid_map) struct skid_map hit_binaries = { 0 };
 	if (!skid_rewriter_take_hits(recorder->rewriter, hits))
 		return skid_error_nomem();
-	SKID_MAP_EACH(place, &hits->places) {
-		if (!skid_map_insert(&hit_binaries, place->key, 0))
-			return skid_error_nomem();
-	}
 	SKID_TRY(skid_names_store(recorder->symbolizer, hits, line_budget_ms, &recorder->headers.file));
-
-	for (uint32_t id = 1; id <= skid_binaries_count(recorder->binaries); id++) {
-		struct skid_binary *binary = skid_binaries_get(recorder->binaries, id);
-		enum skid_binary_kind kind = binary->identity.kind;
-		if ((kind != SKID_BINARY_FILE && kind != SKID_BINARY_VDSO) || !skid_map_find(&hit_binaries, id, 0))
-			continue;
-		struct skid_build_id build_id = skid_binary_build_id(binary);
-		SKID_TRY(skid_record_headers_list(&recorder->headers, binary->identity.path, &build_id, false));
-	}
-	return NULL;
+	return skid_record_headers_list_hit(&recorder->headers, recorder->binaries, hits);
 }
 
 /* How much of the CPU time the samples stand for, where one event takes them at a steady rate. */

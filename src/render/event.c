@@ -49,8 +49,10 @@ void skid_render_events(struct skid_buf *out, const struct skid_event_list *list
 		skid_buf_fill(out, '\n', item > list->events.items);
 		skid_buf_name(out, event->name);
 		skid_buf_putc(out, '\n');
-		if (event->tool) {
-			add_detail(out, "source", "computed by skid stat; there is no kernel event");
+		if (event->tool && !(event->persistent && event->pmu)) {
+			add_detail(out, "source",
+				   event->persistent ? "a pinned entry; see 'skid persist list'"
+						     : "computed by skid stat; there is no kernel event");
 			continue;
 		}
 		add_detail(out, "PMU", event->pmu ? event->pmu->name : "none on this machine");

@@ -19,6 +19,7 @@ skid_sources += files(
   'header.c',
   'json.c',
   'overview.c',
+  'persist.c',
   'report_calls.c',
   'report_json.c',
   'report_rows.c',

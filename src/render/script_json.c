@@ -1,6 +1,7 @@
 /* script_json.c: a sample as one JSON object. Addresses are strings, since doubles cannot hold them. */
 #include <inttypes.h>
 
+#include "decode/hardware_errors.h"
 #include "render/script_worker.h"
 
 #define MEMBER(name) \
@@ -101,6 +102,12 @@ MEMBER(trace_fields)
 			skid_script_quote(out, value);
 	}
 	enclose(out, start, "{}");
+	if (skid_is_hardware_error(format)) {
+		add_key(out, "decoded");
+		start = out->size;
+		skid_hardware_error_describe(out, format, hit->sample.raw);
+		skid_script_quote(out, start);
+	}
 }
 
 MEMBER(code)

@@ -4,6 +4,7 @@
 
 #include "abi/branch.h"
 #include "base/hex.h"
+#include "decode/hardware_errors.h"
 #include "decode/memory.h"
 #include "render/script_worker.h"
 
@@ -152,8 +153,13 @@ COLUMN(flags)
 COLUMN(trace)
 {
 	struct skid_kernel_names kernel = { worker->input->symbolizer, hit->task->kernel_maps };
-	if (worker->plan->format && hit->sample.raw.size)
-		skid_trace_print_named(out, worker->plan->format, hit->sample.raw, &kernel);
+	if (!worker->plan->format || !hit->sample.raw.size)
+		return;
+	skid_trace_print_named(out, worker->plan->format, hit->sample.raw, &kernel);
+	if (skid_is_hardware_error(worker->plan->format)) {
+		skid_buf_puts(out, " => ");
+		skid_hardware_error_describe(out, worker->plan->format, hit->sample.raw);
+	}
 }
 
 COLUMN(data_address)
