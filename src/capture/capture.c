@@ -381,8 +381,10 @@ static struct skid_error *switch_events(struct skid_capture *capture, enum skid_
 	SKID_VEC_EACH(descriptor, &capture->descriptors) {
 		const struct skid_event *event = descriptor->event;
 		/* Members are never disabled: they run when their leader does. */
-		if (!(event->attr.flags & SKID_ATTR_DISABLED) ||
-		    !(part & (event->side_band ? SKID_CAPTURE_SIDE_BAND : SKID_CAPTURE_MEASURED)))
+		unsigned parts = event->side_band
+					 ? SKID_CAPTURE_SIDE_BAND
+					 : SKID_CAPTURE_MEASURED | (event->internal ? SKID_CAPTURE_INTERNAL : 0);
+		if (!(event->attr.flags & SKID_ATTR_DISABLED) || !(part & parts))
 			continue;
 		if (part & SKID_CAPTURE_UNLESS_ON_EXEC && event->attr.flags & SKID_ATTR_ENABLE_ON_EXEC)
 			continue;

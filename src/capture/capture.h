@@ -49,6 +49,7 @@ enum skid_capture_part {
 	SKID_CAPTURE_SIDE_BAND = 1,
 	SKID_CAPTURE_MEASURED = 2,
 	SKID_CAPTURE_ALL = 3,
+	SKID_CAPTURE_INTERNAL = 8, /* Only those of the measured events that are `internal`. */
 	SKID_CAPTURE_UNLESS_ON_EXEC = 4, /* Added to one of those: leaves out the events that the exec will start. */
 };
 

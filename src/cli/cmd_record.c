@@ -69,6 +69,11 @@ static void describe_stacks(struct skid_buf *out, const struct skid_account *acc
 							 : "none taken (-g takes them)");
 		return;
 	}
+	if (skid_account_wall_time(account)) {
+		skid_buf_printf(out, "      stacks: complete for %.1f%% of that time\n",
+				skid_account_wall_completeness(account));
+		return;
+	}
 	/* Rounded down, so that 100% means all. */
 	uint64_t tenths = complete * 1000 / unwound;
 	skid_buf_printf(out, "      stacks: %" PRIu64 ".%" PRIu64 "%% complete", tenths / 10, tenths % 10);

@@ -54,6 +54,8 @@ static const struct field {
 	FIELD("wall_cut_ns", wall_cut_ns),
 	FIELD("wall_from_outside", wall_from_outside),
 	FIELD("wall_denied_threads", wall_denied_threads),
+	FIELD("wall_elapsed_ns", wall_elapsed_ns),
+	FIELD("wall_late_ns", wall_late_ns),
 	FIELD("overwritten", overwritten),
 	FIELD("unsampled_cpus", unsampled_cpus),
 #undef FIELD
@@ -148,6 +150,11 @@ static double percent(uint64_t part, uint64_t whole)
 	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
+double skid_account_wall_completeness(const struct skid_account *account)
+{
+	return 100 - percent(account->wall_stackless_ns + account->wall_cut_ns, skid_account_wall_time(account));
+}
+
 uint64_t skid_account_unwound(const struct skid_account *account)
 {
 	uint64_t total = 0;
@@ -201,8 +208,8 @@ static struct skid_error *note_stackless_time(const struct skid_account *account
 			note, "let skid start the program, record as root, or set kernel.yama.ptrace_scope to 0");
 	}
 	if (account->wall_from_outside) {
-		skid_error_cause(note, "without the privilege to sample the kernel, system calls and waits of a few "
-				       "microseconds can be timed but not seen");
+		skid_error_cause(note, "without the privilege to sample the kernel, system calls, very short waits "
+				       "and runnable threads can be timed but not seen");
 		return skid_error_hint(note,
 				       "record as root or with CAP_PERFMON, or set kernel.perf_event_paranoid to 1");
 	}
@@ -210,6 +217,19 @@ static struct skid_error *note_stackless_time(const struct skid_account *account
 		return skid_error_cause(note, "its samples were lost");
 	skid_error_cause(note, "the timer misses threads that run only briefly");
 	return skid_error_hint(note, "raise -F");
+}
+
+static struct skid_error *note_late_recorder(const struct skid_account *account)
+{
+	const double noteworthy_percent = 10;
+	double share = percent(account->wall_late_ns, account->wall_elapsed_ns);
+	if (share < noteworthy_percent)
+		return NULL;
+	struct skid_error *note =
+		skid_error_new("skid was kept from a CPU for %.0f%% of the recording, so waits may lack "
+			       "stacks, and waiting to run may count as blocked",
+			       SKID_MIN(share, 100));
+	return skid_error_hint(note, "run the program under nice, or record as root");
 }
 
 static struct skid_error *note_overwritten(const struct skid_account *account)
@@ -276,6 +296,11 @@ static struct skid_error *note_lost_samples(const struct skid_account *account)
 {
 	if (!account->lost_samples)
 		return NULL;
+	if (skid_account_wall_time(account))
+		return skid_error_new(
+			"%" PRIu64
+			" samples were lost; wall-clock time still adds up, but other events are undercounted",
+			account->lost_samples);
 	struct skid_error *note = skid_error_new(
 		"%" PRIu64 " samples (%.1f%%) were lost, so busy moments are undercounted", account->lost_samples,
 		percent(account->lost_samples, account->samples + account->filtered + account->lost_samples));
@@ -371,6 +396,7 @@ void skid_account_notes(const struct skid_account *account, struct skid_notes *n
 {
 	skid_notes_add(notes, note_kernel_time(account));
 	skid_notes_add(notes, note_stackless_time(account));
+	skid_notes_add(notes, note_late_recorder(account));
 	skid_notes_add(notes, note_overwritten(account));
 	skid_notes_add(notes, note_unsampled_time(account));
 	skid_notes_add(notes, note_left_running(account));

@@ -42,6 +42,7 @@ struct skid_account {
 	uint64_t wall_from_outside; /* 1 if the stacks of waits were read from /proc, for lack of privilege. */
 	uint64_t wall_denied_threads; /* Those that could not be read so. */
 	uint64_t unsampled_cpus; /* They came online after the start, or lost their events by going offline. */
+	uint64_t wall_elapsed_ns, wall_late_ns; /* How long the recorder watched, and was kept from a CPU meanwhile. */
 	uint64_t overwritten; /* Older samples that were dropped on purpose. */
 };
 
@@ -61,6 +62,9 @@ void skid_account_describe_cuts(const struct skid_account *account, struct skid_
 
 /** The sum of `wall_ns`. */
 uint64_t skid_account_wall_time(const struct skid_account *account);
+
+/** The percentage of that whose stack is complete. */
+double skid_account_wall_completeness(const struct skid_account *account);
 
 /** @part is an earlier value of @sum. */
 void skid_account_subtract(struct skid_account *sum, const struct skid_account *part);

@@ -3,23 +3,17 @@
 #include "perfdata/account.h"
 
 enum {
-	/* In gaps between peeks: what a pool holds back, so that a peek is rarely paid less than its due. */
-	RESERVE = 8,
-	LARGEST_POOL = 6 * RESERVE,
-	FRESH_NS = 100000000, /* A stack that is older may lie in code that has since been unmapped. */
+	POOLED_GLANCES = 16, /* A pool is shared out once it is as long as so many gaps between sights of its waits. */
+	MOST_CANDIDATES = 32,
+	MOST_PER_VOTE = 4, /* Votes that fall further short of the pool are not a fair sample of it. */
 };
-
-uint64_t skid_books_random(struct skid_books *books, uint64_t limit)
-{
-	return skid_hash_pair(++books->random, 0) % SKID_MAX(limit, 1);
-}
 
 void skid_ledger_cleanup(struct skid_ledger *ledger)
 {
 	skid_buf_cleanup(&ledger->stack.chain);
 	skid_buf_cleanup(&ledger->last_sample.chain);
-	skid_buf_cleanup(&ledger->blocked.stack.chain);
-	skid_buf_cleanup(&ledger->waiting.stack.chain);
+	skid_buf_cleanup(&ledger->blocked.ballot.candidates);
+	skid_buf_cleanup(&ledger->waiting.ballot.candidates);
 }
 
 static void keep(struct skid_kept_stack *stack, const void *chain, size_t size)
@@ -34,9 +28,15 @@ static void keep_from_sample(struct skid_kept_stack *stack, const struct skid_sa
 	keep(stack, sample->callchain, sample->callchain_count * sizeof(uint64_t));
 }
 
-/* @stack may be NULL. */
+static struct skid_bytes chain_of(const struct skid_kept_stack *stack)
+{
+	static const uint64_t not_taken = SKID_CUT_MARKER + SKID_STACK_NOT_TAKEN;
+	return stack && stack->known ? (struct skid_bytes){ (const uint8_t *)stack->chain.data, stack->chain.size }
+				     : (struct skid_bytes){ (const uint8_t *)&not_taken, sizeof(not_taken) };
+}
+
 static void write_sample(struct skid_books *books, const struct skid_ledger *ledger, enum skid_thread_state state,
-			 const struct skid_kept_stack *stack, uint64_t ns, uint64_t time)
+			 struct skid_bytes stack, uint64_t ns, uint64_t time)
 {
 	if (!ns)
 		return;
@@ -44,10 +44,7 @@ static void write_sample(struct skid_books *books, const struct skid_ledger *led
 	chain->size = 0;
 	skid_buf_u64(chain, PERF_CONTEXT_KERNEL);
 	skid_buf_u64(chain, skid_state_address(state));
-	if (stack && stack->known)
-		skid_buf_add(chain, stack->chain.data, stack->chain.size);
-	else
-		skid_buf_u64(chain, SKID_CUT_MARKER + SKID_STACK_NOT_TAKEN);
+	skid_buf_add(chain, stack.data, stack.size);
 	const struct skid_sample sample = {
 		.misc = PERF_RECORD_MISC_KERNEL,
 		.id = books->event->ids.items[0],
@@ -62,24 +59,33 @@ static void write_sample(struct skid_books *books, const struct skid_ledger *led
 		.callchain_count = chain->size / sizeof(uint64_t),
 	};
 	books->out.failed |= chain->failed;
-	if (!skid_sample_encode(&books->out, &books->event->attr, &sample) && stack)
-		write_sample(books, ledger, state, NULL, ns, time);
+	if (!skid_sample_encode(&books->out, &books->event->attr, &sample) && stack.size > sizeof(uint64_t))
+		write_sample(books, ledger, state, chain_of(NULL), ns, time);
 }
 
 /*
- * No record tells when a blocked thread was woken. The kernel does sum each thread's waits for a CPU, and what
- * preemptions do not explain of that sum came at the end of such waits.
+ * How much of @ns, in waits that have ended, was spent waiting to run. No record tells when a blocked thread was woken.
+ * The kernel does sum each thread's waits for a CPU, and what preemptions do not explain of that came after wake-ups.
  */
-static void write_ended_waits(struct skid_books *books, struct skid_ledger *ledger, enum skid_thread_state state,
-			      const struct skid_kept_stack *stack, uint64_t ns, uint64_t time)
+static uint64_t take_runnable_part(struct skid_books *books, struct skid_ledger *ledger, enum skid_thread_state state,
+				   uint64_t ns)
 {
-	uint64_t delay, woken_ns = 0;
-	if (state == SKID_STATE_BLOCKED && ns && skid_peek_run_delay(&books->peeker, ledger->id, &delay) &&
-	    delay > ledger->explained_delay + books->interval_ns / 2)
-		woken_ns = SKID_MIN(delay - ledger->explained_delay, ns);
-	ledger->explained_delay += woken_ns;
-	write_sample(books, ledger, state, stack, ns - woken_ns, time);
-	write_sample(books, ledger, SKID_STATE_WAITING, stack, woken_ns, time);
+	uint64_t delay;
+	if (state == SKID_STATE_WAITING)
+		return ns;
+	if (!ns || !skid_peek_run_delay(&books->peeker, ledger->id, &delay) ||
+	    delay < ledger->explained_delay + books->interval_ns / 2)
+		return 0;
+	ns = SKID_MIN(delay - ledger->explained_delay, ns);
+	ledger->explained_delay += ns;
+	return ns;
+}
+
+static void write_wait(struct skid_books *books, struct skid_ledger *ledger, struct skid_bytes stack, uint64_t ns,
+		       uint64_t runnable_ns, uint64_t time)
+{
+	write_sample(books, ledger, SKID_STATE_BLOCKED, stack, ns - runnable_ns, time);
+	write_sample(books, ledger, SKID_STATE_WAITING, stack, runnable_ns, time);
 }
 
 static struct skid_wait_pool *pool_of(struct skid_ledger *ledger, enum skid_thread_state state)
@@ -87,50 +93,63 @@ static struct skid_wait_pool *pool_of(struct skid_ledger *ledger, enum skid_thre
 	return state == SKID_STATE_BLOCKED ? &ledger->blocked : &ledger->waiting;
 }
 
-static void choose_for_pool(struct skid_ledger *ledger, struct skid_wait_pool *pool, uint64_t time)
+static uint64_t part_of(uint64_t amount, uint64_t part, uint64_t whole)
 {
-	struct skid_kept_stack spare = pool->stack;
-	pool->stack = ledger->stack;
-	pool->chosen_at = time;
-	ledger->stack = spare;
+	return part >= whole ? amount : (uint64_t)((double)amount * (double)part / (double)whole);
 }
 
-static void pay_out(struct skid_books *books, struct skid_ledger *ledger, enum skid_thread_state state, uint64_t ns,
-		    uint64_t time)
+static uint64_t full_pool(const struct skid_books *books)
+{
+	return POOLED_GLANCES *
+	       (skid_books_need_peeks(books) ? books->stride * books->peek_gap_ns : books->interval_ns);
+}
+
+/* A pool with no votes waits for some, unless it is full or @must_empty. */
+static void share_out(struct skid_books *books, struct skid_ledger *ledger, enum skid_thread_state state,
+		      bool must_empty, uint64_t time)
 {
 	struct skid_wait_pool *pool = pool_of(ledger, state);
-	write_ended_waits(books, ledger, state, &pool->stack, ns, time);
-	pool->ns -= ns;
+	struct skid_ballot *ballot = &pool->ballot;
+	if (!ballot->count && !must_empty && pool->ns + pool->stackless_ns < full_pool(books))
+		return;
+	uint64_t total = pool->ns + pool->stackless_ns, runnable = take_runnable_part(books, ledger, state, total);
+	uint64_t left = SKID_MIN(pool->ns, MOST_PER_VOTE * ballot->votes), stackless = total - left;
+	for (struct skid_candidate *candidate = NULL; (candidate = skid_ballot_next(ballot, candidate));) {
+		uint64_t ns = part_of(left, candidate->votes, ballot->votes);
+		write_wait(books, ledger, (struct skid_bytes){ candidate->chain, candidate->size }, ns,
+			   part_of(ns, runnable, total), time);
+		left -= ns;
+		ballot->votes -= candidate->votes;
+	}
+	write_wait(books, ledger, chain_of(NULL), stackless, part_of(stackless, runnable, total), time);
+	skid_ballot_clear(ballot);
+	pool->ns = pool->stackless_ns = 0;
 }
 
-/* Every wait has a stack. Each is chosen with a chance in proportion to its length. */
-static void pool_seen_wait(struct skid_books *books, struct skid_ledger *ledger, uint64_t ns, uint64_t time)
+void skid_ledger_share_out(struct skid_books *books, struct skid_ledger *ledger, uint64_t time)
+{
+	share_out(books, ledger, SKID_STATE_BLOCKED, false, time);
+	share_out(books, ledger, SKID_STATE_WAITING, false, time);
+}
+
+static void pool_wait(struct skid_books *books, struct skid_ledger *ledger, uint64_t ns, uint64_t time)
 {
 	struct skid_wait_pool *pool = pool_of(ledger, ledger->state);
-	pool->ns += ns;
-	if (skid_books_random(books, pool->ns) < ns)
-		choose_for_pool(ledger, pool, time);
-	if (pool->ns >= books->interval_ns)
-		pay_out(books, ledger, ledger->state, pool->ns, time);
-}
-
-/*
- * Peeks come at random moments, so they make that choice, and each stands for the gap between two. The payment follows
- * the pool's level slowly: paying out the whole pool would favour the waits that come after a gap.
- */
-static void pool_peeked_wait(struct skid_books *books, struct skid_ledger *ledger, uint64_t ns, uint64_t time)
-{
-	struct skid_wait_pool *pool = &ledger->blocked;
-	uint64_t gap = books->peek_gap_ns;
-	pool->ns += ns;
-	if (ledger->peeks) {
-		choose_for_pool(ledger, pool, time);
-		uint64_t due = ledger->peeks * (gap + pool->ns / RESERVE) / 2;
-		pay_out(books, ledger, SKID_STATE_BLOCKED, SKID_MIN(due, pool->ns), time);
+	bool is_eligible = ledger->stack.known;
+	uint64_t votes = ns;
+	if (books->stride > 1) {
+		is_eligible = true;
+		votes = ledger->seen_at_switch ? ns * books->stride : 0;
+	} else if (books->from_outside && ledger->state == SKID_STATE_BLOCKED) {
+		/* Peeks come at random moments. None fits into the shortest waits, whose time must not go to others. */
+		is_eligible = ns >= 2 * books->peek_ns;
+		votes = ledger->peeks * books->peek_gap_ns;
 	}
-	uint64_t excess = pool->ns - SKID_MIN(pool->ns, LARGEST_POOL * gap);
-	pool->ns -= excess;
-	pool->stackless_ns += excess;
+	*(is_eligible ? &pool->ns : &pool->stackless_ns) += ns;
+	if (is_eligible && votes)
+		skid_ballot_vote(&pool->ballot, chain_of(&ledger->stack), votes);
+	if (pool->ns >= full_pool(books) || pool->ballot.count == MOST_CANDIDATES)
+		share_out(books, ledger, ledger->state, false, time);
 }
 
 /* The time that is not yet booked, which the caller must now book. */
@@ -151,22 +170,19 @@ static void end_wait(struct skid_books *books, struct skid_ledger *ledger, uint6
 {
 	bool is_whole = ledger->booked == ledger->began;
 	uint64_t ns = take_time(books, ledger, time);
-	bool is_short = is_whole && ns < skid_books_long_wait(books);
-	bool needs_peek = books->from_outside && ledger->state == SKID_STATE_BLOCKED;
-	/* No peek fits into the shortest, so their time must not go to the stacks of others. */
-	if (is_short && (needs_peek ? ns < 2 * books->peek_ns : !ledger->stack.known))
-		pool_of(ledger, ledger->state)->stackless_ns += ns;
-	else if (is_short)
-		(needs_peek ? pool_peeked_wait : pool_seen_wait)(books, ledger, ns, time);
+	/* While switches are thinned out, whether a wait is pooled must not depend on its having been sampled. */
+	if (is_whole && (ns < skid_books_long_wait(books) || (books->stride > 1 && !ledger->peeks)))
+		pool_wait(books, ledger, ns, time);
 	else
-		write_ended_waits(books, ledger, ledger->state, &ledger->stack, ns, time);
+		write_wait(books, ledger, chain_of(&ledger->stack), ns,
+			   take_runnable_part(books, ledger, ledger->state, ns), time);
 }
 
 /* It was taken to be blocked at an attach, or a record was lost. */
 static void find_running(struct skid_ledger *ledger)
 {
 	if (ledger->state != SKID_STATE_RUNNING)
-		ledger->stack.known = false;
+		ledger->stack.known = ledger->seen_at_switch = false;
 	ledger->state = SKID_STATE_RUNNING;
 }
 
@@ -182,10 +198,12 @@ void skid_ledger_switch(struct skid_books *books, struct skid_ledger *ledger, en
 
 	/* Nothing shows a preempted thread from outside. It was stopped within one period of its last sample. */
 	struct skid_kept_stack *last = &ledger->last_sample;
-	if (state == SKID_STATE_WAITING && last->known && ledger->ran_since_sample < 2 * books->interval_ns)
+	if (state == SKID_STATE_WAITING && !ledger->stack.known && last->known &&
+	    ledger->ran_since_sample < 2 * books->interval_ns)
 		keep(&ledger->stack, last->chain.data, last->chain.size);
 	last->known &= state != SKID_STATE_BLOCKED;
-	ledger->stack.known &= state != SKID_STATE_RUNNING;
+	if (state == SKID_STATE_RUNNING)
+		ledger->stack.known = ledger->seen_at_switch = false;
 	ledger->state = state;
 	ledger->began = ledger->booked;
 	ledger->peeks = 0;
@@ -197,7 +215,7 @@ bool skid_ledger_running_sample(struct skid_books *books, struct skid_ledger *le
 	take_time(books, ledger, sample->time);
 	ledger->ran_since_sample = 0;
 	ledger->cgroup = sample->cgroup;
-	if (books->from_outside)
+	if (skid_books_need_peeks(books))
 		keep_from_sample(&ledger->last_sample, sample);
 	/* The timer also runs through part of each switch. */
 	if (ledger->unsampled_ns < 0)
@@ -211,6 +229,7 @@ void skid_ledger_switch_sample(struct skid_ledger *ledger, const struct skid_sam
 	find_running(ledger);
 	ledger->cgroup = sample->cgroup;
 	keep_from_sample(&ledger->stack, sample);
+	ledger->seen_at_switch = true;
 }
 
 void skid_ledger_peek(struct skid_ledger *ledger, const struct skid_sample *sample)
@@ -233,25 +252,16 @@ static void book_up_to(struct skid_books *books, struct skid_ledger *ledger, uin
 	if (ledger->state == SKID_STATE_RUNNING)
 		take_time(books, ledger, time);
 	else if (leaves_nothing || time > ledger->began + 2 * skid_books_long_wait(books))
-		write_sample(books, ledger, ledger->state, &ledger->stack, take_time(books, ledger, time), time);
+		write_sample(books, ledger, ledger->state, chain_of(&ledger->stack), take_time(books, ledger, time),
+			     time);
 
-	for (enum skid_thread_state state = SKID_STATE_BLOCKED; state <= SKID_STATE_WAITING; state++) {
-		struct skid_wait_pool *pool = pool_of(ledger, state);
-		bool is_stale = time > pool->chosen_at + FRESH_NS;
-		if (leaves_nothing || (is_stale && pool->stack.known)) {
-			pay_out(books, ledger, state, pool->ns, time);
-			pool->stack.known = false;
-		}
-		if (leaves_nothing || pool->stackless_ns >= books->interval_ns) {
-			write_ended_waits(books, ledger, state, NULL, pool->stackless_ns, time);
-			pool->stackless_ns = 0;
-		}
-	}
+	share_out(books, ledger, SKID_STATE_BLOCKED, leaves_nothing, time);
+	share_out(books, ledger, SKID_STATE_WAITING, leaves_nothing, time);
 
 	/* Up to a period of running time is waiting for the next sample. */
 	int64_t unsampled = ledger->unsampled_ns - (leaves_nothing ? 0 : (int64_t)books->interval_ns);
 	if (unsampled >= (leaves_nothing ? 0 : (int64_t)books->interval_ns)) {
-		write_sample(books, ledger, SKID_STATE_UNSAMPLED, NULL, unsampled, time);
+		write_sample(books, ledger, SKID_STATE_UNSAMPLED, chain_of(NULL), unsampled, time);
 		ledger->unsampled_ns -= unsampled;
 	}
 }

@@ -355,7 +355,7 @@ static struct skid_error *account_for_file(struct skid_recorder *recorder)
 	skid_account_subtract(own, &recorder->earlier);
 	recorder->earlier = *all;
 	if (recorder->wall)
-		skid_wall_account(recorder->wall, own);
+		skid_wall_take_account(recorder->wall, own);
 	own->filters = all->filters;
 	own->unsampled_cpus = all->unsampled_cpus;
 	own->stopped_groups = all->stopped_groups;

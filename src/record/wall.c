@@ -12,6 +12,10 @@ enum {
 	TICKS_A_SWEEP = 4, /* So peeking takes at most a quarter of a CPU. */
 	LARGEST_SWEEP = 4 << 20,
 	USUAL_PEEK_NS = 5000,
+	SWITCH_SAMPLES_A_SECOND = 8000, /* Each costs its thread several microseconds. */
+	LONGEST_STRIDE = 32,
+	RATE_SPAN_NS = 8000000,
+	LATE_NS = 10000000, /* A sweep that is later than this has missed whole waits. */
 	SMOOTHING = 8,
 };
 
@@ -25,7 +29,7 @@ struct thread {
 
 struct skid_wall {
 	const struct skid_record_headers *headers;
-	const struct skid_capture *capture;
+	struct skid_capture *capture;
 	struct skid_sink next;
 	bool keeps_switches, follows_forks;
 	struct skid_books books;
@@ -34,7 +38,9 @@ struct skid_wall {
 	size_t swept; /* How many of those the present sweep has had. */
 	bool in_sweep;
 	uint64_t known_until, started, last_slice, last_sweep, next_sweep, sweep_cost;
-	uint64_t denied_threads;
+	uint64_t denied_threads, elapsed_ns, late_ns, random;
+	uint64_t sweeps, switches, switches_since; /* The switches give their recent rate. */
+	bool skips_switches;
 };
 
 static uint64_t now_of(const struct skid_wall *wall)
@@ -42,12 +48,18 @@ static uint64_t now_of(const struct skid_wall *wall)
 	return skid_clock_ns(wall->books.event->attr.clockid);
 }
 
-static uint64_t shortest_gap(const struct skid_books *books)
+static uint64_t random_below(struct skid_wall *wall, uint64_t limit)
 {
-	return books->from_outside ? SKID_MAX(books->interval_ns, SHORTEST_TICK_NS) : TICK_WITH_SWITCH_SAMPLES_NS;
+	return skid_hash_pair(++wall->random, 0) % limit;
 }
 
-struct skid_wall *skid_wall_new(const struct skid_record_headers *headers, const struct skid_capture *capture,
+static uint64_t shortest_gap(const struct skid_books *books)
+{
+	return skid_books_need_peeks(books) ? SKID_MAX(books->interval_ns, SHORTEST_TICK_NS)
+					    : TICK_WITH_SWITCH_SAMPLES_NS;
+}
+
+struct skid_wall *skid_wall_new(const struct skid_record_headers *headers, struct skid_capture *capture,
 				const struct skid_record_options *options, struct skid_sink next)
 {
 	struct skid_wall *wall = malloc(sizeof(*wall));
@@ -63,6 +75,7 @@ struct skid_wall *skid_wall_new(const struct skid_record_headers *headers, const
 		.follows_forks = capture->system_wide || attr->flags & SKID_ATTR_INHERIT,
 		.books = { { capture->host },
 			   event,
+			   .stride = 1,
 			   .peek_ns = USUAL_PEEK_NS,
 			   .from_outside = headers->live.events.items[event->index + 1] == skid_peek_event(headers),
 			   .interval_ns = attr->flags & SKID_ATTR_FREQ ? 1000000000 / attr->sample_period
@@ -213,7 +226,8 @@ static void see_switch(struct skid_wall *wall, struct thread *thread, uint16_t m
 	thread->ledger.cpu = at->cpu;
 	skid_ledger_switch(&wall->books, &thread->ledger, state, at->time);
 	thread->switched = true;
-	if (wall->books.from_outside || (state == SKID_STATE_BLOCKED && !thread->ledger.stack.known))
+	wall->switches += state != SKID_STATE_RUNNING;
+	if (skid_books_need_peeks(&wall->books) || (state == SKID_STATE_BLOCKED && !thread->ledger.stack.known))
 		watch(wall, thread);
 }
 
@@ -252,6 +266,8 @@ static bool see_record(struct skid_wall *wall, const struct skid_record *record)
 		thread->heard_from = true;
 	if (is_sample)
 		return see_sample(wall, thread, &sample);
+	if (thread && record->type == PERF_RECORD_MMAP2 && sample.time)
+		skid_ledger_share_out(&wall->books, &thread->ledger, sample.time - 1);
 	if (record->type != PERF_RECORD_SWITCH && record->type != PERF_RECORD_SWITCH_CPU_WIDE) {
 		see_task(wall, record, sample.time);
 		return true;
@@ -289,7 +305,8 @@ static bool needs_peek(const struct skid_wall *wall, const struct thread *thread
 	bool is_blocked = ledger->state == SKID_STATE_BLOCKED;
 	bool may_be_short =
 		thread->switched || (is_blocked && now < ledger->began + skid_books_long_wait(&wall->books));
-	return !thread->denied && ((is_blocked && !ledger->stack.known) || (wall->books.from_outside && may_be_short));
+	return !thread->denied && ((is_blocked && (wall->books.stride > 1 ? !ledger->peeks : !ledger->stack.known)) ||
+				   (wall->books.from_outside && may_be_short));
 }
 
 /* Peeks at the watched threads from @first on, and stops watching those that need none. */
@@ -299,7 +316,7 @@ static void sweep(struct skid_wall *wall, size_t first, struct skid_buf *records
 	uint32_t *tids = wall->watched.items;
 	for (size_t i = first; i < wall->watched.count && records->size < LARGEST_SWEEP;) {
 		/* Shuffled, so that a sweep that is cut short starves nobody. */
-		uint32_t *drawn = &tids[i + skid_books_random(&wall->books, wall->watched.count - i)], tid = *drawn;
+		uint32_t *drawn = &tids[i + random_below(wall, wall->watched.count - i)], tid = *drawn;
 		*drawn = tids[i];
 		struct thread *thread = thread_of(wall, tid);
 		if (thread && needs_peek(wall, thread, now)) {
@@ -324,6 +341,8 @@ void skid_wall_peek(struct skid_wall *wall, struct skid_buf *records)
 	wall->in_sweep = books->counting && now >= wall->next_sweep;
 	if (!wall->in_sweep)
 		return;
+	wall->elapsed_ns += now - wall->last_sweep;
+	wall->late_ns += now - wall->next_sweep > LATE_NS ? now - wall->next_sweep : 0;
 	wall->sweep_cost = 0;
 	sweep(wall, 0, records);
 	uint64_t last_gap = SKID_MIN(now - wall->last_sweep, SMOOTHING * books->peek_gap_ns);
@@ -331,11 +350,30 @@ void skid_wall_peek(struct skid_wall *wall, struct skid_buf *records)
 	wall->last_sweep = now;
 }
 
+/* When switches are frequent, they are sampled only between one pair of sweeps in several, and peeks see long waits. */
+static void thin_out_switches(struct skid_wall *wall)
+{
+	struct skid_books *books = &wall->books;
+	uint64_t span = wall->known_until - wall->switches_since, cpu_before = skid_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	if (span >= RATE_SPAN_NS * (uint64_t)books->stride) {
+		uint64_t allowed = span / (1000000000 / SWITCH_SAMPLES_A_SECOND), stride = 1 + wall->switches / allowed;
+		books->stride = wall->denied_threads ? 1 : (unsigned)SKID_MIN(stride, LONGEST_STRIDE);
+		wall->switches = 0;
+		wall->switches_since = wall->known_until;
+	}
+	bool skips = ++wall->sweeps % books->stride;
+	if (skips != wall->skips_switches)
+		skid_error_free(
+			(skips ? skid_capture_disable : skid_capture_enable)(wall->capture, SKID_CAPTURE_INTERNAL));
+	wall->skips_switches = skips;
+	wall->sweep_cost += skid_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+}
+
 void skid_wall_peek_at_newcomers(struct skid_wall *wall, bool is_behind, struct skid_buf *records)
 {
 	if (!wall->in_sweep)
 		return;
-	if (is_behind && wall->books.from_outside) {
+	if (is_behind && skid_books_need_peeks(&wall->books)) {
 		SKID_MAP_EACH(entry, &wall->threads) {
 			struct thread *thread = entry->pointer;
 			thread->switched = true;
@@ -344,9 +382,11 @@ void skid_wall_peek_at_newcomers(struct skid_wall *wall, bool is_behind, struct 
 	}
 	if (wall->swept < wall->watched.count)
 		sweep(wall, wall->swept, records);
+	if (!wall->books.from_outside)
+		thin_out_switches(wall);
 	/* Even gaps could keep step with the program. */
 	uint64_t gap = SKID_MAX(shortest_gap(&wall->books), TICKS_A_SWEEP * wall->sweep_cost);
-	wall->next_sweep = wall->last_sweep + gap / 2 + skid_books_random(&wall->books, gap);
+	wall->next_sweep = wall->last_sweep + gap / 2 + random_below(wall, gap);
 }
 
 /* If its EXIT was lost, it would go on earning time for ever. */
@@ -403,13 +443,21 @@ void skid_wall_count(struct skid_wall *wall, bool counting)
 	wall->books.counting = counting;
 	if (!counting)
 		return;
-	wall->started = wall->last_slice = wall->last_sweep = now_of(wall);
+	wall->skips_switches = false; /* The caller enables all events. */
+	wall->started = wall->last_slice = wall->last_sweep = wall->next_sweep = now_of(wall);
 	SKID_MAP_EACH(entry, &wall->threads)
 		skid_ledger_resume(&wall->books, &((struct thread *)entry->pointer)->ledger, wall->started);
 }
 
-void skid_wall_account(const struct skid_wall *wall, struct skid_account *account)
+void skid_wall_take_account(struct skid_wall *wall, struct skid_account *account)
 {
+	/* The last sweep may be long overdue. */
+	uint64_t overdue = wall->books.counting && wall->known_until > wall->next_sweep + LATE_NS
+				   ? wall->known_until - wall->next_sweep
+				   : 0;
 	account->wall_from_outside = wall->books.from_outside;
 	account->wall_denied_threads = wall->denied_threads;
+	account->wall_elapsed_ns = wall->elapsed_ns + overdue;
+	account->wall_late_ns = wall->late_ns + overdue;
+	wall->elapsed_ns = wall->late_ns = 0;
 }

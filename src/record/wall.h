@@ -16,7 +16,7 @@
 struct skid_wall;
 
 /** The arguments must outlive it. NULL when out of memory. */
-struct skid_wall *skid_wall_new(const struct skid_record_headers *headers, const struct skid_capture *capture,
+struct skid_wall *skid_wall_new(const struct skid_record_headers *headers, struct skid_capture *capture,
 				const struct skid_record_options *options, struct skid_sink next);
 void skid_wall_free(struct skid_wall *wall);
 
@@ -43,5 +43,5 @@ SKID_MUST_USE struct skid_error *skid_wall_advance(struct skid_wall *wall, uint6
 /** Says the same, and books all time up to there. */
 SKID_MUST_USE struct skid_error *skid_wall_settle(struct skid_wall *wall, uint64_t time);
 
-/** Fills in what the samples cannot tell. */
-void skid_wall_account(const struct skid_wall *wall, struct skid_account *account);
+/** At the end of a file: fills in what the samples cannot tell. */
+void skid_wall_take_account(struct skid_wall *wall, struct skid_account *account);

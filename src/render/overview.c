@@ -136,8 +136,7 @@ static void print_title(struct page *page)
 	bool has_stacks = skid_account_load(header, &account) && skid_account_unwound(&account);
 	if (has_stacks && is_wall(page))
 		skid_buf_printf(&page->text, ", %.1f%% of it with complete stacks",
-				100 - skid_percent(account.wall_stackless_ns + account.wall_cut_ns,
-						   skid_account_wall_time(&account)));
+				skid_account_wall_completeness(&account));
 	else if (has_stacks)
 		skid_buf_printf(&page->text, ", %.1f%% of stacks complete",
 				skid_percent(account.stacks[SKID_STACK_COMPLETE], skid_account_unwound(&account)));

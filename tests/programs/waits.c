@@ -75,6 +75,7 @@ int main(int argc, char **argv)
 	serve(NULL);
 	for (int i = 0; i < others; i++)
 		pthread_join(threads[i], NULL);
+	free(threads);
 	printf("compute %ld\nwait_db %ld\nwait_cache %ld\n", totals[0], totals[1], totals[2]);
 	return 0;
 }
