@@ -59,6 +59,9 @@ MEAN_WEIGHT(mean_third_weight, 2)
 /* The keys that read each part of a weight. */
 static const char *const weight_keys[SKID_WEIGHT_PARTS] = { "local_weight", "local_ins_lat", "local_retire_lat" };
 
+static const struct skid_key *const key_tables[] = { skid_place_keys, skid_sample_keys, skid_memory_keys,
+						     skid_branch_keys };
+
 static const struct skid_metric metrics[] = {
 	{ "overhead", "Overhead", self_period, .is_share = true },
 	{ "overhead_children", "Children", total_period, .is_share = true },
@@ -220,9 +223,8 @@ static struct skid_error *unknown_key(const char *word)
 
 	struct skid_suggestion suggestion = { .word = word };
 	listed.size = 0;
-	const struct skid_key *tables[] = { skid_place_keys, skid_sample_keys, skid_memory_keys, skid_branch_keys };
-	for (size_t i = 0; i < SKID_COUNT(tables); i++) {
-		for (const struct skid_key *key = tables[i]; key->name; key++) {
+	for (size_t i = 0; i < SKID_COUNT(key_tables); i++) {
+		for (const struct skid_key *key = key_tables[i]; key->name; key++) {
 			skid_suggestion_offer(&suggestion, key->name);
 			skid_suggestion_offer(&suggestion, key->alias ?: key->name);
 			skid_buf_printf(&listed, "%s, ", key->name);
@@ -374,4 +376,14 @@ struct skid_error *skid_columns_parse(struct skid_columns *columns, const struct
 void skid_columns_cleanup(struct skid_columns *columns)
 {
 	skid_arena_cleanup(&columns->arena);
+}
+
+void skid_columns_each_name(void (*visit)(void *context, const char *name, const char *help), void *context)
+{
+	for (size_t i = 0; i < SKID_COUNT(key_tables); i++) {
+		for (const struct skid_key *key = key_tables[i]; key->name; key++)
+			visit(context, key->name, key->help);
+	}
+	for (size_t i = 0; i < SKID_COUNT(metrics); i++)
+		visit(context, metrics[i].name, NULL);
 }

@@ -70,3 +70,6 @@ void skid_columns_cleanup(struct skid_columns *columns);
 
 /** Whether the key or metric of this name is in @list. */
 bool skid_columns_have(const struct skid_column_list *list, const char *name);
+
+/** Visits every sort key and metric that any recording may have. */
+void skid_columns_each_name(void (*visit)(void *context, const char *name, const char *help), void *context);

@@ -149,7 +149,7 @@ static int run_report(int argc, char **argv)
 
 static int run(int argc, char **argv)
 {
-	return cli_record_or_report(&cli_c2c_command, &record_command, &report_command, argc, argv);
+	return cli_record_or_report(&cli_c2c_command, argc, argv);
 }
 
 const struct cli_command cli_c2c_command = {
@@ -157,5 +157,6 @@ const struct cli_command cli_c2c_command = {
 	.summary = "find the cache lines that threads fight over",
 	.examples = "  skid c2c record ./app\n"
 		    "  skid c2c report\n",
+	.subcommands = (const struct cli_command *const[]){ &record_command, &report_command, NULL },
 	.run = run,
 };

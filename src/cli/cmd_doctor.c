@@ -165,6 +165,7 @@ static int run_doctor(int argc, char **argv)
 const struct cli_command cli_doctor_command = {
 	.name = "doctor",
 	.summary = "say what this machine and user can do, and how to get the rest",
+	.examples = "  skid doctor\n",
 	.groups = (const struct cli_group[]){ { 0 } },
 	.run = run_doctor,
 };

@@ -23,7 +23,7 @@ static int run_record(int argc, char **argv)
 
 static int run(int argc, char **argv)
 {
-	return cli_record_or_report(&cli_mem_command, &record_command, &cli_mem_report_command, argc, argv);
+	return cli_record_or_report(&cli_mem_command, argc, argv);
 }
 
 const struct cli_command cli_mem_command = {
@@ -31,5 +31,6 @@ const struct cli_command cli_mem_command = {
 	.summary = "sample memory accesses, and show their levels, latencies and variables",
 	.examples = "  skid mem record ./app\n"
 		    "  skid mem report\n",
+	.subcommands = (const struct cli_command *const[]){ &record_command, &cli_mem_report_command, NULL },
 	.run = run,
 };

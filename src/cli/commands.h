@@ -23,6 +23,8 @@
 	X(list) \
 	X(explain) \
 	X(doctor) \
+	X(help) \
+	X(version) \
 	/* end of the list */
 // clang-format on
 

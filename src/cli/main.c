@@ -1,40 +1,13 @@
-#include <stdio.h>
-
-#include "base/text.h"
-#include "cli/commands.h"
+#include "cli/complete.h"
+#include "cli/help.h"
 #include "cli/messages.h"
-#include "cli/missing_commands.h"
 
-#define COMMAND_ADDRESS(name) &cli_##name##_command,
-static const struct cli_command *const commands[] = { CLI_COMMANDS(COMMAND_ADDRESS) NULL };
-
-static void print_commands(FILE *stream)
+/* As in perf, a flag may stand for one of these two commands. */
+static const char *command_word(const char *word)
 {
-	fputs("usage: skid COMMAND [OPTION...]\n\n", stream);
-	for (const struct cli_command *const *command = commands; *command; command++)
-		fprintf(stream, "  %-14s%s\n", (*command)->name, (*command)->summary);
-	fputs("\n'skid COMMAND --help' describes one.\n", stream);
-}
-
-static int run_command(int argc, char **argv)
-{
-	struct skid_suggestion suggestion = { .word = argv[0] };
-	for (const struct cli_command *const *command = commands; *command; command++) {
-		if (!strcmp((*command)->name, argv[0]))
-			return (*command)->run(argc, argv);
-		skid_suggestion_offer(&suggestion, (*command)->name);
-	}
-	const char *advice = cli_missing_command_advice(argv[0]);
-	if (advice)
-		return cli_usage_error(
-			skid_error_hint(skid_error_new("skid does not have perf's '%s'", argv[0]), "%s", advice));
-	if (*argv[0] == '-')
-		return cli_usage_error(skid_error_hint(skid_error_new("skid takes no '%s' before the command", argv[0]),
-						       "options follow the command; see 'skid help'"));
-	struct skid_error *err = skid_error_new("skid has no command '%s'", argv[0]);
-	if (suggestion.best)
-		return cli_usage_error(skid_error_hint(err, "did you mean '%s'?", suggestion.best));
-	return cli_usage_error(skid_error_hint(err, "see 'skid help'"));
+	if (!strcmp(word, "--help") || !strcmp(word, "-h"))
+		return "help";
+	return !strcmp(word, "--version") || !strcmp(word, "-v") ? "version" : word;
 }
 
 int main(int argc, char **argv)
@@ -45,21 +18,13 @@ int main(int argc, char **argv)
 		argv++;
 	}
 	if (argc < 2) {
-		print_commands(stderr);
+		SKID_AUTO(skid_buf) struct skid_buf text = { 0 };
+		cli_describe_command(&text, NULL);
+		skid_error_free(skid_buf_flush(&text, STDERR_FILENO, "standard error"));
 		return CLI_EXIT_USAGE;
 	}
-	const char *word = argv[1];
-	if (!strcmp(word, "version") || !strcmp(word, "--version") || !strcmp(word, "-v")) {
-		if (argc > 2)
-			return cli_usage_error(skid_error_hint(skid_error_new("skid version takes no '%s'", argv[2]),
-							       "'skid doctor' says what works here"));
-		puts("skid " SKID_VERSION);
-		return EXIT_SUCCESS;
-	}
-	if (strcmp(word, "help") && strcmp(word, "--help") && strcmp(word, "-h"))
-		return run_command(argc - 1, argv + 1);
-	if (argc > 2)
-		return run_command(2, (char *[]){ argv[2], (char[]){ "--help" }, NULL });
-	print_commands(stdout);
-	return EXIT_SUCCESS;
+	if (!strcmp(argv[1], "--complete"))
+		return cli_complete(argc - 2, argv + 2);
+	const struct cli_command *command = cli_command_named(NULL, command_word(argv[1]));
+	return command ? command->run(argc - 1, argv + 1) : cli_usage_error(cli_unknown_command(argv[1]));
 }

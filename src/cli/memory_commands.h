@@ -5,8 +5,7 @@
 #include "record/memory.h"
 
 /** Runs @record or @report, whichever the words name, with that word as argv[0]. */
-int cli_record_or_report(const struct cli_command *parent, const struct cli_command *record,
-			 const struct cli_command *report, int argc, char **argv);
+int cli_record_or_report(const struct cli_command *parent, int argc, char **argv);
 
 /** Sets a struct skid_memory_request from "load", "store" or both. */
 struct skid_error *cli_set_access_types(void *field, const char *value);

@@ -2,12 +2,12 @@
 
 #include <getopt.h>
 #include <limits.h>
-#include <stdio.h>
 
 #include "base/arena.h"
 #include "base/buf.h"
 #include "base/text.h"
 #include "base/vec.h"
+#include "cli/help.h"
 #include "cli/messages.h"
 
 struct skid_error *cli_set_true(void *field, SKID_UNUSED const char *value)
@@ -76,8 +76,7 @@ struct parser {
 };
 
 enum {
-	FIRST_LONG_CODE = 256,
-	HELP_COLUMN = 30
+	FIRST_LONG_CODE = 256
 };
 
 static void parser_cleanup(struct parser *parser)
@@ -91,7 +90,9 @@ static void parser_cleanup(struct parser *parser)
 static void add_choice(struct parser *parser, struct choice choice)
 {
 	const struct cli_option *option = &choice.option;
-	int takes = !option->value ? no_argument : *option->value == '[' ? optional_argument : required_argument;
+	int takes = !option->value		    ? no_argument
+		    : cli_value_is_optional(option) ? optional_argument
+						    : required_argument;
 	struct option long_option = { option->name, takes, NULL, FIRST_LONG_CODE + (int)parser->choices.count };
 	parser->failed |= !SKID_VEC_PUSH(&parser->choices, choice);
 	if (option->name)
@@ -119,7 +120,7 @@ static bool build_parser(struct parser *parser, const struct cli_command *comman
 			struct cli_option option = *row;
 			option.offset += group->offset;
 			add_choice(parser, (struct choice){ .option = option });
-			if (option.name && option.set == cli_set_true && !skid_starts_with(option.name, "no-"))
+			if (cli_has_negation(&option))
 				add_negation(parser, &option);
 		}
 	}
@@ -130,46 +131,18 @@ static bool build_parser(struct parser *parser, const struct cli_command *comman
 	return SKID_VEC_PUSH(&parser->long_options, (struct option){ 0 }) && !parser->failed && !parser->letters.failed;
 }
 
-/* A letter belongs to the first row that has it. */
-static bool owns_letter(const struct cli_command *command, const struct cli_option *option)
+bool cli_owns_letter(const struct cli_command *command, const struct cli_option *option)
 {
-	for (const struct cli_group *group = command->groups; group->options; group++) {
-		for (const struct cli_option *row = group->options; row->set; row++) {
-			if (row->letter == option->letter)
-				return row == option && row->letter;
-		}
+	CLI_EACH_OPTION(row, command) {
+		if (row->letter == option->letter)
+			return row == option && row->letter;
 	}
 	return false;
 }
 
-static void print_option(const struct cli_command *command, const struct cli_option *option)
+bool cli_has_negation(const struct cli_option *option)
 {
-	int width = owns_letter(command, option) ? printf("  -%c%s", option->letter, option->name ? ", " : "")
-						 : printf("      ");
-	if (option->name)
-		width += printf("--%s", option->name);
-	if (option->value && *option->value == '[')
-		width += printf("[%s%s", option->name ? "=" : "", option->value + 1);
-	else if (option->value)
-		width += printf(" %s", option->value);
-	if (width >= HELP_COLUMN - 1)
-		printf("\n%*s%s\n", HELP_COLUMN, "", option->help);
-	else
-		printf("%*s%s\n", HELP_COLUMN - width, "", option->help);
-}
-
-static void print_help(const struct cli_command *command)
-{
-	printf("skid %s: %s\n\nusage: skid %s [OPTION...]%s%s\n\n", command->name, command->summary, command->name,
-	       command->usage ? " " : "", command->usage ? command->usage : "");
-	for (const struct cli_group *group = command->groups; group->options; group++) {
-		for (const struct cli_option *option = group->options; option->set; option++) {
-			if (option->help)
-				print_option(command, option);
-		}
-	}
-	if (command->examples)
-		printf("\nexamples:\n%s", command->examples);
+	return option->name && option->set == cli_set_true && !skid_starts_with(option->name, "no-");
 }
 
 static const struct choice *choice_of(const struct parser *parser, int code)
@@ -261,9 +234,7 @@ char **cli_parse(const struct cli_command *command, int argc, char **argv, void 
 	struct skid_error *err = parse(command, argc, argv, settings, &wants_help);
 	if (err)
 		exit(cli_usage_error(err));
-	if (wants_help) {
-		print_help(command);
-		exit(EXIT_SUCCESS);
-	}
+	if (wants_help)
+		exit(cli_print_help(command));
 	return argv + optind;
 }

@@ -32,9 +32,28 @@ struct cli_command {
 	const char *examples; /* Whole lines. */
 	const struct cli_group *groups; /* Ends with a zeroed row, as does `missing`, which may be NULL. */
 	const struct cli_missing_option *missing;
+	const struct cli_command *const *subcommands; /* Named like "mem record". Ends with NULL; may be NULL. */
 	bool runs_program; /* Options end at the first other word. */
 	int (*run)(int argc, char **argv); /* argv[0] is the command's name. Gives the exit status. */
 };
+
+/** @commands ends with NULL, or is NULL. */
+#define CLI_EACH_COMMAND(command, commands) \
+	for (const struct cli_command *const *(command) = (commands); (command) && *(command); (command)++)
+
+#define CLI_EACH_OPTION(option, command) \
+	for (const struct cli_group *group_ = (command)->groups; group_ && group_->options; group_++) \
+		for (const struct cli_option *(option) = group_->options; (option)->set; (option)++)
+
+/** A letter belongs to the first row that has it. */
+bool cli_owns_letter(const struct cli_command *command, const struct cli_option *option);
+/** Whether --no-NAME undoes it. */
+bool cli_has_negation(const struct cli_option *option);
+
+static inline bool cli_value_is_optional(const struct cli_option *option)
+{
+	return option->value && *option->value == '[';
+}
 
 /* Setters for common fields. A flag NAME with cli_set_true also takes --no-NAME. */
 struct skid_error *cli_set_true(void *field, const char *value); /* bool */

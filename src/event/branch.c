@@ -9,6 +9,11 @@ static const char *const names[] = {
 	"cond", "stack", "ind_jmp", "call", "no_flags", "no_cycles", "save_type", "hw_index", "priv",  "counter",
 };
 
+const char *skid_branch_type_name(unsigned bit)
+{
+	return bit < SKID_COUNT(names) ? names[bit] : NULL;
+}
+
 struct skid_error *skid_branch_types_parse(const char *text, uint64_t *out)
 {
 	SKID_AUTO(skid_heap) char *copy = strdup(text);

@@ -5,3 +5,6 @@
 
 /** Reads a list such as "any_call,u". Privilege levels alone mean any branch at those levels. */
 SKID_MUST_USE struct skid_error *skid_branch_types_parse(const char *text, uint64_t *out);
+
+/** NULL past the last. */
+const char *skid_branch_type_name(unsigned bit);

@@ -7,7 +7,7 @@ from harness import ROOT, peer, run, skid
 
 
 def our_commands():
-    return set(re.findall(r"^  (\S+)", skid("help").stdout, re.M)) | {"help", "version"}
+    return set(re.findall(r"^  (\S+)", skid("help").stdout, re.M))
 
 
 def test_missing_commands_are_refused_and_documented():
@@ -39,7 +39,7 @@ def test_no_flag_is_unknown(command, tmp_path):
 def test_words_around_the_command():
     assert skid("--no-pager", "list", "sw").stdout == skid("list", "sw").stdout
     assert "before the command" in skid("--debug", "verbose=1", "list", status=2).stderr
-    assert "skid doctor" in skid("version", "--build-options", status=2).stderr
+    assert "skid doctor" in skid("version", "--build-options").stdout
     for word in ("record", "report"):
         assert f"perf's 'stat {word}'" in skid("stat", word, "true", status=2).stderr
     for flag in ("--dump-raw-samples", "--type-profile"):
