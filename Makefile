@@ -1,15 +1,29 @@
 # A thin front for Meson. Every output goes under build/.
 PYTHON ?= /usr/bin/python3
 PYTEST = $(PYTHON) -m pytest -q -rs
+# A newer compiler's warnings must not stop a user's build.
+WERROR ?= false
+test: export WERROR = true
 
-.PHONY: fuzz all demo test stress bench lint clean asan tsan
+.PHONY: fuzz all install uninstall deb demo test stress bench lint clean asan tsan
 
 all: build/build.ninja
 	ninja -C build
 
 build/build.ninja:
 	tools/install-packages build
-	meson setup build -Db_lto=true
+	meson setup build -Db_lto=true -Dlibdir=lib -Dwerror=$(WERROR)
+
+# Both take PREFIX, LIBDIR and DESTDIR.
+install: all
+	tools/install
+
+uninstall: all
+	tools/install --undo
+
+deb:
+	tools/install-packages build deb
+	tools/make-deb
 
 build/asan/build.ninja:
 	meson setup build/asan -Dtests=true -Doptimization=1 -Db_sanitize=address,undefined \

@@ -61,6 +61,7 @@ static const struct values {
 	{ "script --fields *", .offer = offer_script_fields },
 	{ "diff --sort *", .words = "dso symbol" },
 	{ "diff --compute *", .words = "cost delta delta-abs ratio" },
+	{ "c2c report --coalesce *", .words = "pid tid iaddr dso" },
 	{ "* KEY,...", .offer = offer_columns },
 	{ "* --branch-filter *", .offer = offer_branch_types },
 	{ "* --call-graph HOW", .words = "dwarf fp lbr none" },
