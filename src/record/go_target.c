@@ -1,11 +1,23 @@
 #include "record/go_target.h"
 
 #include "base/buf.h"
+#include "base/text.h"
 #include "elf/elf.h"
 
 enum {
 	MAX_WORDS = 16 /* Enough for wrappers such as taskset and env. */
 };
+
+static const char shell_separators[] = " \n;&|()";
+
+/* It may start anything. */
+static bool is_shell_script(const char *path)
+{
+	char line[32] = { 0 };
+	SKID_AUTO(skid_fd) int fd = skid_open_regular(path);
+	return fd >= 0 && read(fd, line, sizeof(line) - 1) > 0 && skid_starts_with(line, "#!") &&
+	       (strstr(line, "sh\n") || strstr(line, "sh -"));
+}
 
 static bool is_go(const char *prefix, const char *name, size_t length, const char *suffix)
 {
@@ -33,7 +45,7 @@ bool skid_target_may_run_go(const struct skid_target *target, char *const *progr
 		     (*program && !strchr(*program, '/') && has_go(getenv("PATH"), ":", "", *program));
 	/* A word may be a shell's command line. */
 	for (size_t i = 0; !found && i < MAX_WORDS && program[i]; i++)
-		found = is_go("", program[i], strlen(program[i]), "") ||
-			(strchr(program[i], ' ') && has_go(program[i], " ;&|", "", ""));
+		found = is_shell_script(program[i]) || is_go("", program[i], strlen(program[i]), "") ||
+			(strpbrk(program[i], shell_separators) && has_go(program[i], shell_separators, "", ""));
 	return found;
 }

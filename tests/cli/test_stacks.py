@@ -83,7 +83,8 @@ func clock() { for i := 0; i < 3000000; i++ { time.Now() } }
 var kept *node
 func main() { for i := 0; i < 4; i++ { kept = tree(20) }; clock() }
 """, "-s -w")
-    record(tmp_path, "./a")
+    (tmp_path / "run").write_text("#!/bin/sh\n./a\n")
+    record(tmp_path, "sh", "run")
     stacks = stacks_of(tmp_path)
     assert total(containing(stacks, "[truncated]")) < total(stacks) / 10
     reading_time = containing(stacks, "time.now")
