@@ -31,7 +31,7 @@ const struct cli_option cli_input_options[] = {
 	{ "input", 'i', "FILE", "the recording (default: a piped standard input, else perf.data)", cli_set_string,
 	  FIELD(options.path) },
 	{ "force", 'f', NULL, "read a recording that another user owns", cli_set_true, FIELD(force) },
-	{ "jobs", 'j', "N", "threads to use (default: one a CPU)", set_threads, FIELD(options.threads) },
+	{ "jobs", 'j', "N", "threads to use (default: one a CPU, up to 32)", set_threads, FIELD(options.threads) },
 	{ 0 },
 };
 

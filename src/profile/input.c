@@ -7,6 +7,11 @@
 #include "profile/selection.h"
 #include "profile/stitcher.h"
 
+/* One thread frames and orders the records. It cannot keep more workers than this busy, and each costs memory. */
+enum {
+	USEFUL_THREADS = 32
+};
+
 struct opened_input {
 	struct skid_input public;
 	struct skid_selection *selection;
@@ -67,7 +72,8 @@ struct skid_error *skid_input_reopen(const struct skid_input *first, const struc
 	SKID_AUTO(skid_input) struct skid_input *input = whole ? &whole->public : NULL;
 	if (!input)
 		return skid_error_nomem();
-	input->threads = options->threads ? SKID_MIN(options->threads, SKID_MAX_THREADS) : skid_cpus_available();
+	input->threads = options->threads ? SKID_MIN(options->threads, SKID_MAX_THREADS)
+					  : SKID_MIN(skid_cpus_available(), USEFUL_THREADS);
 	opened(input)->progress = options->progress;
 	opened(input)->stitch_lbr = options->stitch_lbr;
 

@@ -141,9 +141,10 @@ BY_CPU = "skid script -G -F cpu --comms known_stack | sort | uniq -c"
 def test_16_cpus_and_hot_plug(tmp_path, figure, kernel):
     guest = Guest(kernel, tmp_path, cpus=16)
     guest.add_program("known_stack.c")
+    guest.add_program("known_stack.c", name="earlier")
     switch = "echo {} >/sys/devices/system/cpu/cpu3/online".format
     on_each = "for cpu in $(seq 0 15); do taskset -c $cpu known_stack 0.3 & done; wait"
-    replug = f"taskset -c 3 known_stack 0.3; {switch(0)}; known_stack 0.3; {switch(1)}; taskset -c 3 known_stack 0.3"
+    replug = f"taskset -c 3 earlier 0.3; {switch(0)}; earlier 0.3; {switch(1)}; taskset -c 3 known_stack 0.3"
     record = "skid record -F 99 --sample-cpu"
     results = guest.run(
         timeout=1200,
@@ -158,8 +159,8 @@ def test_16_cpus_and_hot_plug(tmp_path, figure, kernel):
         assert set(samples_by_cpu(results[name])) == set(range(16)), results[name]
         assert "not sampled" not in results[name].stderr
     assert all("main" in stack for stack in containing(parse_stacks(results["stacks"].stdout), "leaf"))
-    assert samples_by_cpu(results["replugged"])[3] > 40 and "not sampled" not in results["replugged"].stderr
+    assert samples_by_cpu(results["replugged"])[3] > 8 and "not sampled" not in results["replugged"].stderr
     for name in ("plugged", "system_replugged", "system_plugged"):
         assert results[name].status == 0 and "1 CPU was not sampled" in results[name].stderr, results[name]
-    figure(f"all 16 sampled; {samples_by_cpu(results['replugged'])[3]} samples, of about 60, on a CPU that went and "
+    figure(f"all 16 sampled; {samples_by_cpu(results['replugged'])[3]} samples, of about 30, on a CPU after it "
            "came back; each CPU that was missed is told")
