@@ -26,13 +26,28 @@ static struct skid_error *explain_missing_code(const struct skid_hot_function *f
 	if (kind == SKID_BINARY_ANONYMOUS || kind == SKID_BINARY_KSYMBOL)
 		return skid_error_hint(skid_error_cause(err, "it was made at run time"), use_report);
 	if (kind == SKID_BINARY_KERNEL || kind == SKID_BINARY_MODULE)
-		return skid_error_hint(skid_error_cause(err, "no file of the recorded kernel's build holds it"),
-				       "install the kernel's debug package, or use --vmlinux");
+		return skid_error_hint(
+			skid_error_cause(
+				err,
+				"no file of the recorded kernel's build holds it, and /proc/kcore does not give it"),
+			"install the kernel's debug package, use --vmlinux, or annotate as root while that build runs");
 	enum skid_binary_fault fault = skid_binary_fault(binary);
 	if (elf && !fault)
 		return skid_error_hint(skid_error_cause(err, "neither symbols nor unwind tables bound it in the file"),
 				       "install the debug package, or link without -s and do not strip");
 	return skid_error_hint(skid_error_cause(err, "'%s' %s", binary->long_name, faults[fault]), find_the_build);
+}
+
+/* With no file, its addresses are those that were recorded. */
+static void copy_running_code(struct skid_annotation *annotation, struct skid_symbolizer *symbolizer,
+			      struct skid_elf_region *region, uint16_t *machine)
+{
+	const struct skid_symbol *symbol = annotation->function->symbol;
+	uint64_t size = symbol->end - symbol->start;
+	uint8_t *bytes = size <= SKID_MAX_FUNCTION_SIZE ? skid_arena_alloc(&annotation->arena, size) : NULL;
+	if (bytes &&
+	    skid_symbolizer_running_code(symbolizer, annotation->function->binary, symbol->start, bytes, size, machine))
+		*region = (struct skid_elf_region){ { bytes, size }, symbol->start };
 }
 
 static struct skid_error *read_code(struct skid_annotation *annotation, struct skid_annotator *annotator,
@@ -43,14 +58,16 @@ static struct skid_error *read_code(struct skid_annotation *annotation, struct s
 	struct skid_image_code image = skid_symbolizer_code(annotator->spots->input->symbolizer, function->binary,
 							    symbol ? symbol->start : skid_spot_offset(function->spots));
 	*elf = image.elf;
+	uint16_t machine = image.elf ? skid_elf_machine(image.elf) : 0;
+	if (symbol && !image.elf)
+		copy_running_code(annotation, annotator->spots->input->symbolizer, &image.region, &machine);
 	if (!symbol || !image.region.bytes.size || symbol->end <= symbol->start)
 		return explain_missing_code(function, image.elf);
 	image.region.bytes.size = SKID_MIN(image.region.bytes.size, symbol->end - symbol->start);
 	if (image.region.bytes.size > SKID_MAX_FUNCTION_SIZE)
 		return skid_error_new("its %zu bytes are above the limit of %d", image.region.bytes.size,
 				      SKID_MAX_FUNCTION_SIZE);
-	SKID_TRY(skid_code_read(&annotation->code, image.elf, image.region, &annotator->options->code,
-				annotator->notes));
+	SKID_TRY(skid_code_read(&annotation->code, machine, image.region, &annotator->options->code, annotator->notes));
 	bool changed = function->binary->identity.kind == SKID_BINARY_FILE && skid_binary_fault(function->binary);
 	return changed ? explain_missing_code(function, image.elf) : NULL;
 }
@@ -125,7 +142,7 @@ static bool add_targets(struct skid_annotation *annotation, struct skid_annotato
 		row->target_row = SIZE_MAX;
 		size_t inside = code->has_target ? skid_code_line_at(&annotation->code, code->target) : 0;
 		bool is_placeholder =
-			skid_elf_type(elf) == ET_REL &&
+			elf && skid_elf_type(elf) == ET_REL &&
 			(inside == annotation->row_count || code->target - code->address <= code->bytes.size);
 		if (!code->has_target || is_placeholder)
 			continue;

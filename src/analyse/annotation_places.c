@@ -140,7 +140,7 @@ bool skid_annotation_add_places(struct skid_annotation *annotation, struct skid_
 	struct stat status;
 	SKID_AUTO(placing)
 	struct placing placing = { annotation, annotator,
-				   .built = stat(skid_elf_path(elf), &status) ? 0 : status.st_mtime };
+				   .built = !elf || stat(skid_elf_path(elf), &status) ? 0 : status.st_mtime };
 	for (size_t i = 0; i < annotation->row_count; i++) {
 		if (!place_row(&placing, &annotation->rows[i]))
 			return false;

@@ -172,6 +172,12 @@ static struct skid_error *check_sources(const struct skid_header *header)
 			return NULL;
 	}
 	struct skid_error *err = skid_error_new("this recording does not say what happened to its instructions");
+	SKID_VEC_EACH(event, &header->events) {
+		const struct skid_attr *attr = &(*event)->attr;
+		if (attr->sample_type & PERF_SAMPLE_RAW && attr->type != PERF_TYPE_TRACEPOINT && !header->arch)
+			return skid_error_cause(err, "it has raw payloads, but lacks the sections at its end that say "
+						     "from which hardware; it may have been cut short");
+	}
 	skid_error_cause(err, "no event has an IBS or ProfileMe payload, or a precise data source or weight");
 	return skid_error_hint(err, "record with 'skid record --insn'; or use --sort symoff for samples by address");
 }

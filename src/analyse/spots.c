@@ -186,13 +186,17 @@ static void finish_worker(void *context, size_t index, SKID_UNUSED unsigned thre
 	SKID_AUTO(skid_map) struct skid_map stretch_at = { 0 };
 	struct skid_spot *all = worker->spots.items;
 	struct skid_binary *recent[256] = { 0 }; /* Asking for one takes a lock. */
+	bool recent_postpones[SKID_COUNT(recent)] = { 0 };
 	for (struct skid_spot *spot = all; spot < all + worker->spots.count && !worker->failed; spot++) {
 		uint32_t id = (uint32_t)(spot->key.subkey >> 32);
 		struct skid_binary **binary = &recent[id % SKID_COUNT(recent)];
-		if (id && (!*binary || (*binary)->id != id))
+		bool *postpones = &recent_postpones[binary - recent];
+		if (id && (!*binary || (*binary)->id != id)) {
 			*binary = skid_binaries_get(collector->input->binaries, id);
-		bool waits = id && collector->postpones_kernel &&
-			     skid_symbolizer_lacks_kernel_code(worker->spans.symbolizer, *binary);
+			*postpones = collector->postpones_kernel &&
+				     skid_symbolizer_lacks_kernel_code(worker->spans.symbolizer, *binary);
+		}
+		bool waits = id && *postpones;
 		worker->failed = !skid_tally_add_spot(&worker->events.items[skid_spot_event(spot)].total, spot,
 						      &worker->arena) ||
 				 (waits ? !SKID_VEC_PUSH(&worker->postponed, spot)

@@ -166,12 +166,12 @@ static struct skid_error *read_with_objdump(struct reading *reading, const struc
 	return skid_error_hint(skid_error_new("objdump printed no instructions"), "name GNU objdump with --objdump");
 }
 
-struct skid_error *skid_code_read(struct skid_code *code, const struct skid_elf *elf, struct skid_elf_region region,
+struct skid_error *skid_code_read(struct skid_code *code, uint16_t elf_machine, struct skid_elf_region region,
 				  const struct skid_code_options *options, struct skid_notes *notes)
 {
-	struct reading reading = { code, machine_of(skid_elf_machine(elf)), region };
+	struct reading reading = { code, machine_of(elf_machine), region };
 	if (!reading.machine)
-		return skid_error_hint(skid_error_new("skid cannot disassemble ELF machine %u", skid_elf_machine(elf)),
+		return skid_error_hint(skid_error_new("skid cannot disassemble ELF machine %u", elf_machine),
 				       "'skid report --sort sym,srcline' gives the hot lines");
 
 	bool complete = false;

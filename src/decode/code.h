@@ -35,10 +35,10 @@ struct skid_code_options {
 };
 
 /**
- * Disassembles @region, a part of @elf, which must outlive @code.
+ * Disassembles @region, whose bytes must outlive @code.
  * If only some instructions cannot be decoded, they become "(bad)" bytes and @notes says so.
  */
-SKID_MUST_USE struct skid_error *skid_code_read(struct skid_code *code, const struct skid_elf *elf,
+SKID_MUST_USE struct skid_error *skid_code_read(struct skid_code *code, uint16_t elf_machine,
 						struct skid_elf_region region, const struct skid_code_options *options,
 						struct skid_notes *notes);
 

@@ -289,7 +289,14 @@ static struct skid_error *unknown_name(struct skid_resolver *resolver)
 				       "a VM seldom has uncore PMUs, and a host needs their driver; see 'skid doctor'");
 	if (suggestion.best && !suggestion.distance)
 		return skid_error_cause(err, "it is known, but not with these words, or not for a PMU of this machine");
-	if ((wants_core || strchr(word.text, '.')) && !skid_catalog_find_cores(catalog))
+	if (!skid_catalog_pmu(catalog, word.text) && (!strcmp(word.text, "ibs_op") || !strcmp(word.text, "ibs_fetch")))
+		return skid_error_hint(
+			skid_error_cause(err, "IBS needs an AMD processor, and most virtual machines hide it"),
+			"'skid record --insn' picks what this machine has; plain 'skid record' works anywhere");
+	if (wants_core && !skid_starts_with(word.text, "cpu-") && !skid_catalog_find_cores(catalog))
+		return skid_error_hint(skid_error_cause(err, "this machine has no hardware PMU"),
+				       "use a software event, such as cpu-clock; 'skid list' has them all");
+	if (strchr(word.text, '.') && !skid_catalog_find_cores(catalog))
 		skid_error_cause(err, "this machine has no hardware PMU");
 	if (wants_core && !strcmp(word.text, "cpu") && skid_catalog_find_cores(catalog))
 		suggestion.best = catalog->cores.items[0]->name;

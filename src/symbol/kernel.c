@@ -191,6 +191,31 @@ static bool load_running(struct skid_kernel_source *source, struct skid_binary *
 	return base && place_index(binary, part, base) && (recorded->size || part->base == base);
 }
 
+static uint64_t running_module_start(struct skid_kernel_source *source, const char *bracketed_name)
+{
+	SKID_AUTO(skid_buf) struct skid_buf list = { 0 };
+	skid_host_read(&source->host, SKID_PROCFS, &list, "modules");
+	for (char *rest = (char *)skid_buf_string(&list), *line; list.size && (line = strsep(&rest, "\n"));) {
+		size_t length = strcspn(line, " ");
+		const char *address = strstr(line, " 0x");
+		if (address && !strncmp(bracketed_name + 1, line, length) && bracketed_name[1 + length] == ']')
+			return strtoull(address, NULL, 16);
+	}
+	return 0;
+}
+
+uint64_t skid_kernel_running_address(struct skid_kernel_source *source, const struct skid_binary *binary,
+				     const struct skid_kernel_part *part, uint64_t address)
+{
+	const struct skid_build_id *recorded = &binary->identity.build_id;
+	struct skid_build_id running = running_build_id(source, is_module(binary) ? binary->name : NULL);
+	if (binary->identity.guest || !part->index.size || !recorded->size ||
+	    !skid_build_id_matches(recorded, &running))
+		return 0;
+	uint64_t base = is_module(binary) ? running_module_start(source, binary->name) : running_base(source);
+	return base ? address - part->base + base : 0;
+}
+
 static bool load_cached(const struct skid_binary *binary, struct skid_kernel_part *part)
 {
 	part->index = part->cached = skid_cache_map(cache_kind, &binary->identity.build_id);

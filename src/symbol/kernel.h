@@ -57,5 +57,9 @@ const struct skid_elf *skid_kernel_part_elf(struct skid_kernel_source *source, s
 /** Where a runtime @address is in the debug information of that file. False if that cannot be told. */
 bool skid_kernel_part_dwarf_address(const struct skid_kernel_part *part, uint64_t address, uint64_t *out);
 
+/** Where the recorded @address is now, if the same build of the kernel or module is running; else 0. */
+uint64_t skid_kernel_running_address(struct skid_kernel_source *source, const struct skid_binary *binary,
+				     const struct skid_kernel_part *part, uint64_t address);
+
 /** Whether @header describes this machine, running this kernel release. */
 bool skid_recorded_here(const struct skid_header *header);

@@ -10,6 +10,7 @@ skid_sources += files(
   'jit_published.c',
   'jit_table.c',
   'kallsyms.c',
+  'kcore.c',
   'kernel.c',
   'names.c',
   'notes.c',

@@ -5,6 +5,7 @@
 #include "elf/module.h"
 #include "symbol/dwarf.h"
 #include "symbol/jit_published.h"
+#include "symbol/kcore.h"
 #include "symbol/plt.h"
 #include "symbol/state.h"
 
@@ -376,7 +377,17 @@ size_t skid_symbolizer_source(struct skid_symbolizer *symbolizer, struct skid_bi
 
 bool skid_symbolizer_lacks_kernel_code(struct skid_symbolizer *symbolizer, struct skid_binary *binary)
 {
-	return is_in_kernel(binary) && !skid_kernel_file(&symbolizer->kernel, binary);
+	return is_in_kernel(binary) && !skid_kernel_file(&symbolizer->kernel, binary) &&
+	       !skid_kcore_is_readable(&symbolizer->kernel.host);
+}
+
+bool skid_symbolizer_running_code(struct skid_symbolizer *symbolizer, struct skid_binary *binary, uint64_t offset,
+				  void *out, size_t size, uint16_t *elf_machine)
+{
+	struct skid_symbols *symbols = is_in_kernel(binary) ? symbols_of(symbolizer, binary) : NULL;
+	uint64_t address =
+		symbols ? skid_kernel_running_address(&symbolizer->kernel, binary, &symbols->kernel, offset) : 0;
+	return address && skid_kcore_read(&symbolizer->kernel.host, address, out, size, elf_machine);
 }
 
 struct skid_image_code skid_symbolizer_code(struct skid_symbolizer *symbolizer, struct skid_binary *binary,

@@ -88,7 +88,11 @@ struct skid_image_code {
 struct skid_image_code skid_symbolizer_code(struct skid_symbolizer *symbolizer, struct skid_binary *binary,
 					    uint64_t offset);
 
-/** Whether @binary is the kernel or a module, and its file is not at hand. Reads no names. */
+/** Copies code of the kernel or a module from memory, if that build is running and this user may read it. */
+bool skid_symbolizer_running_code(struct skid_symbolizer *symbolizer, struct skid_binary *binary, uint64_t offset,
+				  void *out, size_t size, uint16_t *elf_machine);
+
+/** Whether @binary is the kernel or a module, and neither its file nor its memory is at hand. Reads no names. */
 bool skid_symbolizer_lacks_kernel_code(struct skid_symbolizer *symbolizer, struct skid_binary *binary);
 
 /** False if skid_symbolizer_source() gives nothing for any offset in @binary. */

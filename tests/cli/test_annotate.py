@@ -10,6 +10,7 @@ import pytest
 
 import fates
 import synthetic
+from guest import Guest, without_root
 from harness import PROGRAMS, compile_program, peer, run, skid, skid_without_root
 from synthetic import Event, Recording
 
@@ -355,6 +356,21 @@ def test_a_module_is_read_from_its_file_and_its_calls_get_no_false_names(tmp_pat
     assert list(rows) == list(expected) and rows[min(expected)]["events"][0]["samples"] == 1
     calls = [row for row in rows.values() if row.get("flow") == "call"]
     assert calls and not any("target_name" in row for row in calls)
+
+
+@pytest.mark.release_only
+def test_the_running_kernel_is_read_from_its_memory(tmp_path):
+    guest = Guest("amd64-6.12", tmp_path)
+    guest.add_library("libcapstone.so.4")
+    results = guest.run(record="skid record -F 199 -- dd if=/dev/urandom of=/dev/null bs=1M count=20; chmod a+r *",
+                        root="skid annotate --json --top 8", other=without_root("skid annotate -f chacha_permute"))
+    functions = [each for each in json.loads(results["root"].stdout)["functions"] if "kernel" in each["binary"]]
+    assert len(functions) >= 3
+    for function in functions:
+        rows = function["instructions"]
+        assert sum(row["events"][0]["samples"] for row in rows) == function["events"][0]["samples"]
+    assert any(row.get("target_name") == "chacha_permute" for each in functions for row in each["instructions"])
+    assert results["other"].status == 1 and "as root" in results["other"].stderr
 
 
 def test_a_pipe_and_a_cut_file(hot):
