@@ -1,4 +1,5 @@
 skid_sources += files(
+  'batches.c',
   'blend.c',
   'chains.c',
   'collect.c',

@@ -1,51 +1,20 @@
 #include "profile/pipeline.h"
 
-#include <errno.h>
-#include <inttypes.h>
-
 #include "base/cursor.h"
 #include "base/text.h"
-#include "base/workers.h"
 #include "process/machine.h"
+#include "profile/batches.h"
 #include "profile/chains.h"
 #include "profile/order.h"
 #include "profile/stitcher.h"
 
 enum {
-	BATCH_BYTES = 128 << 10,
-	STACK_COPY_DISCOUNT = 16, /* A byte of a stack copy is this much less work than any other. */
-	BATCHES_PER_THREAD = 4,
-	SPANS_AHEAD = 16, /* A reused batch lies in the cache of the worker that read it. */
 	MAX_WAITING = 4096, /* Samples that wait for deferred callchains. Past this, all go on without. */
 };
 
-/*
- * Neighbouring records of one event and task. It holds a reference to the task and the block, but in a batch
- * only the first of neighbours holds their block, as workers read the cache line of its count.
- */
-struct span {
-	const struct skid_record *first, *end;
-	const struct skid_recorded_event *event;
-	struct skid_task *task;
-	struct skid_block *block;
-	/* For one counter of one sample: its event and how far it advanced. */
-	const struct skid_recorded_event *counted;
-	uint64_t advance;
-	const char *cgroup;
-};
-
 struct waiting_sample {
-	struct span span;
+	struct skid_span span;
 	uint64_t cookie;
-};
-
-struct batch {
-	SKID_VEC(struct span) spans;
-	size_t work;
-	struct skid_buf out, chain;
-	uint64_t samples;
-	struct skid_error *error;
-	struct batch *next_spare;
 };
 
 struct skid_pipeline {
@@ -53,174 +22,16 @@ struct skid_pipeline {
 	const struct skid_consumer *consumer;
 	struct skid_order *order;
 	struct skid_machine *machine;
-	struct skid_jobs *jobs;
-	struct batch *filling, *spare;
+	struct skid_batches batches;
 	struct skid_record_counts counts;
 	struct skid_stitcher stitcher;
 	bool interprets, stitches, forgets_exited;
 	struct skid_map counter_values; /* By id, and by thread if the counter is inherited. */
 	SKID_VEC(struct waiting_sample) waiting;
 	struct skid_map waiting_threads; /* The tids that have samples there. */
-	bool failed; /* A batch failed, so no more are made. */
 };
 
-static uint64_t offset_of(const struct skid_block *block, const struct skid_record *record)
-{
-	return block->file_offset + (block->mapped ? (const uint8_t *)record - block->data : 0);
-}
-
-SKID_COLD static struct skid_error *corrupt(struct skid_error *cause, const struct skid_block *block,
-					    const struct skid_record *record)
-{
-	if (cause->errnum == ENOMEM)
-		return cause;
-	return skid_error_wrap(cause, "the record of type %u at offset %#" PRIx64 " is corrupt", record->type,
-			       offset_of(block, record));
-}
-
-static struct skid_error *consume_span(const struct skid_consumer *consumer, unsigned worker, const struct span *span,
-				       struct skid_hit *hit, struct batch *batch)
-{
-	static const struct skid_attr no_fields;
-	const struct skid_attr *attr = span->event ? &span->event->attr : &no_fields;
-	bool of_samples = span->first->type == PERF_RECORD_SAMPLE;
-	if (of_samples && hit->event && hit->event->attr.sample_type == attr->sample_type &&
-	    hit->event->attr.branch_sample_type == attr->branch_sample_type)
-		hit->sample.period = attr->sample_period; /* Decoding overwrites all else that was set. */
-	else
-		skid_sample_init(&hit->sample, attr);
-	hit->event = span->event;
-	hit->task = span->task;
-
-	for (const struct skid_record *record = span->first; record < span->end; record = skid_record_next(record)) {
-		hit->record = record;
-		hit->file_offset = offset_of(span->block, record);
-		if (SKID_UNLIKELY(!(of_samples ? skid_sample_decode(attr, record, &hit->sample)
-					       : skid_sample_id_decode(attr, record, &hit->sample))))
-			return corrupt(skid_error_new("its fields do not fit its %u bytes", record->size), span->block,
-				       record);
-		SKID_TRY(
-			(of_samples ? consumer->sample : consumer->other)(consumer->context, worker, hit, &batch->out));
-		batch->samples += of_samples;
-	}
-	if (!of_samples)
-		hit->event = NULL;
-	return NULL;
-}
-
-static bool has_call_stack_branches(const struct skid_attr *attr)
-{
-	return (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) &&
-	       (attr->sample_type & PERF_SAMPLE_BRANCH_STACK);
-}
-
-/* The slow way, for a span of one sample that stamp_unusual() has decoded before. */
-static struct skid_error *consume_interpreted(const struct skid_consumer *consumer, unsigned worker,
-					      const struct span *span, struct batch *batch)
-{
-	const struct skid_attr *attr = &span->event->attr;
-	struct skid_hit hit = { span->first, offset_of(span->block, span->first), span->counted, .task = span->task };
-	skid_sample_init(&hit.sample, attr);
-	skid_sample_decode(attr, span->first, &hit.sample);
-	hit.sample.period = span->advance;
-	hit.cgroup = span->cgroup;
-	if (span->counted != span->event)
-		hit.sample.read = (struct skid_bytes){ 0 }; /* It is laid out for the leader. */
-	batch->chain.size = 0;
-	if (has_call_stack_branches(attr) && skid_chain_from_branches(&hit.sample, &batch->chain)) {
-		hit.sample.callchain = (const void *)batch->chain.data;
-		hit.sample.callchain_count = batch->chain.size / sizeof(uint64_t);
-	}
-	return consumer->sample(consumer->context, worker, &hit, &batch->out);
-}
-
-static void consume_batch(void *context, void *job, unsigned worker)
-{
-	const struct skid_consumer *consumer = ((const struct skid_pipeline *)context)->consumer;
-	struct batch *batch = job;
-	struct skid_hit hit = { 0 };
-	for (size_t i = 0; i < batch->spans.count && !batch->error; i++) {
-		const struct span *span = &batch->spans.items[i];
-		batch->error = span->counted ? consume_interpreted(consumer, worker, span, batch)
-					     : consume_span(consumer, worker, span, &hit, batch);
-	}
-}
-
-static void recycle(struct skid_pipeline *pipeline, struct batch *batch)
-{
-	SKID_VEC_EACH(span, &batch->spans) {
-		skid_task_unref(span->task);
-		if (span == batch->spans.items || span->block != span[-1].block)
-			skid_block_unref(span->block);
-	}
-	skid_error_free(SKID_TAKE(batch->error));
-	batch->spans.count = batch->work = batch->out.size = batch->samples = 0;
-	batch->next_spare = pipeline->spare;
-	pipeline->spare = batch;
-}
-
-static void discard_batches(struct skid_pipeline *pipeline)
-{
-	for (struct batch *batch; (batch = skid_jobs_collect(pipeline->jobs, true));)
-		recycle(pipeline, batch);
-	if (pipeline->filling)
-		recycle(pipeline, SKID_TAKE(pipeline->filling));
-}
-
-/* After a failure, nothing that came later is emitted. */
-static struct skid_error *retire(struct skid_pipeline *pipeline, struct batch *batch)
-{
-	const struct skid_consumer *consumer = pipeline->consumer;
-	pipeline->counts.by_type[PERF_RECORD_SAMPLE] += batch->samples;
-	struct skid_error *err = NULL;
-	if (batch->out.failed)
-		err = skid_error_nomem();
-	else if (consumer->emit && batch->out.size)
-		err = consumer->emit(consumer->context, &batch->out);
-	if (!err)
-		err = SKID_TAKE(batch->error);
-	recycle(pipeline, batch);
-	if (err) {
-		discard_batches(pipeline);
-		pipeline->failed = true;
-	}
-	return err;
-}
-
-static struct skid_error *submit(struct skid_pipeline *pipeline)
-{
-	for (struct batch *batch; (batch = skid_jobs_collect(pipeline->jobs, skid_jobs_full(pipeline->jobs)));)
-		SKID_TRY(retire(pipeline, batch));
-	skid_jobs_submit(pipeline->jobs, SKID_TAKE(pipeline->filling));
-	return NULL;
-}
-
-SKID_INLINE struct skid_error *add_span(struct skid_pipeline *pipeline, struct span span)
-{
-	struct batch *batch = pipeline->filling;
-	if (!batch) {
-		batch = pipeline->spare ? pipeline->spare : calloc(1, sizeof(*batch));
-		if (!batch)
-			return skid_error_nomem();
-		pipeline->spare = batch->next_spare;
-		pipeline->filling = batch;
-	}
-	if (!SKID_VEC_RESERVE(&batch->spans, SPANS_AHEAD + 1))
-		return skid_error_nomem();
-	__builtin_prefetch(&batch->spans.items[batch->spans.count + SPANS_AHEAD], 1);
-	batch->spans.items[batch->spans.count++] = span;
-	if (span.task)
-		skid_task_ref(span.task);
-	if (batch->spans.count == 1 || span.block != batch->spans.items[batch->spans.count - 2].block)
-		skid_block_ref(span.block);
-
-	size_t size = (const uint8_t *)span.end - (const uint8_t *)span.first;
-	bool has_copies = span.event && (span.event->attr.sample_type & PERF_SAMPLE_STACK_USER);
-	batch->work += has_copies ? size / STACK_COPY_DISCOUNT + 1 : size;
-	return batch->work >= BATCH_BYTES ? submit(pipeline) : NULL;
-}
-
-static struct skid_error *add_counters(struct skid_pipeline *pipeline, struct span span,
+static struct skid_error *add_counters(struct skid_pipeline *pipeline, struct skid_span span,
 				       const struct skid_sample *sample)
 {
 	const struct skid_attr *attr = &span.event->attr;
@@ -239,27 +50,27 @@ static struct skid_error *add_counters(struct skid_pipeline *pipeline, struct sp
 		span.advance = counter.value - (counter.value < previous->number ? 0 : previous->number);
 		previous->number = counter.value;
 		if (span.advance)
-			SKID_TRY(add_span(pipeline, span));
+			SKID_TRY(skid_batches_add(&pipeline->batches, span));
 	}
 	return NULL;
 }
 
-static struct skid_error *add_decoded(struct skid_pipeline *pipeline, struct span span,
+static struct skid_error *add_decoded(struct skid_pipeline *pipeline, struct skid_span span,
 				      const struct skid_sample *sample)
 {
 	if (!pipeline->interprets)
-		return add_span(pipeline, span);
+		return skid_batches_add(&pipeline->batches, span);
 	pipeline->counts.by_type[PERF_RECORD_SAMPLE]++;
 	span.cgroup = skid_machine_cgroup(pipeline->machine, sample->cgroup);
 	if (sample->read.size && (span.event->attr.read_format & PERF_FORMAT_ID))
 		return add_counters(pipeline, span, sample);
 	span.counted = span.event;
 	span.advance = sample->period;
-	return add_span(pipeline, span);
+	return skid_batches_add(&pipeline->batches, span);
 }
 
 /* Sends on @sample in a record of its own, or the span's own record if it would be too large. */
-static struct skid_error *add_changed(struct skid_pipeline *pipeline, struct span span,
+static struct skid_error *add_changed(struct skid_pipeline *pipeline, struct skid_span span,
 				      const struct skid_sample *sample)
 {
 	SKID_AUTO(skid_buf) struct skid_buf record = { 0 };
@@ -270,7 +81,7 @@ static struct skid_error *add_changed(struct skid_pipeline *pipeline, struct spa
 	struct skid_block *block = record.failed ? NULL : skid_block_new(record.size, &room);
 	if (!block)
 		return skid_error_nomem();
-	block->file_offset = offset_of(span.block, span.first);
+	block->file_offset = skid_record_offset(span.block, span.first);
 	span.block = block;
 	span.first = memcpy(room, record.data, record.size);
 	span.end = skid_record_next(span.first);
@@ -279,7 +90,7 @@ static struct skid_error *add_changed(struct skid_pipeline *pipeline, struct spa
 	return err;
 }
 
-static struct skid_error *add_stitched(struct skid_pipeline *pipeline, struct span span, struct skid_sample sample)
+static struct skid_error *add_stitched(struct skid_pipeline *pipeline, struct skid_span span, struct skid_sample sample)
 {
 	unsigned depth = skid_stitch_depth(pipeline->header, span.event);
 	size_t recorded = sample.branch_count;
@@ -289,7 +100,8 @@ static struct skid_error *add_stitched(struct skid_pipeline *pipeline, struct sp
 }
 
 /* Sends on a sample that waited, with @count user @frames if they came. */
-static struct skid_error *add_joined(struct skid_pipeline *pipeline, struct span span, const void *frames, size_t count)
+static struct skid_error *add_joined(struct skid_pipeline *pipeline, struct skid_span span, const void *frames,
+				     size_t count)
 {
 	const struct skid_attr *attr = &span.event->attr;
 	struct skid_sample sample;
@@ -316,7 +128,7 @@ static struct skid_error *end_waiting(struct skid_pipeline *pipeline, const stru
 			pipeline->waiting.items[kept++] = *waiting;
 			continue;
 		}
-		if (!err && !pipeline->failed)
+		if (!err && !pipeline->batches.failed)
 			err = add_joined(pipeline, waiting->span, frames, waiting->cookie == cookie ? count : 0);
 		skid_map_remove(&pipeline->waiting_threads, waiting->span.task->tid, 0);
 		skid_task_unref(waiting->span.task);
@@ -340,19 +152,20 @@ SKID_INLINE bool is_unusual(const struct skid_pipeline *pipeline, const struct s
 {
 	return (attr->flags & SKID_ATTR_DEFER_CALLCHAIN) ||
 	       (pipeline->interprets &&
-		((attr->sample_type & (PERF_SAMPLE_READ | PERF_SAMPLE_CGROUP)) || has_call_stack_branches(attr)));
+		((attr->sample_type & (PERF_SAMPLE_READ | PERF_SAMPLE_CGROUP)) || skid_attr_has_call_stack(attr)));
 }
 
 /* Such samples depend on other records, so this thread decodes them one by one. */
-static struct skid_error *stamp_unusual(struct skid_pipeline *pipeline, struct span span)
+static struct skid_error *stamp_unusual(struct skid_pipeline *pipeline, struct skid_span span)
 {
 	struct skid_sample sample;
 	skid_sample_init(&sample, &span.event->attr);
 	for (const struct skid_record *end = span.end; span.first < end; span.first = span.end) {
 		span.end = skid_record_next(span.first);
 		if (!skid_sample_decode(&span.event->attr, span.first, &sample))
-			return corrupt(skid_error_new("its fields do not fit its %u bytes", span.first->size),
-				       span.block, span.first);
+			return skid_record_corrupt(
+				skid_error_new("its fields do not fit its %u bytes", span.first->size), span.block,
+				span.first);
 		struct waiting_sample waiting = { .span = span };
 		if (!skid_chain_is_deferred(&sample, &waiting.cookie)) {
 			SKID_TRY(pipeline->stitches ? add_stitched(pipeline, span, sample)
@@ -396,9 +209,10 @@ static struct skid_error *stamp_samples(struct skid_pipeline *pipeline, const st
 		/* Two literals, so that the usual one is built in place: copying what was just stored stalls. */
 		if (SKID_UNLIKELY(is_unusual(pipeline, &event->attr)))
 			SKID_TRY(stamp_unusual(pipeline,
-					       (struct span){ first, end, event, task, .block = stretch->block }));
+					       (struct skid_span){ first, end, event, task, .block = stretch->block }));
 		else
-			SKID_TRY(add_span(pipeline, (struct span){ first, end, event, task, .block = stretch->block }));
+			SKID_TRY(skid_batches_add(&pipeline->batches, (struct skid_span){ first, end, event, task,
+											  .block = stretch->block }));
 	}
 	return NULL;
 }
@@ -420,7 +234,7 @@ static struct skid_error *apply_other(struct skid_pipeline *pipeline, struct ski
 				      const struct skid_record *record)
 {
 	count_record(&pipeline->counts, record);
-	struct span span = { .first = record, .end = skid_record_next(record), .block = block };
+	struct skid_span span = { .first = record, .end = skid_record_next(record), .block = block };
 	if (record->type < SKID_RECORD_FIRST_TOOL_TYPE) {
 		span.event = skid_header_event_of(pipeline->header, record);
 		size_t back = span.event ? span.event->layout.trailer_tid : 0;
@@ -428,14 +242,14 @@ static struct skid_error *apply_other(struct skid_pipeline *pipeline, struct ski
 		read_thread(record, back ? record->size - back : 0, &pid, &tid);
 		struct skid_error *err = skid_machine_apply(pipeline->machine, record, &pid, &tid);
 		if (err)
-			return corrupt(err, block, record);
+			return skid_record_corrupt(err, block, record);
 		if (record->type == SKID_RECORD_CALLCHAIN_DEFERRED)
 			SKID_TRY(apply_deferred(pipeline, record, pid, tid));
 		if (pipeline->consumer->other && !(span.task = skid_machine_task(pipeline->machine, pid, tid)))
 			return skid_error_nomem();
 	}
 	if (pipeline->consumer->other)
-		SKID_TRY(add_span(pipeline, span));
+		SKID_TRY(skid_batches_add(&pipeline->batches, span));
 	struct skid_task_record exit;
 	if (pipeline->forgets_exited && record->type == PERF_RECORD_EXIT && skid_task_decode(record, &exit))
 		skid_machine_forget_name(pipeline->machine, exit.tid);
@@ -462,7 +276,7 @@ static struct skid_error *queue_block(struct skid_pipeline *pipeline, struct ski
 	for (;; position = skid_record_next(position)) {
 		struct skid_error *err = skid_order_add(pipeline->order, block, &position);
 		if (err)
-			return corrupt(err, block, position);
+			return skid_record_corrupt(err, block, position);
 		if (position == end)
 			return take_released(pipeline);
 		skid_order_end_round(pipeline->order);
@@ -473,7 +287,7 @@ static struct skid_error *queue_block(struct skid_pipeline *pipeline, struct ski
 
 struct skid_error *skid_pipeline_feed(struct skid_pipeline *pipeline, struct skid_block *block)
 {
-	struct skid_error *err = pipeline->failed ? NULL : queue_block(pipeline, block);
+	struct skid_error *err = pipeline->batches.failed ? NULL : queue_block(pipeline, block);
 	skid_block_unref(block);
 	return err;
 }
@@ -491,17 +305,13 @@ struct skid_error *skid_pipeline_feed_copy(struct skid_pipeline *pipeline, const
 
 struct skid_error *skid_pipeline_sync(struct skid_pipeline *pipeline)
 {
-	if (pipeline->filling)
-		SKID_TRY(submit(pipeline));
-	for (struct batch *batch; (batch = skid_jobs_collect(pipeline->jobs, true));)
-		SKID_TRY(retire(pipeline, batch));
-	return NULL;
+	return skid_batches_sync(&pipeline->batches);
 }
 
 struct skid_error *skid_pipeline_finish(struct skid_pipeline *pipeline)
 {
 	skid_order_release_all(pipeline->order);
-	struct skid_error *err = pipeline->failed ? NULL : take_released(pipeline);
+	struct skid_error *err = pipeline->batches.failed ? NULL : take_released(pipeline);
 	if (!err)
 		err = end_waiting(pipeline, NULL, 0, NULL, 0);
 	struct skid_error *earlier = skid_pipeline_sync(pipeline);
@@ -549,8 +359,8 @@ struct skid_error *skid_pipeline_new(const struct skid_header *header, struct sk
 	pipeline->machine = skid_machine_new(binaries);
 	if (!pipeline->order || !pipeline->machine)
 		return skid_error_nomem();
-	size_t capacity = threads > 1 ? (size_t)threads * BATCHES_PER_THREAD : 1;
-	SKID_TRY(skid_jobs_new(threads, capacity, consume_batch, pipeline, &pipeline->jobs));
+	SKID_TRY(skid_batches_init(&pipeline->batches, consumer, threads,
+				   &pipeline->counts.by_type[PERF_RECORD_SAMPLE]));
 	*out = SKID_TAKE(pipeline);
 	return NULL;
 }
@@ -559,23 +369,13 @@ void skid_pipeline_free(struct skid_pipeline *pipeline)
 {
 	if (!pipeline)
 		return;
-	pipeline->failed = true;
+	pipeline->batches.failed = true;
 	skid_error_free(end_waiting(pipeline, NULL, 0, NULL, 0));
 	SKID_VEC_FREE(&pipeline->waiting);
 	skid_map_cleanup(&pipeline->waiting_threads);
 	skid_map_cleanup(&pipeline->counter_values);
 	skid_stitcher_cleanup(&pipeline->stitcher);
-	if (pipeline->jobs)
-		discard_batches(pipeline);
-	skid_jobs_free(pipeline->jobs);
-	while (pipeline->spare) {
-		struct batch *batch = pipeline->spare;
-		pipeline->spare = batch->next_spare;
-		SKID_VEC_FREE(&batch->spans);
-		skid_buf_cleanup(&batch->out);
-		skid_buf_cleanup(&batch->chain);
-		free(batch);
-	}
+	skid_batches_cleanup(&pipeline->batches);
 	skid_order_free(pipeline->order);
 	skid_machine_free(pipeline->machine);
 	free(pipeline);
