@@ -133,7 +133,10 @@ struct skid_error *skid_writer_finish(struct skid_writer *writer)
 	SKID_TRY(rewrite(writer, &writer->file, sizeof(writer->file), 0));
 	SKID_TRY(rewrite(writer, &finished, sizeof(finished),
 			 sizeof(writer->file) + offsetof(struct skid_rescue_header, finished)));
-	return close(skid_fd_take(&writer->to.fd)) ? skid_error_os(errno, "cannot write to %s", writer->to.name) : NULL;
+	/* Closing reports late errors. It is a copy that closes, as a draft with no name lives only while it is open.
+	 */
+	int copy = dup(writer->to.fd);
+	return copy >= 0 && close(copy) ? skid_error_os(errno, "cannot write to %s", writer->to.name) : NULL;
 }
 
 const char *skid_writer_path(const struct skid_writer *writer)

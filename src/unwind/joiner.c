@@ -1,5 +1,7 @@
 #include "unwind/joiner.h"
 
+#include <sched.h>
+
 #include "base/clock.h"
 #include "base/hash.h"
 #include "process/memory.h"
@@ -15,6 +17,7 @@ enum {
 	RECENT_NS = 1500000, /* Soon enough, if the frames were also known before. */
 	TRUSTED_AFTER = 32, /* Reads of a thread that must agree, for a join that rests on reads alone. */
 	FAMILIAR_AFTER = 12, /* Sightings of a frame that make up for other values in its registers. */
+	IDLE_NS = 2000000000, /* Longer than a join waits to be judged. */
 	SWITCH_SLOTS = 1 << 14,
 	TOLERATED_SWITCHES = 1, /* A change of phase is one; going and coming back is two. */
 };
@@ -32,12 +35,14 @@ struct thread {
 	SKID_VEC(struct known_frame) stack; /* The latest that is known, outermost first. */
 	struct skid_buf memory; /* From the process, starting at `memory_start`. */
 	uint64_t memory_start, memory_time;
+	uint64_t last_seen;
 	bool has_judged_read;
 	bool memory_is_whole; /* It reaches the end of the mapping. */
 };
 
 struct skid_joiner {
 	clockid_t clock;
+	uint64_t tidied; /* When. */
 	struct thread threads[REMEMBERED_THREADS];
 };
 
@@ -63,8 +68,26 @@ void skid_joiner_free(struct skid_joiner *joiner)
 	free(joiner);
 }
 
-static struct thread *thread_of(struct skid_joiner *joiner, uint32_t tid)
+/* Forgets the threads that have ended, and the memory of those that are idle. */
+static void tidy(struct skid_joiner *joiner, uint64_t now)
 {
+	joiner->tidied = now;
+	for (struct thread *thread = joiner->threads; thread < joiner->threads + REMEMBERED_THREADS; thread++) {
+		if (!thread->tid || now < SKID_MAX(thread->last_seen, thread->memory_time) + IDLE_NS)
+			continue;
+		skid_buf_cleanup(&thread->memory);
+		thread->memory = (struct skid_buf){ 0 };
+		if (sched_getscheduler((pid_t)thread->tid) < 0) {
+			thread_cleanup(thread);
+			*thread = (struct thread){ 0 };
+		}
+	}
+}
+
+static struct thread *thread_of(struct skid_joiner *joiner, uint32_t tid, uint64_t time)
+{
+	if (time > joiner->tidied + IDLE_NS)
+		tidy(joiner, time);
 	struct thread *thread = &joiner->threads[tid % REMEMBERED_THREADS];
 	if (thread->tid != tid) {
 		thread_cleanup(thread);
@@ -118,6 +141,7 @@ static void remember(struct thread *thread, const struct skid_walk *walk, uint64
 {
 	if (!thread->switches && !(thread->switches = calloc(SWITCH_SLOTS, 1)))
 		return;
+	thread->last_seen = time;
 	size_t common = common_depth(thread, walk);
 	count_switches(thread, walk, common);
 	thread->stack.count = common;
@@ -140,7 +164,7 @@ void skid_joiner_observe(struct skid_joiner *joiner, const struct skid_task *tas
 		return;
 	bool is_deep = from_root(walk, 0)->sp - walk->frames.items[0].sp > SHALLOW_BYTES;
 	if (is_deep || joiner->threads[task->tid % REMEMBERED_THREADS].tid == task->tid)
-		remember(thread_of(joiner, task->tid), walk, time, true);
+		remember(thread_of(joiner, task->tid, time), walk, time, true);
 }
 
 static void read_stack(struct thread *thread, uint64_t start, size_t size, clockid_t clock)
@@ -231,7 +255,7 @@ bool skid_joiner_complete(struct skid_joiner *joiner, struct skid_unwinder *unwi
 	size_t sampled = walk->frames.count;
 	if (!sampled)
 		return false;
-	struct thread *thread = thread_of(joiner, task->tid);
+	struct thread *thread = thread_of(joiner, task->tid, time);
 	*out = (struct skid_join){ joiner, slot_of(from_root(walk, 0)), task->tid, .end_without = end };
 	bool joined = false;
 	if (walk_live(thread, joiner->clock, unwinder, task, time, walk)) {
