@@ -294,8 +294,8 @@ struct skid_error *skid_persist_export_finish(struct skid_persist_export *export
 {
 	SKID_TRY(skid_account_store(&export->account, &export->headers.file));
 	SKID_TRY(export->pipeline ? store_names(export) : NULL);
-	SKID_TRY(skid_writer_finish(export->writer));
-	return skid_writer_publish(export->writer);
+	SKID_TRY(skid_writer_publish(export->writer));
+	return skid_writer_finish(export->writer);
 }
 
 const struct skid_account *skid_persist_export_account(const struct skid_persist_export *export)

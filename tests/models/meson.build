@@ -13,3 +13,10 @@ if host_machine.cpu_family() == 'x86_64'
     link_args: '-Wl,--wrap=skid_host_init,--wrap=poll',
   )
 endif
+
+# And with a kernel that keeps persistent events itself.
+executable('skid-persistent', 'persistent_model.c',
+  objects: skid.extract_all_objects(recursive: false),
+  dependencies: skid_dep,
+  link_args: '-Wl,--wrap=skid_host_init',
+)
