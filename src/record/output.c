@@ -99,7 +99,7 @@ static struct skid_error *write_census(struct skid_output *output)
 
 static struct skid_error *write_record(struct skid_output *output, const struct skid_record *record)
 {
-	if (output->needs_census)
+	if (output->needs_census && output->machine)
 		SKID_TRY(write_census(output));
 	if (record->type == PERF_RECORD_SAMPLE)
 		skid_file_tally_add(&output->tally, output->headers,
@@ -246,6 +246,22 @@ struct skid_error *skid_output_reopen(struct skid_output *output)
 	skid_writer_free(output->writer);
 	output->writer = next;
 	output->tally = (struct skid_file_tally){ 0 };
-	output->needs_census = output->machine;
+	output->needs_census = true;
 	return skid_writer_publish(next);
+}
+
+void skid_output_release_binaries(struct skid_output *output, struct skid_buf *census)
+{
+	skid_census_take(output->machine, &(struct skid_side_band){ output->headers->file.events.items[0], census });
+	skid_machine_free(SKID_TAKE(output->machine));
+}
+
+struct skid_error *skid_output_adopt_binaries(struct skid_output *output, struct skid_binaries *binaries,
+					      const struct skid_buf *census)
+{
+	if (census->failed || !(output->machine = skid_machine_new(binaries)))
+		return skid_error_nomem();
+	SKID_RECORDS_EACH(record, census->data, census->size)
+		SKID_TRY(follow(output, record));
+	return NULL;
 }

@@ -42,3 +42,8 @@ const char *skid_output_name(const struct skid_output *output);
 
 /** After finishing a file in the series: starts the next. */
 SKID_MUST_USE struct skid_error *skid_output_reopen(struct skid_output *output);
+
+/* Between files, the registry of binaries may be replaced. @census, at first empty, carries over what is in use. */
+void skid_output_release_binaries(struct skid_output *output, struct skid_buf *census);
+SKID_MUST_USE struct skid_error *skid_output_adopt_binaries(struct skid_output *output, struct skid_binaries *binaries,
+							    const struct skid_buf *census);

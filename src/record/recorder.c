@@ -55,7 +55,7 @@ struct skid_recorder {
 	uint64_t tasks_in_use;
 	struct skid_file_listener listener;
 	struct skid_buf kernel_records, peeks;
-	struct skid_hit_places hits; /* Those of earlier files, where waits may go on in the next. */
+	struct skid_hit_places hits; /* Of the waits that began before the present file. */
 
 	uint64_t processed_until; /* On the samples' clock. */
 	uint64_t start_ms, file_start_ms;
@@ -303,12 +303,12 @@ static struct skid_error *pass_edge(struct skid_recorder *recorder)
 
 static struct skid_error *store_names(struct skid_recorder *recorder, uint32_t line_budget_ms)
 {
-	SKID_AUTO(skid_hit_places) struct skid_hit_places own_hits = { 0 };
-	struct skid_hit_places *hits = recorder->wall ? &recorder->hits : &own_hits;
-	if (!skid_rewriter_take_hits(recorder->rewriter, hits))
+	SKID_AUTO(skid_hit_places) struct skid_hit_places hits = recorder->hits;
+	recorder->hits = (struct skid_hit_places){ 0 };
+	if (!skid_rewriter_take_hits(recorder->rewriter, &hits))
 		return skid_error_nomem();
-	SKID_TRY(skid_names_store(recorder->symbolizer, hits, line_budget_ms, &recorder->headers.file));
-	return skid_record_headers_list_hit(&recorder->headers, recorder->binaries, hits);
+	SKID_TRY(skid_names_store(recorder->symbolizer, &hits, line_budget_ms, &recorder->headers.file));
+	return skid_record_headers_list_hit(&recorder->headers, recorder->binaries, &hits);
 }
 
 /* How much of the CPU time the samples stand for, where one event takes them at a steady rate. */
@@ -375,6 +375,15 @@ static struct skid_error *finish_file(struct skid_recorder *recorder, bool is_la
 	return skid_output_finish(recorder->output, !is_last || recorder->options->switch_output);
 }
 
+/* Forgets the binaries and names of processes that are gone. */
+static struct skid_error *renew_between_files(struct skid_recorder *recorder)
+{
+	SKID_AUTO(skid_buf) struct skid_buf census = { 0 };
+	skid_output_release_binaries(recorder->output, &census);
+	SKID_TRY(skid_recorder_renew(recorder));
+	return skid_output_adopt_binaries(recorder->output, recorder->binaries, &census);
+}
+
 static struct skid_error *switch_file(struct skid_recorder *recorder)
 {
 	uint64_t now = now_ms(), period = recorder->options->switch_extent.ms;
@@ -382,6 +391,10 @@ static struct skid_error *switch_file(struct skid_recorder *recorder)
 	recorder->file_start_ms = on_time ? now - (now - recorder->file_start_ms) % period : now;
 	skid_cpu_meter_read(&recorder->meter, is_sampling(recorder));
 	skid_drops_check_cpus(&recorder->drops, &recorder->options->target);
+
+	recorder->binaries_in_use = recorder->binaries_in_use ?: skid_binaries_count(recorder->binaries);
+	bool renews = skid_recorder_is_cluttered(recorder);
+	SKID_TRY(renews ? skid_pipeline_finish(recorder->pipeline) : NULL);
 
 	/* What the header gains for one file is given back, so that memory stays flat. */
 	struct skid_header *header = &recorder->headers.file;
@@ -396,7 +409,13 @@ static struct skid_error *switch_file(struct skid_recorder *recorder)
 	header->build_ids.count = lasting_build_ids;
 	header->first_sample_time = header->last_sample_time = 0;
 	memset(header->parts, 0, sizeof(header->parts));
-	return err ? err : skid_output_reopen(recorder->output);
+	SKID_TRY(err);
+	SKID_TRY(skid_output_reopen(recorder->output));
+	SKID_TRY(renews ? renew_between_files(recorder) : NULL);
+	if (recorder->wall &&
+	    !skid_wall_note_places(recorder->wall, skid_pipeline_machine(recorder->pipeline), &recorder->hits))
+		return skid_error_nomem();
+	return NULL;
 }
 
 static uint64_t next_switch_ms(const struct skid_recorder *recorder)

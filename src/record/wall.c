@@ -1,6 +1,7 @@
 #include "record/wall.h"
 
 #include "base/clock.h"
+#include "profile/stack.h"
 #include "record/ledger.h"
 #include "record/side_band.h"
 
@@ -460,4 +461,24 @@ void skid_wall_take_account(struct skid_wall *wall, struct skid_account *account
 	account->wall_elapsed_ns = wall->elapsed_ns + overdue;
 	account->wall_late_ns = wall->late_ns + overdue;
 	wall->elapsed_ns = wall->late_ns = 0;
+}
+
+bool skid_wall_note_places(struct skid_wall *wall, struct skid_machine *machine, struct skid_hit_places *out)
+{
+	struct skid_resolver *resolver = skid_resolver_new(&wall->headers->file);
+	bool noted = resolver;
+	SKID_MAP_EACH(entry, &wall->threads) {
+		const struct skid_ledger *ledger = &((struct thread *)entry->pointer)->ledger;
+		const struct skid_kept_stack *stacks[] = { &ledger->stack, &ledger->last_sample };
+		struct skid_hit hit = { .event = wall->books.event,
+					.sample.time = wall->known_until,
+					.task = skid_machine_task(machine, ledger->id.pid, ledger->id.tid) };
+		for (size_t i = 0; noted && i < SKID_COUNT(stacks); i++) {
+			hit.sample.callchain = (const void *)stacks[i]->chain.data;
+			hit.sample.callchain_count = stacks[i]->known ? stacks[i]->chain.size / sizeof(uint64_t) : 0;
+			noted = hit.task && skid_resolve_hit_places(resolver, &hit, out);
+		}
+	}
+	skid_resolver_free(resolver);
+	return noted;
 }

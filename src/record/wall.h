@@ -7,8 +7,10 @@
 #pragma once
 
 #include "perfdata/account.h"
+#include "process/machine.h"
 #include "record/headers.h"
 #include "record/sink.h"
+#include "symbol/names.h"
 
 /** In the misc of a sample on its way here: it gives the stack of a wait, and is not time that was run. */
 #define SKID_MISC_WAIT_STACK (1 << 12)
@@ -45,3 +47,6 @@ SKID_MUST_USE struct skid_error *skid_wall_settle(struct skid_wall *wall, uint64
 
 /** At the end of a file: fills in what the samples cannot tell. */
 void skid_wall_take_account(struct skid_wall *wall, struct skid_account *account);
+
+/** At the start of a file: adds the places in stacks that may yet be written. False when out of memory. */
+bool skid_wall_note_places(struct skid_wall *wall, struct skid_machine *machine, struct skid_hit_places *out);

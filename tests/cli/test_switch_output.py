@@ -136,3 +136,30 @@ def test_the_term_alone_overwrites(tmp_path, program):
 def test_bad_requests(tmp_path, options, status, words):
     assert words in skid("record", *options, "touch", "ran", cwd=tmp_path, status=status).stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_files_stay_whole_when_dead_binaries_are_forgotten(tmp_path, program):
+    """A hundred short-lived binaries make the recorder start afresh, beside a program that runs throughout."""
+    for number in range(100):
+        shutil.copy("/bin/true", tmp_path / f"true{number}")
+    sleeper = shutil.copy(program("waits.c"), tmp_path)
+    script = f"{sleeper} 1 1000 1000 1 >/dev/null & {program('paced_faults.c')} 100 5 10000 & sleep 0.2; " \
+             "for each in true*; do ./$each; done; wait"
+    skid("record", "--wall", "--switch-output=150ms", "-e", "page-faults/period=1/", "-d", "-g", "sh", "-c", script,
+         cwd=tmp_path)
+    (tmp_path / "waits").unlink()
+    assert [page for path in series(tmp_path) for page in pages_in(path)] == list(range(500))
+    faults = [skid("export", "-f", "folded", "-e", "page-faults/period=1/", "-i", path, status=None).stdout
+              for path in series(tmp_path)]
+    whole = re.findall(r"^paced_faults;_start;.*;main;do_round;touch\b.* (\d+)$", "".join(faults), re.MULTILINE)
+    assert sum(map(int, whole)) == 500
+    folded = [skid("export", "-f", "folded", "-e", "wall-clock", "-i", path).stdout for path in series(tmp_path)[1:5]]
+    assert all(re.search(r"^waits;.*;wait_forever;.*\[blocked\] ", text, re.MULTILINE) for text in folded)
+
+
+def test_a_later_file_names_code_that_was_made_later(tmp_path, program):
+    skid("record", "--switch-output=50ms", program("toy_jit.c"), "dump", cwd=tmp_path)
+    for dump in tmp_path.glob("jit-*.dump"):
+        dump.unlink()
+    leaves = [{stack[-1] for stack in stacks_of(tmp_path, path.name)} for path in series(tmp_path)]
+    assert any("first" in names for names in leaves) and any("second" in names for names in leaves[1:])

@@ -205,7 +205,7 @@ def test_in_guests(tmp_path, kernel):
         child_stacks=without_root(folded),
         stranger=without_root(f"waits 1 1000000 60000 >/dev/null & sleep 1; {wall} -p $! -- sleep 2; kill $!"),
         stranger_stacks=without_root(folded))
-    assert results["limit"].status == 0
+    assert not any(result.status for result in results.values()), results
     for name in ("everything", "child"):
         assert_split(parse_folded(results[f"{name}_stacks"].stdout), results[name].stdout, points=5)
     stacks = parse_folded(results["stranger_stacks"].stdout)
