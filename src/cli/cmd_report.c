@@ -155,9 +155,7 @@ static struct skid_error *check_form(struct cli_report_settings *settings, const
 		return skid_error_hint(skid_error_new("--tui has its own columns"),
 				       "it takes -n, -v, --children and --percent-limit; leave it out for the table");
 	settings->wants_table = false;
-	return cli_screen_possible() ? NULL
-				     : skid_error_hint(skid_error_new("--tui needs a terminal for input and output"),
-						       "leave it out to print text");
+	return cli_screen_possible() ? NULL : cli_screen_refusal();
 }
 
 static struct skid_error *report(void *context, struct skid_input *input, struct skid_notes *notes)

@@ -200,14 +200,15 @@ static struct skid_error *settle(struct cli_top_settings *settings, char *const 
 	struct skid_record_options *options = &settings->record.options;
 	struct skid_target *target = &options->target;
 	SKID_TRY(skid_target_check(target));
-	if (settings->tui && (settings->stdio || !cli_screen_possible()))
-		return skid_error_hint(skid_error_new("--tui needs a terminal for input and output, and no --stdio"),
-				       "leave it out to print text");
+	if (settings->tui && settings->stdio)
+		return skid_error_new("--tui and --stdio contradict each other");
+	if (settings->tui && !cli_screen_possible())
+		return cli_screen_refusal();
 	if (!settings->entries)
 		return skid_error_new("-E: there must be at least one row");
 	target->all_cpus |= !*program && !skid_target_attaches(target) && !skid_target_system_wide(target);
 	options->may_run_go = skid_target_may_run_go(target, program);
-	settings->stdio |= !cli_screen_possible();
+	settings->stdio = settings->stdio || !cli_screen_possible();
 	settings->live.half_life_s *= !settings->zero;
 	settings->live.max_frames = settings->max_frames;
 	settings->live.detail = settings->inline_frames ? SKID_DETAIL_INLINE : 0;

@@ -17,6 +17,12 @@
 
 #define LIBRARY "libncursesw.so.6" /* Loaded on first use, or every command would start later. */
 
+/* From term.h, whose macros would take over words such as "lines". */
+struct term;
+int setupterm(const char *name, int fd, int *status);
+struct term *set_curterm(struct term *terminal);
+int del_curterm(struct term *terminal);
+
 enum {
 	ESCAPE_DELAY_MS = 25,
 	SIGNAL_STACK_SIZE = 64 << 10,
@@ -26,12 +32,14 @@ enum {
 #define FUNCTIONS(X) \
 	X(newterm) X(delscreen) X(endwin) X(cbreak) X(noecho) X(keypad) X(nodelay) X(curs_set) X(set_escdelay) \
 	X(typeahead) X(start_color) X(use_default_colors) X(init_pair) X(tigetnum) X(tigetstr) X(resizeterm) \
-	X(getmaxx) X(getmaxy) X(werase) X(wmove) X(wattr_set) X(waddnstr) X(wrefresh) X(clearok) X(wget_wch)
+	X(getmaxx) X(getmaxy) X(werase) X(wmove) X(wattr_set) X(waddnstr) X(wrefresh) X(clearok) X(wget_wch) \
+	X(setupterm) X(set_curterm) X(del_curterm)
 // clang-format on
 
 struct cli_screen {
 #define DECLARE(name) __typeof__(name) *name; // NOLINT(bugprone-macro-parentheses)
 	FUNCTIONS(DECLARE)
+	void *library;
 	SCREEN *terminal;
 	WINDOW *window;
 	int colours, signal_fd, poll_fd;
@@ -103,24 +111,38 @@ static void give_back_signals(const struct cli_screen *screen)
 	sigprocmask(SIG_SETMASK, &screen->mask_before, NULL);
 }
 
-bool cli_screen_possible(void)
+static bool load(struct cli_screen *screen)
 {
-	const char *name = getenv("TERM");
-	return isatty(STDOUT_FILENO) && tcgetpgrp(STDIN_FILENO) == getpgrp() && name && *name &&
-	       strcmp(name, "dumb") != 0;
-}
-
-static struct skid_error *load(struct cli_screen *screen, void *library)
-{
-	bool found = library;
-#define LOAD(name) found = found && (screen->name = dlsym(library, #name));
+	screen->library = dlopen(LIBRARY, RTLD_LAZY | RTLD_NODELETE);
+	bool found = screen->library;
+#define LOAD(name) found = found && (screen->name = dlsym(screen->library, #name));
 	FUNCTIONS(LOAD)
-	return found ? NULL : skid_error_hint(skid_error_new("cannot load " LIBRARY), "install ncurses");
+	return found;
 }
 
 static const char *capability(const struct cli_screen *screen, const char *name)
 {
 	return screen->tigetstr(name) ?: "";
+}
+
+bool cli_screen_possible(void)
+{
+	struct cli_screen screen;
+	int status;
+	if (!isatty(STDOUT_FILENO) || tcgetpgrp(STDIN_FILENO) != getpgrp() || !load(&screen) ||
+	    screen.setupterm(NULL, STDOUT_FILENO, &status) == ERR)
+		return false;
+	bool has_cursor = *capability(&screen, "cup");
+	screen.del_curterm(screen.set_curterm(NULL));
+	return has_cursor;
+}
+
+struct skid_error *cli_screen_refusal(void)
+{
+	struct skid_error *err = skid_error_new("--tui needs a terminal");
+	skid_error_cause(err, "input and output must both be one, TERM must name a known type, and " LIBRARY
+			      " must be installed");
+	return skid_error_hint(err, "leave it out to print text");
 }
 
 /* Without the delays, written as $<N>, that old terminals need. */
@@ -164,21 +186,18 @@ static void take_size(struct cli_screen *screen)
 	screen->clearok(screen->window, true);
 }
 
-static struct skid_error *start(struct cli_screen *screen, void *library)
+static struct skid_error *start(struct cli_screen *screen)
 {
 	screen->poll_fd = epoll_create1(EPOLL_CLOEXEC);
 	struct epoll_event readable = { .events = EPOLLIN };
 	if (screen->signal_fd < 0 || epoll_ctl(screen->poll_fd, EPOLL_CTL_ADD, screen->signal_fd, &readable) ||
 	    epoll_ctl(screen->poll_fd, EPOLL_CTL_ADD, STDIN_FILENO, &readable))
 		return skid_error_os(errno, "cannot watch the terminal");
-	SKID_TRY(load(screen, library));
 	screen->unicode = cli_terminal_has_unicode();
-	screen->terminal = screen->newterm(NULL, stdout, stdin);
-	if (!screen->terminal || !*capability(screen, "cup"))
-		return skid_error_hint(skid_error_new("cannot draw on a terminal of type '%s'", getenv("TERM")),
-				       "set TERM to one that this machine knows, such as xterm-256color");
+	if (!load(screen) || !(screen->terminal = screen->newterm(NULL, stdout, stdin)))
+		return skid_error_new("ncurses cannot open the terminal");
 	prepare_reset(screen);
-	screen->window = *(WINDOW **)dlsym(library, "stdscr");
+	screen->window = *(WINDOW **)dlsym(screen->library, "stdscr");
 	screen->cbreak();
 	screen->noecho();
 	screen->keypad(screen->window, true);
@@ -199,7 +218,7 @@ struct skid_error *cli_screen_new(struct cli_screen **out)
 	if (!screen)
 		return skid_error_nomem();
 	screen->signal_fd = take_signals(screen);
-	SKID_TRY(start(screen, dlopen(LIBRARY, RTLD_LAZY | RTLD_NODELETE)));
+	SKID_TRY(start(screen));
 	*out = SKID_TAKE(screen);
 	return NULL;
 }

@@ -3,8 +3,11 @@
 
 #include "browse/browser.h"
 
-/** Whether standard input and output are a terminal that can be drawn on. */
+/** Whether standard input and output are a terminal that ncurses can draw on, and skid is in its foreground. */
 bool cli_screen_possible(void);
+
+/** For when it is not, and the user insists. */
+SKID_MUST_USE struct skid_error *cli_screen_refusal(void);
 
 struct cli_screen;
 

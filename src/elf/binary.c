@@ -31,8 +31,11 @@ void skid_binaries_free(struct skid_binaries *binaries)
 	if (!binaries)
 		return;
 	SKID_VEC_EACH(entry, &binaries->by_id) {
-		for (enum skid_binary_slot slot = SKID_SLOT_COUNT; slot--;)
-			skid_binary_forget(&(*entry)->binary, slot);
+		for (size_t i = SKID_SLOT_COUNT; i--;) {
+			struct skid_slot *slot = &(*entry)->slots[i];
+			if (slot->value && slot->release)
+				slot->release(slot->value);
+		}
 		skid_held_file_cleanup(&(*entry)->held);
 	}
 	SKID_VEC_FREE(&binaries->by_id);
@@ -248,14 +251,6 @@ void *skid_binary_derived(struct skid_binary *binary, enum skid_binary_slot slot
 		skid_once_end(&place->making);
 	}
 	return place->value;
-}
-
-void skid_binary_forget(struct skid_binary *binary, enum skid_binary_slot slot)
-{
-	struct skid_slot *place = &skid_registered(binary)->slots[slot];
-	if (place->value && place->release)
-		place->release(place->value);
-	memset(place, 0, sizeof(*place));
 }
 
 void *skid_binary_derived_so_far(struct skid_binary *binary, enum skid_binary_slot slot)

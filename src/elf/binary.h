@@ -153,6 +153,3 @@ void *skid_binary_derived(struct skid_binary *binary, enum skid_binary_slot slot
 
 /** What the slot holds, or NULL if nothing has been made for it yet. */
 void *skid_binary_derived_so_far(struct skid_binary *binary, enum skid_binary_slot slot);
-
-/** Empties the slot. No thread may be using it, or anything that came from it. */
-void skid_binary_forget(struct skid_binary *binary, enum skid_binary_slot slot);

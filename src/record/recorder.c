@@ -512,7 +512,7 @@ struct skid_error *skid_recorder_catch_up(struct skid_recorder *recorder, bool w
 	SKID_AUTO(skid_hit_places) struct skid_hit_places unwanted = { 0 };
 	if (!skid_rewriter_take_hits(recorder->rewriter, &unwanted))
 		return skid_error_nomem();
-	skid_names_reread(recorder->symbolizer);
+	skid_symbolizer_reload_jit(recorder->symbolizer);
 	recorder->earlier = (struct skid_account){ 0 };
 	return account_for_file(recorder);
 }

@@ -194,7 +194,7 @@ bool skid_jit_watch_changed(struct skid_jit_watch *watch, uint32_t pid)
 	SKID_LOCKED(&watch->lock);
 	struct process *process = skid_map_get(&watch->by_pid, pid, 0);
 	if (!process)
-		return false;
+		return true;
 	struct stat map, dump, log;
 	uint64_t before = process->size_when_asked;
 	process->size_when_asked = (fstatat(process->folder, map_name(process).text, &map, 0) ? 0 : map.st_size) +

@@ -24,7 +24,7 @@ struct skid_jit_watch {
 void skid_jit_watch_mmap(struct skid_jit_watch *watch, struct skid_binary *binary, const struct skid_mmap_record *mmap);
 /** Notes how far each map has grown, which dates its lines on @clock. */
 void skid_jit_watch_poll(struct skid_jit_watch *watch, clockid_t clock);
-/** Whether the files that name a process's code have changed since the last call. */
+/** Whether the files that name a process's code may have changed since the last call. */
 bool skid_jit_watch_changed(struct skid_jit_watch *watch, uint32_t pid);
 void skid_jit_watch_cleanup(struct skid_jit_watch *watch);
 

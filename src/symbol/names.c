@@ -58,15 +58,6 @@ void skid_names_hold(struct skid_symbolizer *symbolizer, const struct skid_mmap_
 	skid_jit_watch_mmap(&symbolizer->jit, binary, mmap);
 }
 
-void skid_names_reread(struct skid_symbolizer *symbolizer)
-{
-	for (uint32_t id = skid_binaries_count(symbolizer->binaries); id; id--) {
-		struct skid_binary *binary = skid_binaries_get(symbolizer->binaries, id);
-		if (binary->identity.pid && skid_jit_watch_changed(&symbolizer->jit, binary->identity.pid))
-			skid_binary_forget(binary, SKID_SLOT_SYMBOLS);
-	}
-}
-
 void skid_names_poll(struct skid_symbolizer *symbolizer)
 {
 	skid_jit_watch_poll(&symbolizer->jit, (clockid_t)symbolizer->header->clock.clockid);

@@ -37,8 +37,5 @@ void skid_names_hold(struct skid_symbolizer *symbolizer, const struct skid_mmap_
 /** While recording, often: dates the lines of perf maps. */
 void skid_names_poll(struct skid_symbolizer *symbolizer);
 
-/** While recording, with no other thread at work: drops the names of JIT code that has changed, to read them anew. */
-void skid_names_reread(struct skid_symbolizer *symbolizer);
-
 /** "NAME=value" settings that make runtimes publish their code, ending with NULL. NULL when out of memory. */
 char **skid_jit_environment(struct skid_arena *arena);

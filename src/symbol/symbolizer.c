@@ -177,7 +177,7 @@ void skid_symbolizer_reload_jit(struct skid_symbolizer *symbolizer)
 		struct skid_binary *binary = skid_binaries_get(symbolizer->binaries, id);
 		struct skid_symbols *symbols =
 			binary->identity.pid ? skid_binary_derived_so_far(binary, SKID_SLOT_SYMBOLS) : NULL;
-		if (!symbols)
+		if (!symbols || !skid_jit_watch_changed(&symbolizer->jit, binary->identity.pid))
 			continue;
 		struct skid_jit_table table = { 0 };
 		enum skid_jit_fault fault = skid_jit_load(symbolizer, binary, &table);
