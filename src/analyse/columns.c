@@ -265,9 +265,15 @@ static struct skid_error *add_words(struct parser *parser, struct skid_column_li
 	if (!copy)
 		return skid_error_nomem();
 	char *rest = copy;
-	for (const char *word; (word = strsep(&rest, ",+ \t\r\n"));) {
-		if (*word)
-			SKID_TRY(add_word(parser, list, word));
+	size_t brace_start = SIZE_MAX; /* The first key since a brace opened. */
+	for (const char *word; (word = strsep(&rest, ",+{} \t\r\n"));) {
+		size_t first = parser->columns->key_count;
+		SKID_TRY(*word ? add_word(parser, list, word) : NULL);
+		for (size_t key = first; key < parser->columns->key_count; key++)
+			parser->columns->shares_level[key] = key > SKID_MIN(first, brace_start);
+		char separator = rest ? text[rest - copy - 1] : '\0';
+		if (separator == '{' || separator == '}')
+			brace_start = separator == '{' ? parser->columns->key_count : SIZE_MAX;
 	}
 	return NULL;
 }

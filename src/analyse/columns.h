@@ -56,6 +56,7 @@ struct skid_columns_options {
 struct skid_columns {
 	struct skid_column_list shown, order;
 	const struct skid_key *keys[SKID_MAX_COLUMNS]; /* Each key of the two lists, once. */
+	bool shares_level[SKID_MAX_COLUMNS]; /* By key: it was in braces with the one before. */
 	size_t key_count;
 	const struct skid_key *summed[SKID_WEIGHT_PARTS]; /* What fills the weights of cells. Any may be NULL. */
 	bool memory;

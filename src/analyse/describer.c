@@ -90,7 +90,7 @@ const struct skid_trace_format *skid_describer_format(struct skid_describer *des
 	return list_formats(describer, cache, event);
 }
 
-/* A draft has the values of the cheap keys, then the payload. Payloads repeat, once their common fields are blank. */
+/* A draft has the values of the cheap keys, then the payload. Payloads repeat, once what is not printed is blank. */
 static void draft(void *context, unsigned worker, struct skid_resolver *resolver, const struct skid_hit *hit,
 		  struct skid_buf *out)
 {
@@ -98,10 +98,16 @@ static void draft(void *context, unsigned worker, struct skid_resolver *resolver
 	if (describer->keys.count > 1)
 		describe(context, worker, resolver, hit, out);
 	const struct skid_trace_format *format = skid_describer_format(describer, worker, hit->event);
-	size_t start = out->size;
-	skid_buf_add(out, hit->sample.raw.data, format ? hit->sample.raw.size : 0);
-	if (out->size > start)
-		memset(out->data + start, 0, SKID_MIN(format->unprinted, out->size - start));
+	struct skid_bytes raw = hit->sample.raw;
+	char *copy = format && raw.size ? skid_buf_reserve(out, raw.size) : NULL;
+	if (!copy)
+		return;
+	size_t masked = SKID_MIN(raw.size, sizeof(format->printable)) & -sizeof(uint32_t);
+	memcpy(copy + masked, raw.data + masked, raw.size - masked);
+	for (size_t at = 0; at < masked; at += sizeof(uint32_t))
+		*(skid_u32 *)(copy + at) =
+			*(const skid_u32 *)(raw.data + at) & *(const skid_u32 *)(format->printable + at);
+	out->size += raw.size;
 }
 
 static void complete(void *context, unsigned worker, const struct skid_recorded_event *event, struct skid_bytes drafted,

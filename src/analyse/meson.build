@@ -16,6 +16,7 @@ skid_sources += files(
   'flame.c',
   'function_match.c',
   'graph.c',
+  'hierarchy.c',
   'keys.c',
   'memory_keys.c',
   'names.c',

@@ -21,6 +21,11 @@ static bool names_one(const char *list)
 	return list && !strchr(list, ',') && !skid_starts_with(list, "file://");
 }
 
+static bool has_children(const struct cli_table_settings *layout)
+{
+	return !layout->no_children && !layout->hierarchy;
+}
+
 static struct skid_analysis_options analysis_options(const struct cli_report_settings *settings)
 {
 	const struct cli_table_settings *layout = &settings->layout;
@@ -32,7 +37,8 @@ static struct skid_analysis_options analysis_options(const struct cli_report_set
 		.describer = { layout->parent, (uint64_t)settings->quantum_ms * NS_A_MS, settings->nanoseconds },
 		.sections = { settings->wants_table ? layout->grouping : SKID_GROUP_NONE, settings->split_hybrid,
 			      settings->relative },
-		.max_frames = layout->stats || (layout->no_children && !layout->style.graph) ? 0 : settings->max_frames,
+		.max_frames =
+			layout->stats || (!has_children(layout) && !layout->style.graph) ? 0 : settings->max_frames,
 		.detail = (settings->inline_frames ? SKID_DETAIL_INLINE : 0) |
 			  (layout->style.calls.by_line ? SKID_DETAIL_LINE : 0),
 		.name_style = settings->raw_names ? SKID_NAME_RAW
@@ -43,7 +49,7 @@ static struct skid_analysis_options analysis_options(const struct cli_report_set
 	if (layout->columns.view == SKID_VIEW_BRANCH_HISTORY)
 		result.detail |= SKID_DETAIL_OFFSET | SKID_DETAIL_SITE;
 	result.only_columns = settings->wants_table && !layout->table.hide_unresolved;
-	result.columns.children = !layout->no_children;
+	result.columns.children = has_children(layout);
 	result.columns.memory = settings->memory;
 	result.columns.samples |= settings->memory;
 	result.columns.parent = layout->parent;
@@ -64,18 +70,25 @@ static struct skid_error *print_table(struct cli_table_settings *layout, struct 
 		style->calls.callers_first = !layout->no_children;
 	if (!layout->threshold_given && layout->table.min_percent > 0)
 		style->calls.min_percent = layout->table.min_percent;
-	layout->table.children = !layout->no_children;
-	layout->table.link_nodes = style->graph != SKID_GRAPH_NONE && !layout->json;
+	layout->table.children = has_children(layout);
+	bool wants_trees = !layout->json || layout->graph_given || layout->order_given;
+	layout->table.link_nodes = style->graph != SKID_GRAPH_NONE && wants_trees;
 
-	SKID_AUTO(skid_ranking) struct skid_ranking table = skid_analysis_table(analysis, layout->table);
+	SKID_AUTO(skid_ranking) struct skid_ranking flat = skid_analysis_table(analysis, layout->table);
+	SKID_AUTO(skid_hierarchy) struct skid_hierarchy hierarchy = { 0 };
 	SKID_AUTO(skid_call_trees) struct skid_call_trees trees = { 0 };
-	SKID_TRY(skid_ranking_build(&table));
-	if (table.options.link_nodes)
-		SKID_TRY(skid_call_trees_build(&trees, &table, &style->calls));
-	skid_ranking_want_names(&table, &analysis->names);
+	SKID_TRY(layout->hierarchy ? skid_hierarchy_build(&hierarchy, &flat) : skid_ranking_build(&flat));
+	const struct skid_ranking *table = hierarchy.count ? &hierarchy.levels[hierarchy.count - 1].table : &flat;
+	if (table->options.link_nodes)
+		SKID_TRY(skid_call_trees_build(&trees, table, &style->calls));
+	skid_ranking_want_names(table, &analysis->names);
+	for (size_t i = 0; i + 1 < hierarchy.count; i++)
+		skid_ranking_want_names(&hierarchy.levels[i].table, &analysis->names);
 	skid_call_trees_want_names(&trees, &analysis->names);
 	SKID_TRY(skid_names_resolve(&analysis->names));
-	struct skid_report report = { &table, &trees, &analysis->names, style };
+	struct skid_report report = { table, &trees, &analysis->names, style };
+	if (layout->hierarchy)
+		return skid_report_hierarchy(&report, &hierarchy, STDOUT_FILENO);
 	return layout->json ? skid_report_json(&report, STDOUT_FILENO) : skid_report_text(&report, STDOUT_FILENO);
 }
 
@@ -101,7 +114,7 @@ static bool suits_fates(const struct cli_table_settings *layout, const struct cl
 	rest.columns.sort = NULL;
 	rest.table.min_percent = 0;
 	rest.style.graph = rest.style.graph ?: defaults->style.graph;
-	rest.stdio = rest.json = rest.verbose = rest.no_children = rest.columns.samples = false;
+	rest.stdio = rest.graph_given = rest.json = rest.verbose = rest.no_children = rest.columns.samples = false;
 	rest.style.quiet = rest.style.full_paths = false;
 	return !memcmp((char *)&rest, (const char *)defaults, sizeof(rest));
 }
@@ -216,6 +229,18 @@ static struct skid_error *prepare_memory(struct cli_report_settings *settings)
 	return NULL;
 }
 
+static struct skid_error *find_conflict(const struct cli_report_settings *settings)
+{
+	const struct cli_table_settings *layout = &settings->layout;
+	if (settings->no_branches && skid_view_has_pairs(layout->columns.view))
+		return cli_report_conflict(layout->view_option, "--no-branch-stack");
+	const char *flat_only = layout->json					 ? "--json"
+				: layout->columns.fields			 ? "--fields"
+				: layout->children_given && !layout->no_children ? "--children"
+										 : NULL;
+	return layout->hierarchy && flat_only ? cli_report_conflict("--hierarchy", flat_only) : NULL;
+}
+
 static int run_command(const struct cli_command *command, int argc, char **argv)
 {
 	static const struct cli_report_settings defaults = {
@@ -231,11 +256,7 @@ static int run_command(const struct cli_command *command, int argc, char **argv)
 	settings.wants_table =
 		memcmp((char *)&settings.layout, (const char *)&defaults.layout, sizeof(defaults.layout));
 	settings.input.quiet = settings.layout.style.quiet;
-	if (settings.no_branches && skid_view_has_pairs(settings.layout.columns.view))
-		return cli_usage_error(skid_error_hint(
-			skid_error_new("%s and --no-branch-stack are different reports", settings.layout.view_option),
-			"ask for one of them"));
-	struct skid_error *err = check_form(&settings, &defaults.layout);
+	struct skid_error *err = find_conflict(&settings) ?: check_form(&settings, &defaults.layout);
 	if (!err && settings.memory)
 		err = prepare_memory(&settings);
 	if (err)

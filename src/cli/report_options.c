@@ -46,7 +46,7 @@ static struct skid_error *set_graph(void *field, const char *value)
 	SKID_AUTO(skid_heap) char *copy = strdup(value ?: "");
 	if (!copy)
 		return skid_error_nomem();
-	layout->stdio = true;
+	layout->stdio = layout->graph_given = true;
 	unsigned numbers = 0;
 	char *rest = copy;
 	for (const char *word; (word = strsep(&rest, ", "));) {
@@ -106,11 +106,15 @@ static struct skid_error *set_quantum(void *field, const char *value)
 	return NULL;
 }
 
+struct skid_error *cli_report_conflict(const char *first, const char *second)
+{
+	return skid_error_hint(skid_error_new("%s and %s are different reports", first, second), "ask for one of them");
+}
+
 static struct skid_error *choose_view(struct cli_table_settings *layout, const char *option, enum skid_view view)
 {
 	if (layout->view_option && layout->columns.view != view)
-		return skid_error_hint(skid_error_new("%s and %s are different reports", layout->view_option, option),
-				       "ask for one of them");
+		return cli_report_conflict(layout->view_option, option);
 	layout->view_option = option;
 	layout->columns.view = view;
 	return NULL;
@@ -156,6 +160,8 @@ static const struct cli_option options[] = {
 	  FIELD(layout.columns.sort) },
 	{ "fields", 'F', "KEY,...", "the columns: keys, overhead, overhead_children, sample, period", cli_set_string,
 	  FIELD(layout.columns.fields) },
+	{ "hierarchy", 'H', NULL, "nest the rows, a level for each key or {KEY,...}", cli_set_true,
+	  FIELD(layout.hierarchy) },
 	{ "children", 0, NULL, "give callers rows with their callees' cost (default)", set_children, FIELD(layout) },
 	{ "no-children", 0, NULL, "show only each row's own cost", cli_set_true, FIELD(layout.no_children) },
 	{ "call-graph", 'g', "[HOW]",
@@ -229,7 +235,6 @@ const struct cli_missing_option cli_report_missing[] = {
 	{ "prefix", 0, "report does not annotate; use --sort symoff or --sort srcline" },
 	{ "prefix-strip", 0, "report does not annotate; use --sort symoff or --sort srcline" },
 	{ "gtk", 0, "run 'skid report' on a terminal, or use 'skid flame'" },
-	{ "hierarchy", 'H', "use --sort with the same keys" },
 	{ "dump-raw-trace", 'D', "use 'skid script -D'" },
 	{ "dump-raw-samples", 0, "use 'skid script -F +addr,+weight,+data_src'" },
 	{ "type-profile", 0, "data types are not resolved; sort by symoff or symbol_daddr" },

@@ -15,8 +15,8 @@ struct cli_table_settings {
 	const char *parent;
 	enum skid_grouping grouping;
 	const char *view_option; /* The flag that chose columns.view. */
-	bool stdio, json, stats, verbose;
-	bool no_children, children_given, order_given, threshold_given;
+	bool stdio, json, stats, verbose, hierarchy;
+	bool no_children, children_given, graph_given, order_given, threshold_given;
 };
 
 struct cli_report_settings {
@@ -34,3 +34,6 @@ struct cli_report_settings {
 /** They fill a cli_report_settings. Only `skid mem report` has the first group, whose letters win. */
 extern const struct cli_group cli_report_groups[];
 extern const struct cli_missing_option cli_report_missing[];
+
+/** The error for two flags that cannot both be honoured. */
+struct skid_error *cli_report_conflict(const char *first, const char *second);

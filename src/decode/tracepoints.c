@@ -148,6 +148,17 @@ static struct skid_trace_format *parse_declarations(struct skid_tracepoints *tra
 	return format;
 }
 
+/* The kernel leaves the gaps between fields as it finds them. */
+static void mark_printable(struct skid_trace_format *format, bool prints_common)
+{
+	for (const struct skid_trace_field *field = format->fields; field < format->fields + format->field_count;
+	     field++) {
+		uint64_t end = field->dynamic || !field->size ? UINT64_MAX : (uint64_t)field->offset + field->size;
+		for (size_t at = field->offset; at < SKID_MIN(end, sizeof(format->printable)); at++)
+			format->printable[at] |= prints_common || !field->is_common ? UINT8_MAX : 0;
+	}
+}
+
 static const struct skid_trace_format *parse_source(struct skid_tracepoints *tracepoints,
 						    const struct skid_format_text *source)
 {
@@ -162,11 +173,7 @@ static const struct skid_trace_format *parse_source(struct skid_tracepoints *tra
 	if (!format)
 		return NULL;
 	format->system = source->system;
-	format->unprinted = print && strstr(print, "common_") ? 0 : SIZE_MAX;
-	for (size_t i = 0; i < format->field_count; i++) {
-		if (!format->fields[i].is_common)
-			format->unprinted = SKID_MIN(format->unprinted, format->fields[i].offset);
-	}
+	mark_printable(format, print && strstr(print, "common_"));
 	if (print)
 		format->print = skid_print_format_compile(print + strlen(PRINT_LABEL), format, &tracepoints->machine,
 							  &tracepoints->arena);

@@ -24,12 +24,16 @@ struct skid_trace_field {
 	bool swap; /* Numbers have the other byte order. */
 };
 
+enum {
+	SKID_MASKED_PAYLOAD = 64
+};
+
 struct skid_trace_format {
 	const char *system, *name;
 	const struct skid_trace_field *fields;
 	size_t field_count;
-	size_t unprinted; /* How many bytes at the start of a payload only common fields have, if its text shows none.
-			   */
+	uint8_t printable[SKID_MASKED_PAYLOAD]; /* A mask: 0 for each byte of a payload that its text cannot depend on.
+						 */
 	const struct skid_print_format *print; /* NULL if only the kernel could run it. */
 };
 

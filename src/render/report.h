@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyse/calls.h"
+#include "analyse/hierarchy.h"
 
 enum skid_graph_style {
 	SKID_GRAPH_NONE,
@@ -36,6 +37,9 @@ struct skid_report {
 
 SKID_MUST_USE struct skid_error *skid_report_text(const struct skid_report *report, int fd);
 SKID_MUST_USE struct skid_error *skid_report_json(const struct skid_report *report, int fd);
+/** The report's table is the last level of @hierarchy. */
+SKID_MUST_USE struct skid_error *skid_report_hierarchy(const struct skid_report *report,
+						       const struct skid_hierarchy *hierarchy, int fd);
 
 /** Appends the call tree of one row. False when out of memory. */
 bool skid_report_calls(struct skid_buf *out, const struct skid_report *report, size_t row);

@@ -176,7 +176,10 @@ static void format_key(const struct skid_row_writer *writer, struct skid_buf *ou
 	skid_row_output(report->table, line->row, key, &output);
 	output.names = report->names;
 	output.full_paths = report->style->full_paths;
+	size_t start = out->size;
 	key->print(out, &output);
+	while (writer->nesting.is_nested && out->size > start && out->data[start] == ' ')
+		memmove(out->data + start, out->data + start + 1, --out->size - start);
 }
 
 void skid_row_writer_measure(struct skid_row_writer *writer, size_t index)
@@ -228,6 +231,8 @@ static void print_cell(const struct skid_row_writer *writer, struct skid_buf *ou
 	const struct skid_column_list *columns = &writer->report->table->columns->shown;
 	const struct skid_key *key = columns->items[index].key;
 	const char *separator = writer->report->style->separator;
+	if (key && writer->nesting.key_indent && (!index || columns->items[index - 1].metric))
+		skid_buf_fill(out, ' ', writer->nesting.key_indent);
 	if (!separator)
 		skid_buf_puts(out, "  ");
 	else if (index)

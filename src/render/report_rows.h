@@ -3,6 +3,11 @@
 
 #include "render/report.h"
 
+struct skid_nesting {
+	bool is_nested; /* The rows are a level of a hierarchy, where no key starts with spaces. */
+	size_t key_indent; /* Extra spaces before the first key. */
+};
+
 struct skid_row_writer {
 	_Alignas(64) const struct skid_report *report; /* Threads share no cache line. */
 	const struct skid_section *section;
@@ -13,6 +18,7 @@ struct skid_row_writer {
 		bool ends_alike; /* From here on, the columns are just the remaining sample values. */
 	} plans[SKID_MAX_COLUMNS];
 	size_t column_count;
+	struct skid_nesting nesting; /* For the caller to set. */
 	struct skid_known_text *known;
 	struct skid_buf text;
 };

@@ -94,3 +94,44 @@ def test_lines_divide_a_function(recording):
     lines = [row for row in rows(recording, "-s", "sym,srcline") if row["symbol"] == "spin"]
     assert all("call_shapes.c:" in row["srcline"] for row in lines)
     assert sum(row["samples"] for row in lines) == by_function["spin"]
+
+
+def nesting(text):
+    """Each row with the column at which its share ends. Widths differ, since perf also measures hidden rows."""
+    return [(line.index("%"), line.split()) for line in text.splitlines() if "%" in line and line[0] != "#"]
+
+
+@pytest.mark.parametrize("options", [["-s", "comm,dso,sym"], ["-n", "-s", "pid,sym"], ["-s", "{comm,dso},sym"],
+                                     ["-s", "dso,sym", "--percent-limit", 90]])
+def test_hierarchy_has_perfs_text(recording, options):
+    arguments = ["report", "--stdio", "-H", "-g", "none", "--no-inline", "--percent-limit", 4, "-i", recording, *options]
+    ours, theirs = skid(*arguments).stdout, run(peer("perf"), *arguments).stdout
+    assert len(nesting(ours)) > 1 and sorted(nesting(ours)) == sorted(nesting(theirs))
+    assert [line for line in theirs.splitlines() if "Overhead" in line][0] in ours.splitlines()
+
+
+def test_hierarchy_levels_add_up(recording):
+    lines = nesting(skid("report", "-H", "-g", "none", "-n", "-s", "cpu,sym", "-i", recording).stdout)
+    left = 0
+    for column, words in lines:
+        is_top = column == lines[0][0]
+        assert is_top == (left == 0)
+        left += int(words[1]) if is_top else -int(words[1])
+    assert lines and left == 0
+    assert "--hierarchy and --json" in skid("report", "-H", "--json", status=2).stderr
+
+
+@pytest.mark.parametrize("order", ["caller", "callee"])
+def test_json_has_the_call_graph_on_request(recording, order):
+    options = ["--no-children", "--no-inline", "-s", "sym", "-g", f"folded,0,count,{order}"]
+    top = rows(recording, *options)[0]
+    paths, counts = [], {}
+    for call in top["calls"]:
+        paths.append(("" if call["parent"] is None else paths[call["parent"]] + ";") + call["symbol"])
+        if call["self_samples"]:
+            counts[paths[-1]] = call["self_samples"]
+    assert sum(counts.values()) == top["samples"]
+    assert all(path.split(";")[-(order == "caller")] == top["symbol"] for path in counts)
+    text = skid("report", "-i", recording, "-q", *options).stdout.split("%")[1]
+    assert sorted(counts.values()) == sorted(int(line.split()[0]) for line in text.splitlines() if line[:1].isdigit())
+    assert "calls" not in rows(recording)[0]
