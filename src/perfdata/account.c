@@ -229,7 +229,9 @@ static struct skid_error *note_late_recorder(const struct skid_account *account)
 		skid_error_new("skid was kept from a CPU for %.0f%% of the recording, so waits may lack "
 			       "stacks, and waiting to run may count as blocked",
 			       SKID_MIN(share, 100));
-	return skid_error_hint(note, "run the program under nice, or record as root");
+	return skid_error_hint(note, "%s",
+			       account->wall_from_outside ? "run the program under nice, or record as root"
+							  : "run the program under nice");
 }
 
 static struct skid_error *note_overwritten(const struct skid_account *account)

@@ -19,6 +19,7 @@ skid_sources += files(
   'plan.c',
   'probation.c',
   'recorder.c',
+  'recorder_files.c',
   'rewriter.c',
   'series.c',
   'side_band.c',

@@ -5,23 +5,15 @@
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/workers.h"
 #include "record/census.h"
-#include "record/cpu_time.h"
-#include "record/drain.h"
-#include "record/drops.h"
 #include "record/existing.h"
-#include "record/output.h"
 #include "record/plan.h"
-#include "record/rewriter.h"
-#include "record/wall.h"
+#include "record/recorder_state.h"
 
 enum {
 	FLUSH_MS = 250,
-	LINE_BUDGET_MS = 2000, /* For storing source lines at the end. */
-	SWITCH_LINE_BUDGET_MS = 250, /* And between files, while samples pile up. */
 	HASTE_NS = 15000000,
 	AFTER_SAMPLE_NS = 30000,
 	CPUS_PER_WORKER = 8,
@@ -29,50 +21,6 @@ enum {
 	SPARE_BINARIES = 64,
 	SPARE_TASK_RECORDS = 1 << 16,
 };
-
-struct skid_recorder {
-	const struct skid_record_options *options;
-	struct skid_event_list *list;
-	struct skid_workload *workload;
-	struct skid_capture *capture;
-	struct skid_record_filters *filters;
-	struct skid_companions *companions;
-	struct skid_rings rings;
-	struct skid_record_headers headers;
-	struct skid_binaries *binaries;
-	struct skid_symbolizer *symbolizer;
-	struct skid_output *output;
-	struct skid_wall *wall; /* With --wall. */
-	struct skid_drops drops;
-	struct skid_rewriter *rewriter;
-	struct skid_pipeline *pipeline;
-	struct skid_drain *drain;
-	struct skid_cpu_meter meter;
-	struct skid_account account; /* Of the file that was finished last. */
-	struct skid_account earlier; /* Of all before the present one. */
-	struct skid_rewrite_totals retired; /* Of the rewriters before the last renewal. */
-	uint32_t binaries_in_use; /* Just after it, as is the next. */
-	uint64_t tasks_in_use;
-	struct skid_file_listener listener;
-	struct skid_buf kernel_records, peeks;
-	struct skid_hit_places hits; /* Of the waits that began before the present file. */
-
-	uint64_t processed_until; /* On the samples' clock. */
-	uint64_t start_ms, file_start_ms;
-	size_t edges_passed;
-	unsigned workers;
-	bool workload_ended;
-};
-
-static uint64_t now_ms(void)
-{
-	return skid_clock_ns(CLOCK_MONOTONIC) / 1000000;
-}
-
-static bool is_sampling(const struct skid_recorder *recorder)
-{
-	return !recorder->options->windows.edge_count || recorder->edges_passed % 2;
-}
 
 /* Workers start only when there is a backlog. */
 static unsigned worker_count(struct skid_host *host)
@@ -101,15 +49,6 @@ static struct skid_error *open_events(struct skid_recorder *recorder)
 		skid_record_filters_attach(recorder->filters, recorder->capture);
 	SKID_TRY(skid_companions_open(recorder->list, recorder->capture, &recorder->companions));
 	return skid_rings_map(&recorder->rings, recorder->capture, &plan.rings, plan.smallest_ring);
-}
-
-static bool samples_kernel(const struct skid_event_list *list)
-{
-	SKID_VEC_EACH(event, &list->events) {
-		if (!(*event)->side_band && !((*event)->attr.flags & SKID_ATTR_EXCLUDE_KERNEL))
-			return true;
-	}
-	return false;
 }
 
 static struct skid_error *open_names(struct skid_recorder *recorder)
@@ -261,13 +200,6 @@ static struct skid_error *process_rings_and_waits(struct skid_recorder *recorder
 	return feed_peeks(recorder);
 }
 
-/* Writes all that has been processed, including the waits that are not over. */
-static struct skid_error *settle(struct skid_recorder *recorder)
-{
-	SKID_TRY(skid_rewriter_flush(recorder->rewriter));
-	return recorder->wall ? skid_wall_settle(recorder->wall, recorder->processed_until) : NULL;
-}
-
 /*
  * The part of a stack that is past the copy must be read soon after its sample, and waking for every sample would cost
  * too much. So only while stacks are deep, wake just after the next sample is due, at most once a millisecond or so.
@@ -294,136 +226,11 @@ static struct skid_error *pass_edge(struct skid_recorder *recorder)
 	skid_cpu_meter_read(&recorder->meter, is_sampling(recorder));
 	recorder->edges_passed++;
 	if (recorder->wall) {
-		SKID_TRY(settle(recorder));
+		SKID_TRY(skid_recorder_settle(recorder));
 		skid_wall_count(recorder->wall, is_sampling(recorder));
 	}
 	return (is_sampling(recorder) ? skid_capture_enable : skid_capture_disable)(recorder->capture,
 										    SKID_CAPTURE_MEASURED);
-}
-
-static struct skid_error *store_names(struct skid_recorder *recorder, uint32_t line_budget_ms)
-{
-	SKID_AUTO(skid_hit_places) struct skid_hit_places hits = recorder->hits;
-	recorder->hits = (struct skid_hit_places){ 0 };
-	if (!skid_rewriter_take_hits(recorder->rewriter, &hits))
-		return skid_error_nomem();
-	SKID_TRY(skid_names_store(recorder->symbolizer, &hits, line_budget_ms, &recorder->headers.file));
-	return skid_record_headers_list_hit(&recorder->headers, recorder->binaries, &hits);
-}
-
-/* How much of the CPU time the samples stand for, where one event takes them at a steady rate. */
-static void account_for_time(struct skid_recorder *recorder)
-{
-	struct skid_account *account = &recorder->account;
-	const struct skid_event *event = recorder->list->events.items[0];
-	bool measures_time =
-		skid_event_is_clock(event) || skid_event_is(event, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
-	if (recorder->headers.file.events.count > 1 || !measures_time || !(event->attr.flags & SKID_ATTR_FREQ) ||
-	    account->throttles || account->overwritten || recorder->options->wall || recorder->options->target.cpus)
-		return;
-	account->sampleable_ns = (event->attr.flags & SKID_ATTR_EXCLUDE_USER ? 0 : account->user_time_ns) +
-				 (event->attr.flags & SKID_ATTR_EXCLUDE_KERNEL ? 0 : account->kernel_time_ns);
-	account->sampled_ns = (account->samples + account->filtered + account->lost_samples) *
-			      (1000000000 / event->attr.sample_period);
-}
-
-static void account_for_survivors(struct skid_recorder *recorder, int64_t thread_balance)
-{
-	struct skid_account *account = &recorder->account;
-	bool saw_all = recorder->workload_ended && recorder->capture->starts_on_exec &&
-		       !recorder->options->target.no_inherit && !recorder->earlier.lost_side_band;
-	int64_t running = thread_balance + 1; /* The command itself had no fork. */
-	account->left_running = saw_all && running > 0 ? running : 0;
-}
-
-/* The counters run on from file to file, so each file gets what they gained. */
-static struct skid_error *account_for_file(struct skid_recorder *recorder)
-{
-	struct skid_rewrite_totals totals = skid_rewriter_totals(recorder->rewriter);
-	struct skid_account *all = &totals.account, *own = &recorder->account;
-	skid_account_add(all, &recorder->retired.account);
-	recorder->headers.file.first_sample_time = totals.first_time;
-	recorder->headers.file.last_sample_time = totals.last_time;
-	skid_drain_add_account(recorder->drain, all);
-	all->user_time_ns = recorder->meter.total.user_ns;
-	all->kernel_time_ns = recorder->meter.total.kernel_ns;
-	SKID_TRY(skid_drops_tell(&recorder->drops, skid_output_sink(recorder->output), all));
-	if (recorder->companions)
-		skid_companions_account(recorder->companions, all);
-
-	*own = *all;
-	skid_account_subtract(own, &recorder->earlier);
-	recorder->earlier = *all;
-	if (recorder->wall)
-		skid_wall_take_account(recorder->wall, own);
-	own->filters = all->filters;
-	own->unsampled_cpus = all->unsampled_cpus;
-	own->stopped_groups = all->stopped_groups;
-	own->kernel_forbidden = recorder->capture->kernel_excluded && !samples_kernel(recorder->list);
-	SKID_TRY(skid_output_settle(recorder->output, own));
-	account_for_time(recorder);
-	account_for_survivors(recorder, totals.thread_balance + recorder->retired.thread_balance);
-	return NULL;
-}
-
-static struct skid_error *finish_file(struct skid_recorder *recorder, bool is_last)
-{
-	SKID_TRY(settle(recorder));
-	SKID_TRY(account_for_file(recorder));
-	SKID_TRY(skid_account_store(&recorder->account, &recorder->headers.file));
-	SKID_TRY(store_names(recorder, is_last ? LINE_BUDGET_MS : SWITCH_LINE_BUDGET_MS));
-	return skid_output_finish(recorder->output, !is_last || recorder->options->switch_output);
-}
-
-/* Forgets the binaries and names of processes that are gone. */
-static struct skid_error *renew_between_files(struct skid_recorder *recorder)
-{
-	SKID_AUTO(skid_buf) struct skid_buf census = { 0 };
-	skid_output_release_binaries(recorder->output, &census);
-	SKID_TRY(skid_recorder_renew(recorder));
-	return skid_output_adopt_binaries(recorder->output, recorder->binaries, &census);
-}
-
-static struct skid_error *switch_file(struct skid_recorder *recorder)
-{
-	uint64_t now = now_ms(), period = recorder->options->switch_extent.ms;
-	bool on_time = period && now - recorder->file_start_ms >= period;
-	recorder->file_start_ms = on_time ? now - (now - recorder->file_start_ms) % period : now;
-	skid_cpu_meter_read(&recorder->meter, is_sampling(recorder));
-	skid_drops_check_cpus(&recorder->drops, &recorder->options->target);
-
-	recorder->binaries_in_use = recorder->binaries_in_use ?: skid_binaries_count(recorder->binaries);
-	bool renews = skid_recorder_is_cluttered(recorder);
-	SKID_TRY(renews ? skid_pipeline_finish(recorder->pipeline) : NULL);
-
-	/* What the header gains for one file is given back, so that memory stays flat. */
-	struct skid_header *header = &recorder->headers.file;
-	const struct skid_arena lasting = header->arena;
-	size_t lasting_build_ids = header->build_ids.count;
-	header->arena = (struct skid_arena){ 0 };
-	struct skid_error *err = finish_file(recorder, false);
-	if (!err && recorder->listener.finished)
-		recorder->listener.finished(recorder->listener.context, recorder);
-	skid_arena_cleanup(&header->arena);
-	header->arena = lasting;
-	header->build_ids.count = lasting_build_ids;
-	header->first_sample_time = header->last_sample_time = 0;
-	memset(header->parts, 0, sizeof(header->parts));
-	SKID_TRY(err);
-	SKID_TRY(skid_output_reopen(recorder->output));
-	SKID_TRY(renews ? renew_between_files(recorder) : NULL);
-	if (recorder->wall &&
-	    !skid_wall_note_places(recorder->wall, skid_pipeline_machine(recorder->pipeline), &recorder->hits))
-		return skid_error_nomem();
-	return NULL;
-}
-
-static uint64_t next_switch_ms(const struct skid_recorder *recorder)
-{
-	const struct skid_extent *extent = &recorder->options->switch_extent;
-	if (extent->bytes && skid_output_is_full(recorder->output, extent->bytes))
-		return 0;
-	return extent->ms ? recorder->file_start_ms + extent->ms : UINT64_MAX;
 }
 
 static bool take_request(const struct pollfd *polled)
@@ -443,7 +250,7 @@ static struct skid_error *record_until_stopped(struct skid_recorder *recorder, i
 	};
 	for (uint64_t flush_ms = now_ms() + FLUSH_MS;;) {
 		uint64_t now = now_ms(), due = SKID_MIN(flush_ms, next_edge_ms(recorder));
-		due = SKID_MIN(due, next_switch_ms(recorder));
+		due = SKID_MIN(due, skid_recorder_next_switch_ms(recorder));
 		uint64_t wait_ns = due > now ? (due - now) * 1000000 : 0, haste_ns = haste_wait_ns(recorder);
 		if (recorder->wall)
 			wait_ns = SKID_MIN(wait_ns, skid_wall_wait_ns(recorder->wall));
@@ -459,8 +266,8 @@ static struct skid_error *record_until_stopped(struct skid_recorder *recorder, i
 		now = now_ms();
 		if (now >= next_edge_ms(recorder))
 			SKID_TRY(pass_edge(recorder));
-		if (take_request(&polled[3]) || now >= next_switch_ms(recorder))
-			SKID_TRY(switch_file(recorder));
+		if (take_request(&polled[3]) || now >= skid_recorder_next_switch_ms(recorder))
+			SKID_TRY(skid_recorder_switch_file(recorder));
 		if (now < flush_ms)
 			continue;
 		flush_ms = now + FLUSH_MS;
@@ -477,7 +284,7 @@ static struct skid_error *finish(struct skid_recorder *recorder)
 {
 	SKID_TRY(process_rings(recorder));
 	SKID_TRY(skid_pipeline_finish(recorder->pipeline));
-	return finish_file(recorder, true);
+	return skid_recorder_finish_file(recorder, true);
 }
 
 struct skid_error *skid_recorder_run(struct skid_recorder *recorder, int stop_fd)
@@ -507,14 +314,14 @@ struct skid_error *skid_recorder_catch_up(struct skid_recorder *recorder, bool w
 	skid_cpu_meter_read(&recorder->meter, is_sampling(recorder));
 	SKID_TRY(process_rings(recorder));
 	SKID_TRY(wholly ? skid_pipeline_finish(recorder->pipeline) : NULL);
-	SKID_TRY(wholly ? settle(recorder) : NULL);
+	SKID_TRY(wholly ? skid_recorder_settle(recorder) : NULL);
 	recorder->binaries_in_use = recorder->binaries_in_use ?: skid_binaries_count(recorder->binaries);
 	SKID_AUTO(skid_hit_places) struct skid_hit_places unwanted = { 0 };
 	if (!skid_rewriter_take_hits(recorder->rewriter, &unwanted))
 		return skid_error_nomem();
 	skid_symbolizer_reload_jit(recorder->symbolizer);
 	recorder->earlier = (struct skid_account){ 0 };
-	return account_for_file(recorder);
+	return skid_recorder_account_for_file(recorder);
 }
 
 bool skid_recorder_is_cluttered(const struct skid_recorder *recorder)
