@@ -1,7 +1,6 @@
-#include <stdio.h>
-
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/help.h"
 #include "cli/messages.h"
 #include "cli/persist_commands.h"
 #include "persist/kernel_pmu.h"
@@ -68,35 +67,20 @@ static const struct cli_command remove_command = {
 	.run = run_remove,
 };
 
-static const struct cli_command *const subcommands[] = {
-	&cli_persist_add_command,    &list_command,   &cli_persist_dump_command,
-	&cli_persist_follow_command, &remove_command, &cli_persist_load_command,
-};
-
-static const char *word_of(const struct cli_command *command)
-{
-	return strchr(command->name, ' ') + 1;
-}
-
 static int run(int argc, char **argv)
 {
 	const char *word = argc > 1 ? argv[1] : "";
+	const struct cli_command *chosen = cli_command_named(&cli_persist_command, word);
+	if (chosen)
+		return chosen->run(argc - 1, argv + 1);
+	if (!strcmp(word, "--help") || !strcmp(word, "-h"))
+		return cli_print_help(&cli_persist_command);
 	struct skid_suggestion suggestion = { .word = word };
-	for (size_t i = 0; i < SKID_COUNT(subcommands); i++) {
-		if (!strcmp(word, word_of(subcommands[i])))
-			return subcommands[i]->run(argc - 1, argv + 1);
-		skid_suggestion_offer(&suggestion, word_of(subcommands[i]));
-	}
-	if (strcmp(word, "--help") != 0 && strcmp(word, "-h") != 0) {
-		struct skid_error *err = skid_error_new("skid persist needs add, list, dump, follow, remove or load");
-		return cli_usage_error(suggestion.best ? skid_error_hint(err, "did you mean '%s'?", suggestion.best)
-						       : skid_error_hint(err, "see 'skid persist --help'"));
-	}
-	printf("skid persist: %s\n\nusage: skid persist COMMAND [OPTION...]\n\n", cli_persist_command.summary);
-	for (size_t i = 0; i < SKID_COUNT(subcommands); i++)
-		printf("  %-14s%s\n", word_of(subcommands[i]), subcommands[i]->summary);
-	printf("\nEach has its own --help.\n\nexamples:\n%s", cli_persist_command.examples);
-	return EXIT_SUCCESS;
+	for (const struct cli_command *const *each = cli_persist_command.subcommands; *each; each++)
+		skid_suggestion_offer(&suggestion, cli_command_word(*each));
+	struct skid_error *err = skid_error_new("skid persist needs add, list, dump, follow, remove or load");
+	return cli_usage_error(suggestion.best ? skid_error_hint(err, "did you mean '%s'?", suggestion.best)
+					       : skid_error_hint(err, "see 'skid persist --help'"));
 }
 
 const struct cli_command cli_persist_command = {
@@ -104,5 +88,8 @@ const struct cli_command cli_persist_command = {
 	.summary = "keep events recording with no process running, and read them later",
 	.examples = "  skid persist add cpu -a -F 99 -g\n"
 		    "  skid persist dump cpu --last 30s && skid report\n",
+	.subcommands = (const struct cli_command *const[]){ &cli_persist_add_command, &list_command,
+							    &cli_persist_dump_command, &cli_persist_follow_command,
+							    &remove_command, &cli_persist_load_command, NULL },
 	.run = run,
 };

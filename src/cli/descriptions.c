@@ -31,6 +31,24 @@ static const struct cli_description descriptions[] = {
 	{ "diff", "report.md", "Compares recordings, and shows which functions gained or lost time." },
 	{ "export", "report.md",
 	  "Writes the stacks of a recording, with their weights, in the format of another tool." },
+	{ "persist", "persist.md",
+	  "Keeps tracepoints and sampling events recording into a ring in the kernel, with no process running.\n"
+	  "Any number of readers can come later, and none consumes anything.\n"
+	  "It needs root, and Linux 6.1 or later with BTF." },
+	{ "persist add", "persist.md, events.md, filters.md",
+	  "Arms the entry NAME and exits.\n"
+	  "Its ring overwrites the oldest records, and lasts until it is removed or the machine restarts.\n"
+	  "A taken name is refused, and a failure leaves nothing behind." },
+	{ "persist list", "persist.md", "Shows the entries, and how many records each holds and has overwritten." },
+	{ "persist dump", "persist.md",
+	  "Writes the records that NAME holds, in order, as a recording that skid and perf read." },
+	{ "persist follow", "persist.md, script.md",
+	  "Prints the records of NAME as they come, until it is interrupted or the entry is removed.\n"
+	  "It says how many records were overwritten before it could read them." },
+	{ "persist remove", "persist.md", "Stops each entry, and frees it with all that it holds." },
+	{ "persist load", "persist.md",
+	  "Arms each entry of FILE that is not armed yet.\n"
+	  "A line [NAME] starts an entry, and lines KEY = VALUE give it the long options of skid persist add." },
 	{ "mem", "memory.md",
 	  "Records memory accesses, and reports where their data came from and what it belongs to." },
 	{ "mem record", "memory.md, record.md",

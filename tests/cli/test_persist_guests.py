@@ -27,6 +27,8 @@ COMMON = dict(
                skid persist add box -e {CALL} -G box && echo 7 1 | numbered_calls >/dev/null &&
                sh -c 'echo $$ >/sys/fs/cgroup/box/inner/cgroup.procs; echo 8 1 | numbered_calls >/dev/null' &&
                {SHOW.format("box")}""",
+    family=f"""sh -c 'skid persist add family -p $$ -e {CALL} --filter "pos > 3" && echo 0 4 | numbered_calls; true' &&
+               echo 9 1 | numbered_calls && {SHOW.format("family")}""",
     profile=f"skid persist add cpu -a -F 199 -g && known_stack 0.6 && {SHOW.format('cpu')} -F comm,event,ip,sym",
     denied=without_root("skid persist list"),
     remove="skid persist remove calls small box cpu && ! ls /sys/fs/bpf/skid/calls",
@@ -53,6 +55,7 @@ def check_common(results, event):
     assert 0 < small["overwritten"] == 600 - small["held"]
     assert numbers(results["newest"]) == list(range(small["overwritten"], 600))
     assert numbers(results["cgroup"]) == [8]
+    assert numbers(results["family"]) == [2, 3]
     stacks = [" ".join(stack.split()) for stack in results["profile"].stdout.split("\n\n")]
     assert sum(bool(re.match(rf"known_stack {event}: .*middle \w+ outer \w+ main", stack)) for stack in stacks) > 10
     assert "need root" in results["denied"].stderr
