@@ -25,6 +25,7 @@ for i in range(500000):
 PERL_WORK = r"""
 for $i (1..300000) { $k = "k" . $i * 7919 % 5003; $h{$k} += () = $k =~ /[1-4]/g; @s = sort keys %h unless $i % 20000 }
 """
+AWK_WORK = 'BEGIN { for (i = 0; i < 400000; i++) a[i * 7919 % 100003 "x"] += length(i); for (k in a) n += k ~ /1.*2/ }'
 SQL_WORK = """
 create table t(a primary key, b);
 with recursive n(i) as (select 1 union all select i + 1 from n where i < 100000)
@@ -33,10 +34,10 @@ select count(*), max(x.b) from t x join t y on y.a = x.a + 1 group by x.b;
 """
 
 
-def write_words(path: Path) -> None:
+def write_words(path: Path, count: int = 700000) -> None:
     chooser = random.Random(1)
     words = ["".join(chooser.choices("etaoinshrdlucmfw", k=chooser.randint(2, 9))) for _ in range(5000)]
-    path.write_text(" ".join(chooser.choices(words, [1 / rank for rank in range(1, 5001)], k=700000)))
+    path.write_text(" ".join(chooser.choices(words, [1 / rank for rank in range(1, 5001)], k=count)))
 
 
 def programs() -> list[tuple[str, Path, Command]]:
@@ -44,7 +45,10 @@ def programs() -> list[tuple[str, Path, Command]]:
     return [("gzip", need("gzip"), ["gzip", "-c", made("words.txt", write_words)]),
             ("CPython", PYTHON, [PYTHON, "-S", "-c", PYTHON_WORK]),
             ("Perl", need("perl"), ["perl", "-e", PERL_WORK]),
-            ("SQLite", Path("/usr/lib/x86_64-linux-gnu/libsqlite3.so.0"), [need("sqlite3"), ":memory:", SQL_WORK])]
+            ("SQLite", Path("/usr/lib/x86_64-linux-gnu/libsqlite3.so.0"), [need("sqlite3"), ":memory:", SQL_WORK]),
+            ("mawk", need("mawk"), ["mawk", AWK_WORK]),
+            ("bzip2", Path("/usr/lib/x86_64-linux-gnu/libbz2.so.1"),
+             [need("bzip2"), "-c", made("fewer-words.txt", lambda path: write_words(path, 150000))])]
 
 
 def repeated(command: Command, duration: float) -> Command:

@@ -8,6 +8,7 @@ struct placing {
 	struct skid_annotator *annotator;
 	time_t built; /* When the binary was written, or 0. */
 	struct skid_intern strings;
+	struct skid_map string_ids; /* By address, since names are long; each plus one. */
 	struct skid_map places; /* By the ids of function and file, then by line and whether it is inlined. */
 	const char *unread, *newer; /* The first such files among those of the function itself. */
 };
@@ -52,7 +53,10 @@ static struct skid_annotation_place *new_place(struct placing *placing, const st
 
 static uint64_t id_of(struct placing *placing, const char *text)
 {
-	return skid_intern_add(&placing->strings, text ?: "", text ? strlen(text) : 0);
+	struct skid_map_entry *entry = skid_map_insert(&placing->string_ids, (uintptr_t)text, 0);
+	if (entry && !entry->number)
+		entry->number = 1ULL + skid_intern_add(&placing->strings, text ?: "", text ? strlen(text) : 0);
+	return entry ? entry->number - 1 : SKID_NO_ID;
 }
 
 static struct skid_annotation_place *place_of(struct placing *placing, const struct skid_source_frame *frame,
@@ -131,6 +135,7 @@ static void add_notes(const struct placing *placing)
 static void placing_cleanup(struct placing *placing)
 {
 	skid_intern_cleanup(&placing->strings);
+	skid_map_cleanup(&placing->string_ids);
 	skid_map_cleanup(&placing->places);
 }
 

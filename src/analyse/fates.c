@@ -310,8 +310,22 @@ static struct skid_error *make_rows(struct skid_fate_table *table, const struct 
 	return NULL;
 }
 
-struct skid_fate_totals skid_fate_row_totals(const struct skid_fate_row *row)
+static void prefetch_part(const struct skid_fate_part *part)
 {
+	if (part) {
+		__builtin_prefetch(part);
+		__builtin_prefetch(&part->next);
+	}
+}
+
+struct skid_fate_totals skid_fate_row_totals(const struct skid_fate_section *section, size_t index)
+{
+	const struct skid_fate_row *row = &section->rows[index];
+	if (index + 4 < section->row_count) {
+		prefetch_part(row[4].parts);
+		prefetch_part(row[2].parts->next);
+		__builtin_prefetch(row[2].location);
+	}
 	struct skid_fate_totals totals = { 0 };
 	for (const struct skid_fate_part *part = row->parts; part; part = part->next)
 		skid_fate_counter_read(&part->counter, &totals);

@@ -17,8 +17,6 @@ struct skid_fate_row {
 	struct skid_fate_part *parts;
 };
 
-struct skid_fate_totals skid_fate_row_totals(const struct skid_fate_row *row);
-
 struct skid_fate_section {
 	const struct skid_recorded_event *event;
 	enum skid_fate_source source;
@@ -27,6 +25,9 @@ struct skid_fate_section {
 	const struct skid_fate_row *rows; /* Heaviest first. */
 	size_t row_count;
 };
+
+/** Quickest when rows are asked for in order. Safe from any thread. */
+struct skid_fate_totals skid_fate_row_totals(const struct skid_fate_section *section, size_t index);
 
 struct skid_fate_table_options {
 	const char *sort; /* Keys of places; NULL for instructions. */

@@ -8,7 +8,7 @@
 
 enum {
 	SKID_ROW_BATCH = 32,
-	SKID_ROW_ALIGNMENT = 64, /* Of the first row: a cache line. */
+	SKID_ROW_PREFETCH_STEP = 64,
 };
 
 /** The first member of every row. */
@@ -18,7 +18,7 @@ struct skid_row_key {
 
 struct skid_rows {
 	void *items; /* In the order of their first use. They move when one is added. */
-	size_t count, capacity, mapped_size;
+	size_t count, capacity;
 	uint32_t *slots; /* A position plus one, or 0. */
 	size_t slot_count;
 };
@@ -42,7 +42,7 @@ SKID_MUST_USE SKID_INLINE bool skid_rows_find(struct skid_rows *rows, size_t row
 	}
 	for (size_t i = 0; i < count; i++) {
 		const char *likely = items + (slots[homes[i]] - !!slots[homes[i]]) * row_size;
-		for (size_t at = 0; at < row_size; at += SKID_ROW_ALIGNMENT)
+		for (size_t at = 0; at < row_size; at += SKID_ROW_PREFETCH_STEP)
 			__builtin_prefetch(likely + at, 1);
 	}
 	for (size_t i = 0; i < count; i++) {

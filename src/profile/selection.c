@@ -223,7 +223,8 @@ static enum verdict judge_place(const struct skid_selection *selection, struct w
 	}
 	struct skid_map_entry uncached = { 0 };
 	uint64_t offset = selection->symbols.by_id.count ? place.offset : 0;
-	struct skid_map_entry *entry = skid_map_insert(&worker->places, (uintptr_t)place.binary, offset);
+	struct skid_map_entry *entry = skid_map_find(&worker->places, (uintptr_t)place.binary, offset)
+					       ?: skid_map_insert(&worker->places, (uintptr_t)place.binary, offset);
 	entry = entry ? entry : &uncached;
 	if (entry->number == UNDECIDED)
 		entry->number = !allows_binary(selection, place.binary)	     ? WRONG_DSO

@@ -116,7 +116,7 @@ static void add_text_row(void *context, struct skid_buf *out, size_t index, SKID
 {
 	const struct printer *printer = context;
 	const struct skid_fate_row *row = &printer->section->rows[index];
-	struct skid_fate_totals totals = skid_fate_row_totals(row);
+	struct skid_fate_totals totals = skid_fate_row_totals(printer->section, index);
 	add_figures(out, printer->section, row->period, &totals, printer->columns);
 	skid_buf_puts(out, "  ");
 	skid_buf_hex(out, row->address, ADDRESS_WIDTH, ' ');
@@ -210,7 +210,7 @@ static void add_json_row(void *context, struct skid_buf *out, size_t index, SKID
 {
 	const struct printer *printer = context;
 	const struct skid_fate_row *row = &printer->section->rows[index];
-	struct skid_fate_totals totals = skid_fate_row_totals(row);
+	struct skid_fate_totals totals = skid_fate_row_totals(printer->section, index);
 	add_json_name(out, index ? ",\n{\"event\":" : "\n{\"event\":", printer->section->event->name);
 	add_json_place(printer, out, row);
 	add_json_figures(out, printer->section, row->period, &totals);

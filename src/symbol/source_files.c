@@ -8,7 +8,8 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
-	MAX_SOURCE_SIZE = 16 << 20
+	MAX_SOURCE_SIZE = 16 << 20,
+	READ_ROOM = 4096, /* For the read that finds the end. */
 };
 
 static struct skid_source_file *load(const char *path)
@@ -16,6 +17,7 @@ static struct skid_source_file *load(const char *path)
 	struct skid_source_file *file = calloc(1, sizeof(*file));
 	struct stat status;
 	if (!file || stat(path, &status) || !S_ISREG(status.st_mode) || !status.st_size ||
+	    !skid_buf_reserve(&file->text, SKID_MIN(status.st_size, MAX_SOURCE_SIZE) + READ_ROOM) ||
 	    skid_read_file(path, MAX_SOURCE_SIZE, &file->text) || !*skid_buf_string(&file->text))
 		return file;
 	file->modified = status.st_mtime;
@@ -23,8 +25,11 @@ static struct skid_source_file *load(const char *path)
 	if (skid_starts_with(rest, BYTE_ORDER_MARK))
 		rest += strlen(BYTE_ORDER_MARK);
 	while (rest && SKID_VEC_PUSH(&file->lines, rest)) {
-		char *line = strsep(&rest, "\n");
-		line[strcspn(line, "\r")] = '\0';
+		char *end = strchrnul(rest, '\n'), *line = rest;
+		rest = *end ? end + 1 : NULL;
+		while (end > line && end[-1] == '\r')
+			end--;
+		*end = '\0';
 	}
 	return file;
 }
