@@ -113,6 +113,7 @@ static bool rank(struct skid_focus *focus, const struct skid_profile *profile, u
 		if (state < SKID_SHOWN_STATES) {
 			function->by_state[state] = cell->total.period;
 		} else if (cell->total.samples) {
+			focus->truncated += skid_focus_location(focus, class)->truncated ? cell->total.samples : 0;
 			function->self = cell->self;
 			function->total = cell->total;
 			if (!SKID_VEC_PUSH(&focus->ranked, class))
@@ -175,7 +176,7 @@ void skid_focus_zoom(struct skid_focus *focus, const struct skid_zoom *zoom)
 		*function = (struct skid_function){ function->label, .key = function->key };
 	}
 	focus->zoom = *zoom;
-	focus->ranked.count = 0;
+	focus->ranked.count = focus->truncated = 0;
 	focus->weight = (struct skid_weight){ 0 };
 	memset(focus->by_state, 0, sizeof(focus->by_state));
 	focus->failed = focus->failed || (!focus->functions && !prepare(focus)) || !narrow(focus);

@@ -69,6 +69,7 @@ struct skid_focus {
 	struct skid_profile profile; /* Borrows all but its contexts. */
 	struct skid_weight weight; /* What is 100%. */
 	uint64_t by_state[SKID_SHOWN_STATES];
+	uint64_t truncated; /* Samples whose stacks are marked as cut. */
 	SKID_VEC(uint32_t) ranked; /* Classes, by their self weight. */
 	struct skid_map trees;
 	bool failed; /* Memory ran out. What follows then gives empty results. */

@@ -120,6 +120,9 @@ static void draw_account(struct skid_browser *browser, struct skid_canvas *canva
 		skid_canvas_printf(canvas, SKID_INK_DIM, 0, "%d.%d%% of stacks complete%s", tenths / 10, tenths % 10,
 				   dot(canvas));
 	}
+	if (!account && focus->truncated)
+		skid_canvas_printf(canvas, SKID_INK_WARNING, 0, "%.1f%% of stacks cut  ",
+				   skid_percent(focus->truncated, focus->weight.samples));
 	if (account)
 		skid_canvas_printf(canvas, account->lost_samples ? SKID_INK_WARNING : SKID_INK_DIM, 0, "%s lost  ",
 				   skid_figure_count(account->lost_samples).text);

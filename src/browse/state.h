@@ -158,7 +158,9 @@ void skid_put_bar(struct skid_canvas *canvas, int width, const uint64_t *parts, 
 		  uint64_t whole);
 /** Shares of running, blocked and waiting time, or their headings if @by_state is NULL. */
 void skid_put_states(struct skid_canvas *canvas, const uint64_t *by_state, uint64_t whole);
-void skid_put_function(struct skid_browser *browser, struct skid_canvas *canvas, int width, uint32_t class);
+/** Where there is room, it adds what tells the function from a namesake. */
+void skid_put_function(struct skid_browser *browser, struct skid_canvas *canvas, int width, uint32_t class,
+		       bool has_namesake);
 /** A line across the rest of the canvas. */
 void skid_put_rule(struct skid_canvas *canvas);
 /** The function's whole name and its binary, on line @y. */

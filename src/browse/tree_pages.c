@@ -6,6 +6,7 @@ enum {
 	MAX_OPENED_DEPTH = 400,
 	OPEN_PERCENT = 15, /* In the call tree, calls with this share start open. */
 	MAX_INDENT = 63,
+	NEAR_LINES = 50,
 	PANE_LINES = 5,
 	MIN_LINES_FOR_PANE = 22,
 };
@@ -261,6 +262,19 @@ static void draw_heaviest_callers(struct skid_browser *browser, struct skid_canv
 	}
 }
 
+static bool has_namesake(struct skid_browser *browser, const struct skid_tree_line *line)
+{
+	const struct skid_tree_page *page = page_of(browser);
+	size_t at = line - page->lines.items;
+	const char *label = skid_focus_label(&browser->focus, line->class);
+	for (size_t i = at - SKID_MIN(at, (size_t)NEAR_LINES); i < SKID_MIN(at + NEAR_LINES, page->lines.count); i++) {
+		uint32_t other = page->lines.items[i].class;
+		if (other != line->class && !strcmp(label, skid_focus_label(&browser->focus, other)))
+			return true;
+	}
+	return false;
+}
+
 static void draw_line(struct skid_browser *browser, struct skid_canvas *canvas, const struct layout *layout,
 		      const struct skid_tree_line *line, int skipped)
 {
@@ -268,7 +282,7 @@ static void draw_line(struct skid_browser *browser, struct skid_canvas *canvas, 
 	int end = canvas->x + layout->name, start;
 	draw_branches(canvas, line, SKID_MAX(skipped, line->indent - layout->name / 3));
 	start = canvas->x;
-	skid_put_function(browser, canvas, end - canvas->x, line->class);
+	skid_put_function(browser, canvas, end - canvas->x, line->class, !line->is_open && has_namesake(browser, line));
 	const char *label = skid_focus_label(&browser->focus, line->class);
 	const char *tag = line->inward ? "calls" : "is called by";
 	bool is_marked = line->depth && browser->search.size && skid_browser_matches(browser, label);
@@ -278,7 +292,7 @@ static void draw_line(struct skid_browser *browser, struct skid_canvas *canvas, 
 		skid_canvas_put(canvas, SKID_INK_BOX_MATCH, 0, label);
 	} else if (!line->depth && line->is_open && spare > (int)strlen(tag)) {
 		canvas->x = end - spare + 1;
-		skid_canvas_put(canvas, SKID_INK_ACCENT, 0, tag);
+		skid_canvas_put(canvas, SKID_INK_ACCENT, spare - 1, tag);
 	}
 	canvas->x = end + 2;
 	if (layout->binary)
@@ -310,7 +324,7 @@ static void draw_neighbours(struct skid_browser *browser, struct skid_canvas *ca
 		skid_put_share(canvas, SKID_INK_PLAIN, SKID_SHARE_WIDTH, call.total.period, root.total.period);
 		skid_put_bar(canvas, canvas->width >= 100 ? 6 : 0, &call.total.period,
 			     &(enum skid_ink){ SKID_INK_ACCENT }, 1, root.total.period);
-		skid_put_function(browser, canvas, end - canvas->x, focus->classes.of_location[call.location]);
+		skid_put_function(browser, canvas, end - canvas->x, focus->classes.of_location[call.location], false);
 	}
 }
 

@@ -4,6 +4,10 @@
 
 #include "browse/state.h"
 
+enum {
+	MIN_ASIDE_WIDTH = 9
+};
+
 const char *const skid_state_names[SKID_SHOWN_STATES] = { "Running", "Blocked", "Waiting" };
 const enum skid_ink skid_state_inks[SKID_SHOWN_STATES] = { SKID_INK_WARM, SKID_INK_BLOCKED, SKID_INK_WAITING };
 
@@ -114,9 +118,19 @@ void skid_put_states(struct skid_canvas *canvas, const uint64_t *by_state, uint6
 	}
 }
 
-void skid_put_function(struct skid_browser *browser, struct skid_canvas *canvas, int width, uint32_t class)
+/* The template arguments or parameters that a short name lacks. */
+static void add_difference(struct skid_buf *out, const char *linkage_name, const char *label)
 {
-	static const char suffix[] = " (inlined)";
+	SKID_AUTO(skid_buf) struct skid_buf full = { 0 };
+	skid_print_name(&full, linkage_name, SKID_NAME_FULL);
+	const char *text = skid_buf_string(&full), *rest = strpbrk(text, "<(");
+	if (rest && strcmp(text, label) != 0)
+		skid_buf_printf(out, " %s", rest);
+}
+
+void skid_put_function(struct skid_browser *browser, struct skid_canvas *canvas, int width, uint32_t class,
+		       bool has_namesake)
+{
 	const struct skid_location *location = skid_focus_location(&browser->focus, class);
 	const char *label = skid_focus_label(&browser->focus, class);
 	unsigned state = skid_focus_state(&browser->focus, location);
@@ -127,8 +141,15 @@ void skid_put_function(struct skid_browser *browser, struct skid_canvas *canvas,
 	int end = canvas->x + width, own = skid_canvas_measure(canvas, label);
 	if (width > 0)
 		skid_canvas_put(canvas, ink, own < width ? 0 : width, label);
-	if (location->inlined && own + (int)strlen(suffix) <= width)
-		skid_canvas_put(canvas, SKID_INK_DIM, 0, suffix);
+	SKID_AUTO(skid_buf) struct skid_buf aside = { 0 };
+	if (location->inlined)
+		skid_buf_printf(
+			&aside, " (inlined in %s)",
+			skid_focus_label(&browser->focus, browser->focus.classes.of_location[location->sampled]));
+	else if (has_namesake && location->function)
+		add_difference(&aside, location->function, label);
+	if (aside.size && end - canvas->x >= MIN_ASIDE_WIDTH)
+		skid_canvas_put(canvas, SKID_INK_DIM, end - canvas->x, skid_buf_string(&aside));
 	canvas->x = SKID_MAX(canvas->x, end);
 }
 
