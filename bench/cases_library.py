@@ -4,7 +4,7 @@ from pathlib import Path
 import inputs
 from harness import PERF, ROOT, SKID, SOURCES, WORK, Command, Table, best, case, need, run
 
-NO_SOURCE = 1
+FUNCTIONS_ONLY = 1
 
 
 def timer() -> Path:
@@ -21,7 +21,7 @@ def library_reading(table: Table) -> None:
                             ("stack copies of CPython", inputs.python_copies()),
                             ("stack copies of clang++", inputs.clang_copies())]:
         theirs = best([need(PERF), "script", "--no-inline", "-F", "comm,tid,time,ip,sym,dso", "-i", recording], runs=1)
-        table.ratio(f"libskid, visiting {what}", best([program, "read", recording, NO_SOURCE]).wall, "perf script",
+        table.ratio(f"libskid, visiting {what}", best([program, "read", recording, FUNCTIONS_ONLY]).wall, "perf script",
                     theirs.wall, 10)
 
 

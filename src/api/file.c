@@ -1,6 +1,7 @@
 /* file.c: workers name each distinct place once and queue whole samples; the calling thread only hands them out. */
 #include "api/common.h"
 #include "profile/input.h"
+#include "profile/spans.h"
 #include "profile/stack.h"
 
 /* The frames of one offset in a binary: those that were inlined, then the real function. */
@@ -11,6 +12,7 @@ struct place {
 
 struct worker {
 	struct skid_resolver *resolver;
+	struct skid_spans *spans; /* With SKID_FILE_FUNCTIONS_ONLY. */
 	struct skid_map places, names;
 	struct skid_arena arena;
 };
@@ -33,7 +35,7 @@ struct skid_error *skid_file_open(const char *path, const struct skid_file_optio
 {
 	struct skid_file_options options;
 	SKID_TRY(skid_sized_copy(&options, sizeof(options), given));
-	if (options.flags & ~(SKID_FILE_NO_SOURCE | SKID_FILE_NO_DEMANGLE))
+	if (options.flags & ~(SKID_FILE_FUNCTIONS_ONLY | SKID_FILE_NO_DEMANGLE))
 		return skid_error_new("the flags %#x include one that libskid " SKID_VERSION " lacks", options.flags);
 	SKID_AUTO(skid_file) struct skid_file *file = calloc(1, sizeof(*file));
 	if (!file)
@@ -69,21 +71,21 @@ static const char *function_name(const struct skid_file *file, struct worker *wo
 }
 
 static SKID_COLD const struct place *add_place(const struct skid_file *file, struct worker *worker,
-					       const struct skid_frame *frame, uint64_t key)
+					       const struct skid_frame *frame, uint64_t key, uint64_t start)
 {
 	struct skid_symbolizer *symbolizer = file->input->symbolizer;
 	struct skid_binary *binary = frame->binary;
 	const struct skid_symbol *symbol = binary ? skid_symbolizer_function(symbolizer, binary, frame->offset) : NULL;
 	struct skid_source_frame sources[SKID_MAX_INLINE_DEPTH];
 	sources[0] = (struct skid_source_frame){ 0 };
-	size_t count = binary && !(file->flags & SKID_FILE_NO_SOURCE)
+	size_t count = binary && !(file->flags & SKID_FILE_FUNCTIONS_ONLY)
 			       ? skid_symbolizer_source(symbolizer, binary, frame->offset, sources)
 			       : 0;
 	count = SKID_MAX(count, 1);
 	sources[count - 1].linkage_name = symbol ? symbol->linkage_name : NULL;
 
 	struct place *place = skid_arena_alloc(&worker->arena, sizeof(*place) + count * sizeof(*place->frames));
-	struct skid_map_entry *entry = place ? skid_map_insert(&worker->places, key, frame->offset) : NULL;
+	struct skid_map_entry *entry = place ? skid_map_insert(&worker->places, key, start) : NULL;
 	if (!entry)
 		return NULL;
 	place->count = count;
@@ -92,7 +94,7 @@ static SKID_COLD const struct place *add_place(const struct skid_file *file, str
 			.function = function_name(file, worker, sources[i].linkage_name),
 			.binary = binary ? binary->long_name : NULL,
 			.source = sources[i].file,
-			.offset = frame->offset,
+			.offset = worker->spans ? 0 : frame->offset,
 			.line = sources[i].line,
 			.inlined = i + 1 < count,
 			.kernel = frame->cpumode == PERF_RECORD_MISC_KERNEL,
@@ -104,23 +106,36 @@ static SKID_COLD const struct place *add_place(const struct skid_file *file, str
 static size_t queue_frames(const struct skid_file *file, struct worker *worker, struct skid_stack stack,
 			   struct skid_buf *out)
 {
-	size_t start = out->size;
+	size_t before = out->size;
 	for (const struct skid_frame *frame = stack.frames; frame < stack.frames + stack.count; frame++) {
 		uint64_t key = (uint64_t)frame->cpumode << 32 | (frame->binary ? frame->binary->id : 0);
+		uint64_t start = !worker->spans	 ? frame->offset
+				 : frame->binary ? skid_span_start(worker->spans, frame->binary, frame->offset)
+						 : 0;
 		const struct place *place =
-			skid_map_get(&worker->places, key, frame->offset) ?: add_place(file, worker, frame, key);
+			skid_map_get(&worker->places, key, start) ?: add_place(file, worker, frame, key, start);
 		out->failed |= !place;
 		for (size_t i = 0; place && i < place->count; i++)
 			skid_buf_add(out, &(const void *){ &place->frames[i] }, sizeof(void *));
 	}
-	return (out->size - start) / sizeof(void *);
+	return (out->size - before) / sizeof(void *);
+}
+
+static SKID_COLD bool prepare_worker(const struct skid_file *file, struct worker *worker)
+{
+	if (file->flags & SKID_FILE_FUNCTIONS_ONLY && !worker->spans) {
+		if (!(worker->spans = calloc(1, sizeof(*worker->spans))))
+			return false;
+		worker->spans->symbolizer = file->input->symbolizer;
+	}
+	return (worker->resolver = skid_resolver_new(file->input->header));
 }
 
 static struct skid_error *queue_sample(void *context, unsigned index, const struct skid_hit *hit, struct skid_buf *out)
 {
 	const struct skid_file *file = context;
 	struct worker *worker = &file->workers[index];
-	if (!worker->resolver && !(worker->resolver = skid_resolver_new(file->input->header)))
+	if (!worker->resolver && !prepare_worker(file, worker))
 		return skid_error_nomem();
 	struct skid_stack stack = skid_resolve_stack(worker->resolver, hit, SIZE_MAX);
 	struct skid_frame ip;
@@ -190,6 +205,9 @@ void skid_file_free(struct skid_file *file)
 		return;
 	for (unsigned i = 0; file->workers && i < file->input->threads; i++) {
 		skid_resolver_free(file->workers[i].resolver);
+		if (file->workers[i].spans)
+			skid_spans_cleanup(file->workers[i].spans);
+		free(file->workers[i].spans);
 		skid_map_cleanup(&file->workers[i].places);
 		skid_map_cleanup(&file->workers[i].names);
 		skid_arena_cleanup(&file->workers[i].arena);

@@ -166,7 +166,7 @@ struct skid_file_options {
 
 /** Bits of skid_file_options.flags. */
 enum {
-	SKID_FILE_NO_SOURCE = 1 << 0, /* No inlined frames, files or lines, so no DWARF is read. */
+	SKID_FILE_FUNCTIONS_ONLY = 1 << 0, /* Faster: frames have no offset, source or line, and none is inlined. */
 	SKID_FILE_NO_DEMANGLE = 1 << 1
 };
 

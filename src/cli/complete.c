@@ -62,6 +62,7 @@ static const struct values {
 	{ "diff --sort *", .words = "dso symbol" },
 	{ "diff --compute *", .words = "cost delta delta-abs ratio" },
 	{ "c2c report --coalesce *", .words = "pid tid iaddr dso" },
+	{ "persist follow --fields *", .offer = offer_script_fields },
 	{ "* KEY,...", .offer = offer_columns },
 	{ "* --branch-filter *", .offer = offer_branch_types },
 	{ "* --call-graph HOW", .words = "dwarf fp lbr none" },

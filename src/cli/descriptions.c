@@ -22,6 +22,9 @@ static const struct cli_description descriptions[] = {
 	  "Sums the samples of a recording, from skid or from perf.\n"
 	  "On a terminal it opens a browser of the profile.\n"
 	  "--stdio prints the table of perf report, with one row for each value of the sort keys." },
+	{ "top", "record.md",
+	  "Samples COMMAND, or the tasks or CPUs that the options name, and shows the hottest functions as it goes.\n"
+	  "Old samples fade, so the list follows what is happening now." },
 	{ "annotate", "annotate.md",
 	  "Shows the source and disassembly of SYMBOL, or of the hottest functions, with the share of the samples\n"
 	  "that each line and instruction has.\n"

@@ -7,7 +7,7 @@ import pytest
 
 from harness import NOBODY, PROGRAMS, ROOT, need, run, skid
 
-NO_SOURCE, NO_DEMANGLE = 1, 2
+FUNCTIONS_ONLY, NO_DEMANGLE = 1, 2
 FAILED = 3
 
 
@@ -151,7 +151,7 @@ def test_reading_agrees_with_script(user, recording):
 
 
 def test_reading_options(user, recording):
-    plain = user("read_file", recording, 0, NO_SOURCE | NO_DEMANGLE, 0)
+    plain = user("read_file", recording, 0, FUNCTIONS_ONLY | NO_DEMANGLE, 0)
     assert "\t_Z" in plain and not re.search(r"\*\||\|[1-9]", plain)
     assert not samples_of(user("read_file", recording, 0, 0, 0, "pid == 1"))
     assert "lacks" in user("read_file", recording, 0, 1 << 20, 0, status=FAILED)
