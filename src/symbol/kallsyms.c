@@ -12,9 +12,39 @@ struct line {
 	struct skid_bytes name, module;
 };
 
+/* Eight lower-case hexadecimal digits, all at once. UINT64_MAX for anything else. */
+SKID_INLINE uint64_t eight_digits(const uint8_t *at)
+{
+	const uint64_t ones = UINT64_MAX / 255, text = be64toh(*(const skid_u64 *)at);
+	uint64_t value = ((text & ones * 15) + (text >> 6 & ones) * 9) & ones * 15;
+	if (text != value + ones * '0' + ((value + ones * 6) >> 4 & ones) * ('a' - '0' - 10))
+		return UINT64_MAX;
+	value = (value | value >> 4) & 0x00ff00ff00ff00ff;
+	value = (value | value >> 8) & 0x0000ffff0000ffff;
+	return (uint32_t)(value | value >> 16);
+}
+
+/* A line just as a 64-bit kernel writes it for one of its own symbols. There are over 100,000. */
+SKID_INLINE bool take_usual_line(struct skid_cursor *lines, struct line *out)
+{
+	const size_t head = strlen("ffffffff81000000 T ");
+	const uint8_t *at = lines->at;
+	if (skid_cursor_left(lines) <= head || at[16] != ' ' || at[17] <= ' ' || at[18] != ' ' || at[head] <= '$')
+		return false;
+	const uint8_t *end = skid_first_below(at + head, lines->end, ' ' + 1);
+	uint64_t high = eight_digits(at), low = eight_digits(at + 8);
+	if (end == lines->end || *end != '\n' || (high | low) > UINT32_MAX)
+		return false;
+	*out = (struct line){ high << 32 | low, (char)(at[17] | 0x20), .name = { at + head, end - at - head } };
+	lines->at = end + 1;
+	return true;
+}
+
 SKID_INLINE bool next_symbol(struct skid_cursor *lines, struct line *out)
 {
 	while (skid_cursor_left(lines)) {
+		if (take_usual_line(lines, out))
+			return true;
 		struct skid_cursor line = skid_line_next(lines);
 		out->address = skid_line_hex(&line);
 		struct skid_bytes type = skid_line_word(&line);

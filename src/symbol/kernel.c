@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
+#include "base/pages.h"
 #include "base/text.h"
 #include "elf/build_id.h"
 #include "elf/debug_file.h"
@@ -16,6 +17,7 @@ enum {
 	MAX_PER_CPU_TEXT = 128 << 10, /* Their lines may come before those of the code. */
 	MAX_MODULE_LIST = 16 << 20,
 	PAGE = 4096,
+	USUAL_INDEX = 8 << 20,
 	READ_STEP = 64 << 10,
 };
 
@@ -93,6 +95,8 @@ static bool read_running(struct skid_kernel_source *source, uint64_t base)
 	if (!skid_once_begin(&source->reading))
 		return false;
 	struct skid_kallsyms_indexer indexer = { .module = "", .base = base, .length = UINT64_MAX };
+	if ((indexer.names.data = skid_big_realloc(NULL, USUAL_INDEX, 1)))
+		indexer.names.capacity = USUAL_INDEX;
 	bool is_whole = stream_running(source, &indexer);
 	is_whole &= skid_kallsyms_finish(&indexer, &source->running_index);
 	if (!is_whole)
