@@ -130,9 +130,10 @@ static bool index_binaries(struct skid_stored *stored)
 	SKID_VEC_EACH(binary, &stored->binaries) {
 		if (skid_intern_add(&stored->keys, binary->key, strlen(binary->key)) != binary - stored->binaries.items)
 			return false;
-		const struct skid_symbol *end = binary->functions.items + binary->functions.count;
-		SKID_VEC_EACH(function, &binary->functions)
-			function->is_whole = function + 1 == end || function->end <= function[1].start;
+		struct skid_symbol *functions = binary->functions.items;
+		for (size_t i = 0; i < binary->functions.count; i++)
+			functions[i].is_whole =
+				i + 1 == binary->functions.count || functions[i].end <= functions[i + 1].start;
 		skid_jit_seal(&binary->jit);
 	}
 	return true;

@@ -298,7 +298,7 @@ def test_a_moved_kernel_and_a_module_are_named_from_their_files(tmp_path, module
                                                     ("clang", "-gdwarf-5", "gzip")])
 def test_a_compressed_module_gives_names_lines_and_inline_frames(tmp_path, compiler, flag, packer):
     foreign_recording(tmp_path, "[snd_toy]")
-    (tmp_path / "m.c").write_text('__attribute__((section(".init.text"))) void decoy(void) { asm("nop; .skip 0x200"); }\n'
+    (tmp_path / "m.c").write_text('__attribute__((section(".init.text"))) void decoy() { asm(".skip 0x200"); }\n'
                                   'static inline __attribute__((always_inline)) void note(void) {\n'
                                   '    asm("nop; .skip 0x200"); }\n'
                                   "void play(void) { note(); }\n")

@@ -32,8 +32,8 @@ FRAMES = bytes.fromhex("14000000 00000000 017a5200 01781001 1b0c0708 90010000"
                              + struct.pack("<2IQ2I4Q", 0, 58, 5, 1, 1, 16, 16, 8, 1) + b"f\0"
                              + struct.pack("<2IQ2I5Q", 1, 64, 6, 1, 1, 20, 16, 20, 8, 1))
 (names / "part").write_bytes(b"\1f\0\1key\0\0" + bytes([1, 0, 99, 1, 1, 5, 1, 1, 1, 7, 1, 16, 8, 1, 0, 1, 1]))
-COLUMNS = [b"key\0f\0", [1, 0, 1, 2, 1], [0], [99], [1], [1, 0], [5, 2], [0, 1], [1, 1], [0, 3], [3, 0], [7], [2], [16], [8],
-           [3], [0], [2, 1]]
+COLUMNS = [b"key\0f\0", [1, 0, 1, 2, 1], [0], [99], [1], [1, 0], [5, 2], [0, 1], [1, 1], [0, 3], [3, 0], [7], [2],
+           [16], [8], [3], [0], [2, 1]]
 (names / "columns").write_bytes(b"".join(bytes([len(column), *column]) for column in COLUMNS))
 (names / "log").write_text("<hotspot_log time_ms='9'>\n<nmethod size='64' address='0x1000' insts_offset='8' "
                            "method='A &lt;init&gt; ([ILa/B;)V' stamp='0.020'/>\n1008 10 void A.f()\n")
