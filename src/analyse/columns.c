@@ -60,7 +60,7 @@ MEAN_WEIGHT(mean_third_weight, 2)
 static const char *const weight_keys[SKID_WEIGHT_PARTS] = { "local_weight", "local_ins_lat", "local_retire_lat" };
 
 static const struct skid_key *const key_tables[] = { skid_place_keys, skid_sample_keys, skid_memory_keys,
-						     skid_branch_keys };
+						     skid_branch_keys, skid_type_keys };
 
 static const struct skid_metric metrics[] = {
 	{ "overhead", "Overhead", self_period, .is_share = true },
@@ -82,8 +82,7 @@ static const struct {
 	const char *names, *advice;
 } missing_keys[] = {
 	{ ",ipc_lbr,ipc_null,", "report does not count instructions; --total-cycles gives each block's cycles" },
-	{ ",simd,", "report does not decode Arm's vector flags; use perf for them" },
-	{ ",type,typeoff,typecln,", "report does not resolve data types; sort by symoff or symbol_daddr" },
+	{ ",simd,", "only Arm's SPE traces have it, and those are not decoded; use perf for them" },
 };
 
 struct parser {

@@ -40,12 +40,14 @@ void skid_describer_free(struct skid_describer *describer)
 	for (unsigned i = 0; describer->caches && i < describer->input->threads; i++) {
 		SKID_VEC_FREE(&describer->caches[i].formats);
 		skid_map_cleanup(&describer->caches[i].fields);
+		skid_map_cleanup(&describer->caches[i].types);
 		skid_map_cleanup(&describer->caches[i].parents);
 		skid_intern_cleanup(&describer->caches[i].parent_names);
 	}
 	free(describer->caches);
 	if (describer->has_regex)
 		regfree(&describer->parent_regex);
+	skid_type_finder_free(describer->type_finder);
 	skid_tracepoints_free(describer->tracepoints);
 	SKID_VEC_FREE(&describer->keys);
 	skid_map_cleanup(&describer->last_comms);
@@ -156,6 +158,7 @@ struct skid_error *skid_describer_prepare(struct skid_describer *describer, cons
 		collect->scope = SKID_MAX(collect->scope, keys[i]->scope);
 		if (keys[i] == skid_key_named("parent"))
 			SKID_TRY(compile_parent_pattern(describer));
+		SKID_TRY(keys[i]->prepare ? keys[i]->prepare(describer) : NULL);
 		if (keys[i]->of_sample && !SKID_VEC_PUSH(&describer->keys, keys[i]))
 			return skid_error_nomem();
 	}

@@ -17,6 +17,7 @@ struct skid_describer_cache {
 	_Alignas(64) SKID_VEC(const struct skid_trace_format *) formats; /* By event. */
 	struct skid_map fields; /* By event and key. */
 	struct skid_hit payload_hit; /* What a costly key is shown. */
+	struct skid_map types; /* By binary and offset. */
 	struct skid_map parents; /* By binary and offset: the function's name if it matches. */
 	struct skid_intern parent_names;
 	uint64_t named_task; /* The serial, plus one, of the last task whose name was noted. */
@@ -29,6 +30,7 @@ struct skid_describer {
 	SKID_VEC(const struct skid_key *) keys;
 	regex_t parent_regex;
 	bool has_regex;
+	struct skid_type_finder *type_finder; /* Made by the keys of data types. */
 
 	pthread_mutex_t lock; /* For the two below, while the input runs. */
 	struct skid_map last_comms; /* By tid: the name at subkey 0, the serial of its task at subkey 1. */
@@ -57,3 +59,5 @@ const char *skid_describer_find(const struct skid_describer *describer, const st
 /** For keys: as skid_tracepoints_format(), with no lock. */
 const struct skid_trace_format *skid_describer_format(struct skid_describer *describer, unsigned worker,
 						      const struct skid_recorded_event *event);
+
+void skid_type_finder_free(struct skid_type_finder *finder);

@@ -34,7 +34,8 @@ int skid_location_compare(const struct skid_location *a, const struct skid_locat
 
 const struct skid_key *skid_key_named(const char *name)
 {
-	const struct skid_key *tables[] = { skid_place_keys, skid_sample_keys, skid_memory_keys, skid_branch_keys };
+	const struct skid_key *tables[] = { skid_place_keys, skid_sample_keys, skid_memory_keys, skid_branch_keys,
+					    skid_type_keys };
 	for (size_t i = 0; i < SKID_COUNT(tables); i++) {
 		for (const struct skid_key *key = tables[i]; key->name; key++) {
 			if (!strcasecmp(name, key->name) || (key->alias && !strcasecmp(name, key->alias)))

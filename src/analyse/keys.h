@@ -52,6 +52,7 @@ struct skid_key {
 	struct skid_value (*of_place)(const struct skid_location *location);
 	uint64_t (*of_sample)(const struct skid_key_input *input);
 	void (*print)(struct skid_buf *out, const struct skid_key_output *row); /* Safe for a terminal. */
+	struct skid_error *(*prepare)(struct skid_describer *describer); /* Before the first sample. May be NULL. */
 
 	uint64_t needs; /* The recording must have one of these PERF_SAMPLE_ bits... */
 	const char *record_flag; /* ...which this flag of `record` gives. */
@@ -73,7 +74,8 @@ struct skid_key {
 #define SKID_BRANCH_KEY .of_branches = true, .needs = PERF_SAMPLE_BRANCH_STACK, .record_flag = "-b"
 
 /* Each ends with a zeroed row. */
-extern const struct skid_key skid_place_keys[], skid_sample_keys[], skid_memory_keys[], skid_branch_keys[];
+extern const struct skid_key skid_place_keys[], skid_sample_keys[], skid_memory_keys[], skid_branch_keys[],
+	skid_type_keys[];
 
 /** As "symbol", but all code of a binary that has neither name nor bounds is one function. It cannot print. */
 extern const struct skid_key skid_coarse_function_key;

@@ -31,5 +31,6 @@ skid_sources += files(
   'spots.c',
   'stacks.c',
   'table.c',
+  'type_keys.c',
   'timeline.c',
 )

@@ -237,7 +237,7 @@ const struct cli_missing_option cli_report_missing[] = {
 	{ "gtk", 0, "run 'skid report' on a terminal, or use 'skid flame'" },
 	{ "dump-raw-trace", 'D', "use 'skid script -D'" },
 	{ "dump-raw-samples", 0, "use 'skid script -F +addr,+weight,+data_src'" },
-	{ "type-profile", 0, "data types are not resolved; sort by symoff or symbol_daddr" },
+	{ "type-profile", 0, "use --sort type or --sort typeoff" },
 	{ "threads", 'T', "use --sort tid" },
 	{ "tasks", 0, "use 'skid script --show-task-events'" },
 	{ "mmaps", 0, "use 'skid script --show-mmap-events'" },

@@ -19,6 +19,7 @@ skid_sources += files(
   'trace_field.c',
   'trace_print.c',
   'tracepoints.c',
+  'trail.c',
 )
 skid_deps += dependency('libtraceevent', include_type: 'system')
 skid_deps += dependency('capstone', include_type: 'system').partial_dependency(compile_args: true) # Loaded on first use.

@@ -1,5 +1,6 @@
 skid_sources += files(
   'cache.c',
+  'data_types.c',
   'demangle.c',
   'dwarf.c',
   'dwarf_files.c',
@@ -12,6 +13,7 @@ skid_sources += files(
   'kallsyms.c',
   'kcore.c',
   'kernel.c',
+  'libdw.c',
   'names.c',
   'notes.c',
   'package.c',
