@@ -5,35 +5,36 @@
 
 /** One thread under one name, or several light ones. */
 struct skid_lane {
-	struct skid_thread_name name; /* For several, the ids are 0, and the command is NULL if they share none. */
+	const char *command; /* As recorded. NULL for several that share none. */
+	uint32_t tid; /* 0 for several. */
 	size_t thread_count;
-	uint64_t period;
-	size_t first_track, track_count;
 };
 
-/** What one track weighs in one slice. A wait that began earlier has its sample in its last slice. */
+/** The samples of one lane and one slice that end at one node. A wait has its sample in its last slice. */
 struct skid_slice_cell {
-	uint32_t track;
+	uint32_t lane, node;
 	struct skid_weight weight;
-};
-
-struct skid_slice {
-	SKID_VEC(struct skid_slice_cell) cells; /* In order of track. */
 };
 
 /** Zero-initialise. */
 struct skid_timeline {
 	SKID_VEC(struct skid_lane) lanes; /* Heaviest first. */
-	SKID_VEC(uint32_t) tracks; /* The nodes at which samples end: lane by lane, ascending in each. */
-	struct skid_slice *slices;
 	size_t slice_count;
 	uint64_t slice_ns;
 };
 
-/** Of side 0, whose profile must have moments. Past the heaviest @max_threads, a command's threads share a lane. */
-SKID_MUST_USE struct skid_error *skid_timeline_build(struct skid_timeline *timeline, const struct skid_stacks *stacks,
-						     const struct skid_graph *graph, size_t max_threads,
-						     size_t max_slices);
+struct skid_timeline_options {
+	size_t max_threads; /* Past the heaviest of them, the threads of a command share a lane. */
+	size_t max_slices; /* At least 2. */
+	void *context;
+	/* On any thread, once for each slice. Cells are in order of lane, then of node. */
+	void (*take_slice)(void *context, size_t index, const struct skid_slice_cell *cells, size_t count);
+};
+
+/** The profile of @side must have moments, and its contexts must tell commands apart. */
+SKID_MUST_USE struct skid_error *skid_timeline_build(struct skid_timeline *timeline, const struct skid_side *side,
+						     const struct skid_graph *graph,
+						     const struct skid_timeline_options *options);
 void skid_timeline_cleanup(struct skid_timeline *timeline);
 
 /** A sample of wall-clock time covers the period before it. */

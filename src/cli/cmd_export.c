@@ -9,10 +9,10 @@ enum {
 };
 
 static const struct cli_stack_format formats[] = {
-	{ "folded", skid_folded_write, SKID_NAME_FULL, 0, false },
-	{ "pprof", skid_pprof_write, SKID_NAME_PERF, SKID_DETAIL_LINE | SKID_DETAIL_OFFSET, true },
-	{ "firefox", skid_firefox_write, SKID_NAME_PERF, 0, true },
-	{ "speedscope", skid_speedscope_write, SKID_NAME_PERF, 0, true },
+	{ "folded", skid_folded_write, SKID_NAME_FULL, 0, false, false },
+	{ "pprof", skid_pprof_write, SKID_NAME_PERF, SKID_DETAIL_LINE | SKID_DETAIL_OFFSET, true, true },
+	{ "firefox", skid_firefox_write, SKID_NAME_PERF, 0, true, true },
+	{ "speedscope", skid_speedscope_write, SKID_NAME_PERF, 0, true, true },
 };
 
 struct settings {

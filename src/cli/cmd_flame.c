@@ -9,8 +9,8 @@
 #include "cli/messages.h"
 #include "cli/stack_options.h"
 
-static const struct cli_stack_format page = { "html", skid_flame_page_write, SKID_NAME_SHORT, 0, true };
-static const struct cli_stack_format picture = { "svg", skid_flame_svg_write, SKID_NAME_SHORT, 0, false };
+static const struct cli_stack_format page = { "html", skid_flame_page_write, SKID_NAME_SHORT, 0, true, false };
+static const struct cli_stack_format picture = { "svg", skid_flame_svg_write, SKID_NAME_SHORT, 0, false, false };
 
 struct settings {
 	struct cli_stacks stacks;

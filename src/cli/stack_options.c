@@ -48,7 +48,7 @@ struct skid_error *cli_stacks_read(const struct cli_stacks *settings, const stru
 				   struct skid_input *input, struct skid_side *side, struct skid_notes *notes)
 {
 	struct skid_analysis_options options = {
-		.columns.sort = format->with_moments ? SKID_THREAD_KEYS : "comm",
+		.columns.sort = format->by_thread ? SKID_THREAD_KEYS : "comm",
 		.sections.grouping = SKID_GROUP_NONE,
 		.max_frames = settings->max_frames,
 		.detail = format->detail | (settings->inline_frames ? SKID_DETAIL_INLINE : 0),

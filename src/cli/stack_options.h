@@ -17,7 +17,7 @@ struct cli_stack_format {
 	struct skid_error *(*write)(struct skid_stacks *stacks, struct skid_view_output *out);
 	enum skid_name_style name_style;
 	unsigned detail;
-	bool with_moments;
+	bool with_moments, by_thread;
 };
 
 extern const struct cli_option cli_stack_options[]; /* --inline, --max-stack */

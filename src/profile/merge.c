@@ -70,11 +70,14 @@ static bool same_function(const struct skid_places *places, const struct skid_pl
 
 static bool take_moments(struct skid_profile *profile, struct skid_raw_tree *tree)
 {
-	SKID_VEC_EACH(moment, &tree->moments)
-		moment->node = tree->merged_nodes.items[moment->node];
-	if (tree->moments.count && !SKID_VEC_PUSH(&profile->moments, tree->moments))
+	if (!SKID_VEC_RESERVE(&profile->moments, tree->moments.count))
 		return false;
-	tree->moments = (skid_moments){ 0 };
+	SKID_VEC_EACH(block, &tree->moments) {
+		SKID_VEC_EACH(moment, block)
+			moment->node = tree->merged_nodes.items[moment->node];
+		profile->moments.items[profile->moments.count++] = *block;
+	}
+	tree->moments.count = 0;
 	return true;
 }
 

@@ -27,7 +27,7 @@ struct skid_raw_tree {
 	/* The merger's ids for those that it has. */
 	SKID_VEC(uint32_t) merged_contexts;
 	SKID_VEC(uint32_t) merged_nodes;
-	skid_moments moments; /* Merging hands them to the profile. */
+	SKID_VEC(skid_moments) moments; /* Merging hands them to the profile. */
 };
 
 /** Set up `places`, whose profile starts empty, and zero the rest. */

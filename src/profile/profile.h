@@ -88,7 +88,8 @@ struct skid_context {
 struct skid_moment {
 	uint64_t time, period;
 	uint32_t node; /* Its innermost frame. */
-} __attribute__((packed, aligned(4)));
+	uint32_t tid;
+};
 
 /** Samples in the order in which one worker met them: runs that are each in order of time. */
 typedef SKID_VEC(struct skid_moment) skid_moments;

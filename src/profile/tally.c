@@ -11,6 +11,8 @@ void skid_tally_free(struct skid_tally *tally)
 	if (!tally)
 		return;
 	free(tally->tree.nodes);
+	SKID_VEC_EACH(block, &tally->tree.moments)
+		SKID_VEC_FREE(block);
 	SKID_VEC_FREE(&tally->tree.moments);
 	SKID_VEC_FREE(&tally->tree.merged_contexts);
 	SKID_VEC_FREE(&tally->tree.merged_nodes);
@@ -342,6 +344,22 @@ bool skid_tally_drop(struct skid_tally *tally, const struct skid_hit *hit, struc
 	return true;
 }
 
+/* Blocks are never moved. Each is four times the last, up to a huge page. */
+static bool add_moment(struct skid_raw_tree *tree, const struct skid_hit *hit, uint32_t node)
+{
+	skid_moments *block = tree->moments.count ? &tree->moments.items[tree->moments.count - 1] : NULL;
+	if (SKID_UNLIKELY(!block || block->count == block->capacity)) {
+		size_t size = block ? SKID_MIN(4 * block->capacity, (2 << 20) / sizeof(*block->items)) : 4096;
+		if (!SKID_VEC_PUSH(&tree->moments, (skid_moments){ 0 }))
+			return false;
+		block = &tree->moments.items[tree->moments.count - 1];
+		if (!SKID_VEC_RESERVE(block, size))
+			return false;
+	}
+	block->items[block->count++] = (struct skid_moment){ hit->sample.time, hit->sample.period, node, hit->task->tid };
+	return true;
+}
+
 bool skid_tally_add_sample(struct skid_tally *tally, const struct skid_hit *hit)
 {
 	if (tally->options.filter && !skid_selection_keeps(tally->options.filter, tally->worker, hit))
@@ -359,6 +377,5 @@ bool skid_tally_add_sample(struct skid_tally *tally, const struct skid_hit *hit)
 		node = child_at(tally, node, tag_of(&own), &own);
 	}
 	skid_weight_add(&tally->tree.nodes[node].weight, skid_tally_weight_of(tally, hit));
-	return !tally->options.with_moments ||
-	       SKID_VEC_PUSH(&tally->tree.moments, (struct skid_moment){ hit->sample.time, hit->sample.period, node });
+	return !tally->options.with_moments || add_moment(&tally->tree, hit, node);
 }

@@ -46,7 +46,7 @@ struct page {
 	uint32_t *shown_id; /* By label: its id in the page, which has only those that weigh something. */
 	json_t *names, *binaries;
 	size_t name_bytes, unnamed;
-	struct skid_buf numbers;
+	struct skid_buf numbers, slices[MAX_SLICES];
 };
 
 static void page_cleanup(struct page *page)
@@ -58,17 +58,19 @@ static void page_cleanup(struct page *page)
 	json_decref(page->names);
 	json_decref(page->binaries);
 	skid_buf_cleanup(&page->numbers);
+	for (size_t i = 0; i < MAX_SLICES; i++)
+		skid_buf_cleanup(&page->slices[i]);
 }
 
-SKID_INLINE void put_number(struct page *page, uint64_t number)
+SKID_INLINE void put_number(struct skid_buf *out, uint64_t number)
 {
-	char *start = skid_buf_reserve(&page->numbers, 13), *next = start;
+	char *start = skid_buf_reserve(out, 13), *next = start;
 	if (!start)
 		return;
 	for (; number >= 32; number >>= 5)
 		*next++ = (char)(FIRST_DIGIT + 32 + (number & 31));
 	*next++ = (char)(FIRST_DIGIT + number);
-	page->numbers.size += next - start;
+	out->size += next - start;
 }
 
 static const struct skid_costs *costs_of(const struct page *page, size_t side)
@@ -169,10 +171,10 @@ static bool put_labels(struct page *page)
 		    (!binary->number && json_array_append_new(page->binaries, short_string(label->binary))))
 			return false;
 		binary->number = binary->number ?: json_array_size(page->binaries);
-		put_number(page, binary->number - 1);
-		put_number(page, 2 * label->kind + label->inlined);
-		put_number(page, skid_label_colour(label));
-		put_number(page, costs_of(page, 0)->by_label[id].total.period);
+		put_number(&page->numbers, binary->number - 1);
+		put_number(&page->numbers, 2 * label->kind + label->inlined);
+		put_number(&page->numbers, skid_label_colour(label));
+		put_number(&page->numbers, costs_of(page, 0)->by_label[id].total.period);
 	}
 	return true;
 }
@@ -180,87 +182,73 @@ static bool put_labels(struct page *page)
 static void put_nodes(struct page *page)
 {
 	const struct skid_graph_node *nodes = page->graph.nodes.items;
-	put_number(page, page->graph.nodes.count);
+	put_number(&page->numbers, page->graph.nodes.count);
 	for (size_t id = 1; id < page->graph.nodes.count; id++) {
-		put_number(page, nodes[id - 1].depth + 1 - nodes[id].depth);
-		put_number(page, page->shown_id[nodes[id].label]);
+		put_number(&page->numbers, nodes[id - 1].depth + 1 - nodes[id].depth);
+		put_number(&page->numbers, page->shown_id[nodes[id].label]);
 	}
 }
 
 /* Most cells are one sample of the usual period, and take one number. */
-static void put_cell(struct page *page, uint32_t skipped, struct skid_weight weight, uint64_t usual)
+SKID_INLINE void put_cell(struct skid_buf *out, uint32_t skipped, struct skid_weight weight, uint64_t usual)
 {
 	uint64_t expected;
 	bool is_usual = !__builtin_mul_overflow(weight.samples, usual, &expected) && expected == weight.period;
-	put_number(page, 4 * (uint64_t)skipped + (weight.samples != 1) + 2 * !is_usual);
+	put_number(out, 4 * (uint64_t)skipped + (weight.samples != 1) + 2 * !is_usual);
 	if (weight.samples != 1)
-		put_number(page, weight.samples);
+		put_number(out, weight.samples);
 	if (!is_usual)
-		put_number(page, weight.period);
+		put_number(out, weight.period);
 }
 
-/* The period of most samples, if there is one, by majority vote. */
-static uint64_t usual_period(const struct skid_timeline *timeline)
+static void put_slice(void *context, size_t index, const struct skid_slice_cell *cells, size_t count)
 {
-	uint64_t usual = 0, lead = 0;
-	for (size_t i = 0; i < timeline->slice_count; i++) {
-		const struct skid_slice_cell *cell = timeline->slices[i].cells.items;
-		for (size_t n = 0; n < timeline->slices[i].cells.count; n += 16) {
-			uint64_t period = cell[n].weight.period / SKID_MAX(cell[n].weight.samples, 1);
-			usual = lead ? usual : period;
-			lead += period == usual ? 1 : -1;
-		}
+	struct page *page = context;
+	struct skid_buf out = page->slices[index];
+	uint64_t usual = skid_side_nominal_period(page->stacks->sides);
+	out.size = 0;
+	put_number(&out, count);
+	for (size_t first = 0, end = 0; first < count;) {
+		while (end < count && cells[end].lane == cells[first].lane)
+			end++;
+		put_number(&out, cells[first].lane);
+		put_number(&out, end - first);
+		for (uint32_t next = 0; first < end; next = cells[first++].node + 1)
+			put_cell(&out, cells[first].node - next, cells[first].weight, usual);
 	}
-	return usual;
-}
-
-static void put_timeline(struct page *page)
-{
-	const struct skid_timeline *timeline = &page->timeline;
-	SKID_VEC_EACH(lane, &timeline->lanes) {
-		put_number(page, lane->track_count);
-		const uint32_t *nodes = timeline->tracks.items + lane->first_track;
-		for (size_t i = 0; i < lane->track_count; i++)
-			put_number(page, nodes[i] - (i ? nodes[i - 1] : 0));
-	}
-	uint64_t usual = usual_period(timeline);
-	put_number(page, usual);
-	put_number(page, timeline->slice_ns);
-	put_number(page, timeline->slice_count);
-	for (size_t i = 0; i < timeline->slice_count && page->numbers.size < MAX_DATA_BYTES; i++) {
-		put_number(page, timeline->slices[i].cells.count);
-		uint32_t next = 0;
-		SKID_VEC_EACH(cell, &timeline->slices[i].cells) {
-			put_cell(page, cell->track - next, cell->weight, usual);
-			next = cell->track + 1;
-		}
-	}
+	page->slices[index] = out;
 }
 
 /* Gives up detail of stacks, threads and time together until the page fits. */
 static struct skid_error *put_recording(struct page *page)
 {
+	const struct skid_side *side = page->stacks->sides;
 	size_t labels_size = page->numbers.size;
-	uint64_t min_period = 0, whole = page->costs.whole.period;
+	uint64_t min_period = 0;
 	for (unsigned round = 0;; round++) {
+		struct skid_timeline_options options = { MAX_THREADS >> round, SKID_MAX(MAX_SLICES >> round, 2), page, put_slice };
 		SKID_TRY(skid_graph_build(&page->graph, page->stacks, min_period, MAX_NODES >> round));
 		skid_timeline_cleanup(&page->timeline);
-		SKID_TRY(skid_timeline_build(&page->timeline, page->stacks, &page->graph, MAX_THREADS >> round,
-					     SKID_MAX(MAX_SLICES >> round, 1)));
+		SKID_TRY(skid_timeline_build(&page->timeline, side, &page->graph, &options));
 		page->numbers.size = labels_size;
 		put_nodes(page);
-		put_timeline(page);
-		if (page->numbers.size - labels_size + page->name_bytes < MAX_DATA_BYTES || !(MAX_THREADS >> round))
+		put_number(&page->numbers, skid_side_nominal_period(side));
+		put_number(&page->numbers, page->timeline.slice_ns);
+		put_number(&page->numbers, page->timeline.slice_count);
+		size_t size = page->name_bytes + page->numbers.size - labels_size;
+		for (size_t i = 0; i < page->timeline.slice_count; i++)
+			size += page->slices[i].size;
+		if (size < MAX_DATA_BYTES || !options.max_threads)
 			return NULL;
-		min_period = skid_graph_coarser(page->graph.min_period, whole);
+		min_period = skid_graph_coarser(page->graph.min_period, page->costs.whole.period);
 	}
 }
 
 static void put_change(struct page *page, const struct skid_change *change)
 {
-	put_number(page, change->old->period);
-	put_number(page, change->new->period);
-	put_number(page, change->is_real);
+	put_number(&page->numbers, change->old->period);
+	put_number(&page->numbers, change->new->period);
+	put_number(&page->numbers, change->is_real);
 }
 
 static struct skid_error *put_changes(struct page *page)
@@ -282,7 +270,7 @@ static struct skid_error *put_changes(struct page *page)
 	SKID_VEC_EACH(row, &page->diff->rows) {
 		if (page->shown_id[row->label] == SKID_NO_ID)
 			continue;
-		put_number(page, page->shown_id[row->label]);
+		put_number(&page->numbers, page->shown_id[row->label]);
 		put_change(page, &row->self);
 		put_change(page, &row->total);
 	}
@@ -374,9 +362,9 @@ static json_t *describe(struct page *page, const struct skid_notes *notes)
 		failed |= json_array_append_new(kinds, json_pack("{ss si}", "name", kind->name, "colour",
 								 (int)skid_colour_mix(kind->from, kind->to, 0.5)));
 	SKID_VEC_EACH(lane, &page->timeline.lanes) {
-		const char *command = lane->name.command ?: "[others]";
+		const char *command = lane->command ?: "[others]";
 		failed |= json_array_append_new(lanes, json_pack("{so si sI}", "command", optional_name(command), "tid",
-								 (int)lane->name.tid, "threads",
+								 (int)lane->tid, "threads",
 								 (json_int_t)lane->thread_count));
 	}
 	for (const struct skid_error *note = notes->first; note && json_array_size(messages) < MAX_NOTES;
@@ -419,6 +407,8 @@ static struct skid_error *write_page(struct page *page, struct skid_view_output 
 	skid_buf_puts(&out->text, "</script>\n<script type=\"text/plain\" id=\"numbers\">");
 	SKID_TRY(skid_view_flush(out, true));
 	SKID_TRY(skid_buf_flush(&page->numbers, out->fd, out->name));
+	for (size_t i = 0; i < page->timeline.slice_count; i++)
+		SKID_TRY(skid_buf_flush(&page->slices[i], out->fd, out->name));
 	skid_buf_printf(&out->text, "</script>\n<script>\n%s</script>\n", script);
 	return skid_view_flush(out, true);
 }

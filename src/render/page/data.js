@@ -18,7 +18,7 @@
  */
 /** @typedef {{name: string, binary: string, kind: number, inlined: boolean, colour: number, total: number}} Label */
 /** @typedef {{before: number, after: number, isReal: boolean}} Change */
-/** @typedef {{tracks: Uint32Array, samples: Float64Array, periods: Float64Array}} Slice */
+/** @typedef {{lanes: Uint16Array, nodes: Uint32Array, samples: Float64Array, periods: Float64Array}} Slice */
 
 /** As in enum skid_label_kind. */
 const KIND = { thread: 3, gap: 4, blocked: 5, waiting: 6 };
@@ -80,15 +80,19 @@ function readTree(numbers) {
 /** @param {Numbers} numbers @param {number} usualPeriod @returns {Slice} */
 function readSlice(numbers, usualPeriod) {
 	const count = numbers.next();
-	const tracks = new Uint32Array(count), samples = new Float64Array(count), periods = new Float64Array(count);
-	for (let cell = 0, track = -1; cell < count; cell++) {
-		const code = numbers.next();
-		track += 1 + (code >> 2);
-		tracks[cell] = track;
-		samples[cell] = code & 1 ? numbers.next() : 1;
-		periods[cell] = code & 2 ? numbers.next() : samples[cell] * usualPeriod;
+	const lanes = new Uint16Array(count), nodes = new Uint32Array(count);
+	const samples = new Float64Array(count), periods = new Float64Array(count);
+	for (let cell = 0; cell < count;) {
+		const lane = numbers.next(), end = cell + numbers.next();
+		lanes.fill(lane, cell, end);
+		for (let node = -1; cell < end; cell++) {
+			const code = numbers.next();
+			nodes[cell] = node += 1 + (code >> 2);
+			samples[cell] = code & 1 ? numbers.next() : 1;
+			periods[cell] = code & 2 ? numbers.next() : samples[cell] * usualPeriod;
+		}
 	}
-	return { tracks, samples, periods };
+	return { lanes, nodes, samples, periods };
 }
 
 const data = (() => {
@@ -99,17 +103,6 @@ const data = (() => {
 		return { name, binary, kind: flags >> 1, inlined: flags % 2 === 1, colour: numbers.next(), total: numbers.next() };
 	});
 	const tree = readTree(numbers);
-
-	/** A track is the samples of one lane that end at one node. @type {number[]} */
-	const trackNodes = [];
-	/** @type {number[]} */
-	const trackLanes = [];
-	about.lanes.forEach((_, lane) => {
-		for (let left = numbers.next(), node = 0; left > 0; left--) {
-			trackNodes.push(node += numbers.next());
-			trackLanes.push(lane);
-		}
-	});
 	const [usualPeriod, sliceNs, sliceCount] = isDiff ? [0, 0, 0] : [numbers.next(), numbers.next(), numbers.next()];
 	const slices = Array.from({ length: sliceCount }, () => readSlice(numbers, usualPeriod));
 
@@ -117,7 +110,7 @@ const data = (() => {
 	const changedFunctions = [];
 	while (numbers.at < numbers.bytes.length)
 		changedFunctions.push({ label: numbers.next(), self: numbers.change(), total: numbers.change() });
-	return { labels, tree, trackNodes, trackLanes, sliceNs, slices, changes, changedFunctions };
+	return { labels, tree, sliceNs, slices, changes, changedFunctions };
 })();
 
 /** @param {number} label */

@@ -43,13 +43,12 @@ class Weights {
 		});
 	}
 
-	/** @param {Slice} slice @param {boolean[]} lanes */
-	addSlice({ tracks, samples, periods }, lanes) {
-		const { trackLanes, trackNodes } = data;
-		for (let cell = 0; cell < tracks.length; cell++) {
-			if (lanes[trackLanes[tracks[cell]]]) {
-				this.self[trackNodes[tracks[cell]]] += periods[cell];
-				this.selfSamples[trackNodes[tracks[cell]]] += samples[cell];
+	/** @param {Slice} slice @param {boolean[]} chosen */
+	addSlice({ lanes, nodes, samples, periods }, chosen) {
+		for (let cell = 0; cell < nodes.length; cell++) {
+			if (chosen[lanes[cell]]) {
+				this.self[nodes[cell]] += periods[cell];
+				this.selfSamples[nodes[cell]] += samples[cell];
 			}
 		}
 	}

@@ -63,19 +63,15 @@ class Timeline {
 		this.select(event.shiftKey || !this.ends ? [anchor, Timeline.clamp(end + step)] : [anchor + shift, end + shift]);
 	}
 
-	/** @param {boolean[]} lanes @param {Matches | null} matches */
-	measure(lanes, matches) {
-		const { trackNodes, trackLanes } = data;
-		const parts = Int8Array.from(trackNodes, (node, track) => {
-			const kind = data.labels[data.tree.label[node]].kind;
-			return !lanes[trackLanes[track]] ? -1 : matches && matches.within[node] ? 0 :
-				1 + Math.max(0, kind - KIND.blocked + 1);
-		});
-		this.bars = data.slices.map(({ tracks, periods }) => {
+	/** @param {boolean[]} chosen @param {Matches | null} matches */
+	measure(chosen, matches) {
+		const parts = data.tree.label.map((label, node) =>
+			!node || (matches && matches.within[node]) ? 0 : 1 + Math.max(0, data.labels[label].kind - KIND.gap));
+		this.bars = data.slices.map(({ lanes, nodes, periods }) => {
 			const bar = new Float64Array(4);
-			for (let cell = 0; cell < tracks.length; cell++) {
-				if (parts[tracks[cell]] >= 0)
-					bar[parts[tracks[cell]]] += periods[cell];
+			for (let cell = 0; cell < nodes.length; cell++) {
+				if (chosen[lanes[cell]])
+					bar[parts[nodes[cell]]] += periods[cell];
 			}
 			return bar;
 		});
