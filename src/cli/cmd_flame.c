@@ -123,6 +123,10 @@ static int run(int argc, char **argv)
 	if (*program && settings.stacks.input.options.path)
 		return cli_usage_error(skid_error_hint(skid_error_new("both a recording and a command were given"),
 						       "leave out -i; --save FILE keeps the command's recording"));
+	struct stat file;
+	if (*program && !program[1] && !stat(*program, &file) && S_ISREG(file.st_mode) && access(*program, X_OK) != 0)
+		return cli_usage_error(skid_error_hint(skid_error_new("'%s' is not a program", *program),
+						       "for a recording, write 'skid flame -i FILE'"));
 	if (!*program && (settings.wall || settings.frequency || settings.saved))
 		return cli_usage_error(skid_error_hint(skid_error_new("--wall, -F and --save need a command to record"),
 						       "give one, as in 'skid flame --wall -- ./app'"));

@@ -6,7 +6,8 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import compile_program  # noqa: E402
+from browser import start_chromium  # noqa: E402
+from harness import compile_program, need  # noqa: E402
 from installed import Installed  # noqa: E402
 
 
@@ -51,3 +52,12 @@ def installed():
     with tempfile.TemporaryDirectory(prefix="skid-installed-") as folder:
         os.chmod(folder, 0o755)
         yield Installed(Path(folder))
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    need("chromium")
+    need("chromedriver")
+    pytest.importorskip("selenium")
+    with start_chromium() as driver:
+        yield driver

@@ -23,7 +23,7 @@ def test_missing_commands_are_refused_and_documented():
 
 
 @pytest.mark.parametrize("command", ["record", "report", "script", "stat", "list", "evlist", "buildid-list", "top",
-                                     "annotate"])
+                                     "annotate", "diff"])
 def test_no_flag_is_unknown(command, tmp_path):
     assert command in our_commands()
     usage = run(peer("perf"), command, "-h", status=None)
