@@ -50,8 +50,8 @@ struct skid_error *skid_sequence_build(struct skid_sequence *sequence, struct sk
 			if (!node || !sequence->threads.items)
 				continue;
 			struct skid_thread_sequence *thread = &sequence->threads.items[thread_of[node]];
-			thread->moments[thread->count++] =
-				(struct skid_moment){ skid_moment_start(moment, is_wall), moment->period, node, moment->tid };
+			thread->moments[thread->count++] = (struct skid_moment){ skid_moment_start(moment, is_wall),
+										 moment->period, node, moment->tid };
 		}
 	}
 	SKID_VEC_SORT(&sequence->threads, compare_threads);

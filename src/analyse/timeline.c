@@ -110,8 +110,8 @@ static bool cut_block(struct builder *builder, const skid_moments *block, const 
 		const struct command *command = &commands[SKID_PARTITION_POINT(
 			i, 0, builder->side->profile->contexts.count, commands[i].end <= next->node)];
 		uint64_t period = next->period;
-		while (++next < end && next->tid == run.first->tid && next->node - command->root < command->end - command->root &&
-		       next->time >= next[-1].time &&
+		while (++next < end && next->tid == run.first->tid &&
+		       next->node - command->root < command->end - command->root && next->time >= next[-1].time &&
 		       (!builder->is_wall || skid_moment_start(next, true) >= skid_moment_start(next - 1, true)))
 			period += next->period;
 		run.end = next;
@@ -175,7 +175,8 @@ static bool assign_lanes(struct builder *builder)
 			index = limit + SKID_MIN(command, limit);
 			lane = (struct skid_lane){ .command = command < limit ? lane.command : NULL };
 		}
-		if ((index == timeline->lanes.count && !SKID_VEC_PUSH(&timeline->lanes, lane)) || !timeline->lanes.items)
+		if ((index == timeline->lanes.count && !SKID_VEC_PUSH(&timeline->lanes, lane)) ||
+		    !timeline->lanes.items)
 			return false;
 		timeline->lanes.items[index].thread_count++;
 		lane_of[thread->id] = (uint32_t)index;
@@ -211,8 +212,8 @@ static void sum_run(const struct builder *builder, struct scratch *scratch, cons
 		uint32_t node = builder->graph->of_node[0][moment->node], word = node / WORD_BITS;
 		scratch->used_nodes[word] |= (uint64_t)1 << node % WORD_BITS;
 		scratch->used_words[word / WORD_BITS] |= (uint64_t)1 << word % WORD_BITS;
-		skid_weight_add(&scratch->sums[node],
-				builder->is_wall ? part_of(builder, moment, from) : (struct skid_weight){ 1, moment->period });
+		skid_weight_add(&scratch->sums[node], builder->is_wall ? part_of(builder, moment, from)
+								       : (struct skid_weight){ 1, moment->period });
 	}
 }
 
@@ -231,7 +232,8 @@ static bool take_sums(struct scratch *scratch, size_t node_count, uint32_t lane)
 				return false;
 			for (uint32_t word = take_lowest_bit(scratch->used_words, top); scratch->used_nodes[word];) {
 				uint32_t node = take_lowest_bit(scratch->used_nodes, word);
-				scratch->cells.items[scratch->cells.count++] = (struct skid_slice_cell){ lane, node, scratch->sums[node] };
+				scratch->cells.items[scratch->cells.count++] =
+					(struct skid_slice_cell){ lane, node, scratch->sums[node] };
 				scratch->sums[node] = (struct skid_weight){ 0 };
 			}
 		}
@@ -258,7 +260,8 @@ static void fill_slice(void *context, size_t slice, unsigned worker)
 			done = take_sums(scratch, node_count, runs->items[i]->lane);
 	}
 	if (done)
-		builder->options->take_slice(builder->options->context, slice, scratch->cells.items, scratch->cells.count);
+		builder->options->take_slice(builder->options->context, slice, scratch->cells.items,
+					     scratch->cells.count);
 	else
 		builder->failed = true;
 }
@@ -278,7 +281,8 @@ static uint64_t round_length(uint64_t length, size_t max_slices)
 struct skid_error *skid_timeline_build(struct skid_timeline *timeline, const struct skid_side *side,
 				       const struct skid_graph *graph, const struct skid_timeline_options *options)
 {
-	SKID_AUTO(builder) struct builder builder = { timeline, side, graph, options, skid_side_is_wall(side), .span.start = UINT64_MAX };
+	SKID_AUTO(builder)
+	struct builder builder = { timeline, side, graph, options, skid_side_is_wall(side), .span.start = UINT64_MAX };
 	if (!cut_into_runs(&builder) || !assign_lanes(&builder))
 		return skid_error_nomem();
 	timeline->slice_ns = round_length(builder.span.end - builder.span.start, options->max_slices);
@@ -288,7 +292,8 @@ struct skid_error *skid_timeline_build(struct skid_timeline *timeline, const str
 		return skid_error_nomem();
 	SKID_VEC_EACH(run, &builder.runs) {
 		size_t last = slice_at(&builder, run->end[-1].time);
-		for (size_t slice = slice_at(&builder, skid_moment_start(run->first, builder.is_wall)); slice <= last; slice++) {
+		for (size_t slice = slice_at(&builder, skid_moment_start(run->first, builder.is_wall)); slice <= last;
+		     slice++) {
 			if (!SKID_VEC_PUSH(&builder.runs_of_slice[slice], run))
 				return skid_error_nomem();
 		}

@@ -356,7 +356,8 @@ static bool add_moment(struct skid_raw_tree *tree, const struct skid_hit *hit, u
 		if (!SKID_VEC_RESERVE(block, size))
 			return false;
 	}
-	block->items[block->count++] = (struct skid_moment){ hit->sample.time, hit->sample.period, node, hit->task->tid };
+	block->items[block->count++] =
+		(struct skid_moment){ hit->sample.time, hit->sample.period, node, hit->task->tid };
 	return true;
 }
 

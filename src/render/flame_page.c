@@ -226,7 +226,8 @@ static struct skid_error *put_recording(struct page *page)
 	size_t labels_size = page->numbers.size;
 	uint64_t min_period = 0;
 	for (unsigned round = 0;; round++) {
-		struct skid_timeline_options options = { MAX_THREADS >> round, SKID_MAX(MAX_SLICES >> round, 2), page, put_slice };
+		struct skid_timeline_options options = { MAX_THREADS >> round, SKID_MAX(MAX_SLICES >> round, 2), page,
+							 put_slice };
 		SKID_TRY(skid_graph_build(&page->graph, page->stacks, min_period, MAX_NODES >> round));
 		skid_timeline_cleanup(&page->timeline);
 		SKID_TRY(skid_timeline_build(&page->timeline, side, &page->graph, &options));
@@ -363,9 +364,9 @@ static json_t *describe(struct page *page, const struct skid_notes *notes)
 								 (int)skid_colour_mix(kind->from, kind->to, 0.5)));
 	SKID_VEC_EACH(lane, &page->timeline.lanes) {
 		const char *command = lane->command ?: "[others]";
-		failed |= json_array_append_new(lanes, json_pack("{so si sI}", "command", optional_name(command), "tid",
-								 (int)lane->tid, "threads",
-								 (json_int_t)lane->thread_count));
+		failed |= json_array_append_new(lanes,
+						json_pack("{so si sI}", "command", optional_name(command), "tid",
+							  (int)lane->tid, "threads", (json_int_t)lane->thread_count));
 	}
 	for (const struct skid_error *note = notes->first; note && json_array_size(messages) < MAX_NOTES;
 	     note = note->next)

@@ -190,9 +190,12 @@ void __wrap_skid_host_init(struct skid_host *host);
 void __wrap_skid_host_init(struct skid_host *host)
 {
 	static struct skid_kernel kernel;
-	kernel = (struct skid_kernel){
-		open_event, control, read_nothing, map_ring, skid_real_kernel.unmap, close_event
-	};
+	kernel = skid_real_kernel;
+	kernel.open = open_event;
+	kernel.ioctl = control;
+	kernel.read = read_nothing;
+	kernel.map = map_ring;
+	kernel.close = close_event;
 	__real_skid_host_init(host);
 	host->kernel = &kernel;
 }

@@ -29,7 +29,8 @@ static int open_event(struct skid_host *host, struct skid_attr *attr, pid_t pid,
 
 static int map_read_only(struct skid_host *host, int fd, size_t size, void **out)
 {
-	return size == (size_t)getpagesize() + RING_SIZE ? skid_real_kernel.map_read_only(host, fd, size, out) : -EINVAL;
+	return size == (size_t)getpagesize() + RING_SIZE ? skid_real_kernel.map_read_only(host, fd, size, out)
+							 : -EINVAL;
 }
 
 void __real_skid_host_init(struct skid_host *host);

@@ -9,13 +9,13 @@ FRAME static void parse_clone(double seconds) __asm__("parse.constprop.0");
 FRAME static void parse(double seconds)
 {
 	FOR_SECONDS(seconds)
-		work(200000);
+	work(200000);
 }
 
 FRAME static void render(double seconds)
 {
 	FOR_SECONDS(seconds)
-		work(200001);
+	work(200001);
 }
 
 int main(int argc, char **argv)
