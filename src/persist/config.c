@@ -17,6 +17,31 @@ void skid_persist_config_cleanup(struct skid_persist_config *config)
 	skid_buf_cleanup(&config->text);
 }
 
+/* Cuts off a comment, and makes no-break spaces plain, wherever they are outside quotes. */
+static char *clean_line(char *line)
+{
+	char quote = '\0', *at = line;
+	for (; *at; at++) {
+		if (*at == quote || (!quote && (*at == '"' || *at == '\'')))
+			quote = (char)(quote ? '\0' : *at);
+		else if (!quote && skid_starts_with(at, "\xc2\xa0"))
+			at[0] = at[1] = ' ';
+		else if (!quote && (*at == '#' || *at == ';') && (at == line || isspace((unsigned char)at[-1])))
+			break;
+	}
+	*at = '\0';
+	return skid_trim(line);
+}
+
+static char *unquote(char *value)
+{
+	char *close = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
+	if (!close || close[1])
+		return value;
+	*close = '\0';
+	return value + 1;
+}
+
 static struct skid_error *add_section(struct skid_persist_config *config, char *line)
 {
 	if (!skid_ends_with(line, "]"))
@@ -47,7 +72,7 @@ static struct skid_error *add_setting(struct skid_persist_config *config, char *
 	}
 	*end = '\0';
 	config->sections.items[config->sections.count - 1].count++;
-	struct skid_persist_setting setting = { key, line ? skid_trim(line) : "", number };
+	struct skid_persist_setting setting = { key, line ? unquote(skid_trim(line)) : "", number };
 	return SKID_VEC_PUSH(&config->settings, setting) ? NULL : skid_error_nomem();
 }
 
@@ -64,8 +89,8 @@ struct skid_error *skid_persist_config_read(const char *path, struct skid_persis
 		rest += strlen(byte_order_mark);
 	const char *line_end = rest && strchr(rest, '\n') ? "\n" : "\r";
 	for (unsigned number = 1; rest; number++) {
-		char *line = skid_trim(strsep(&rest, line_end));
-		if (!*line || *line == '#' || *line == ';')
+		char *line = clean_line(strsep(&rest, line_end));
+		if (!*line)
 			continue;
 		struct skid_error *err = *line == '[' ? add_section(out, line) : add_setting(out, line, number);
 		if (err)

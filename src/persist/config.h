@@ -1,6 +1,6 @@
 /*
  * config.h: the file of entries to arm at boot: `[NAME]` lines, each followed by `KEY = VALUE` lines.
- * Line ends, blank lines, spaces and a byte-order mark do not matter, and # or ; starts a line of comment.
+ * Line ends, blank lines, spaces and quotes around a value do not matter, and # or ; starts a comment.
  */
 #pragma once
 

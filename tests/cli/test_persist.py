@@ -409,6 +409,7 @@ optional = yes
 @pytest.mark.parametrize("change", [
     str, lambda text: "\ufeff" + text.upper().replace("\n", " \r\n\r\n\t").replace("=", " =\t").replace("[", "[ "),
     lambda text: text.replace(" = ", "=").replace("call-graph", "Call Graph").replace("\n", "\r").rstrip(),
+    lambda text: re.sub(r" = (.*)", '\u00a0= "\\1" # It\'s so.', text),
 ])
 def test_a_config_file_reads_the_same_however_it_is_saved(caller, change):
     Path("conf").write_bytes(change(CONFIG.format(pid=caller.pid)).encode())
