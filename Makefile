@@ -14,11 +14,11 @@ build/build.ninja:
 	tools/install-packages build
 	meson setup build -Db_lto=true -Dlibdir=lib -Dwerror=$(WERROR)
 
-# Both take PREFIX, LIBDIR and DESTDIR.
-install: all
+# Both take PREFIX, LIBDIR and DESTDIR, and build once these are set.
+install: build/build.ninja
 	tools/install
 
-uninstall: all
+uninstall: build/build.ninja
 	tools/install --undo
 
 deb:
