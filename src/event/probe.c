@@ -170,6 +170,12 @@ static bool is_spelling_of(const char *wanted, const char *name)
 	}
 }
 
+/* Not cplus_demangle(), which would link an allocator that prints and exits. */
+static char *demangled(const char *symbol, int options)
+{
+	return rust_demangle(symbol, options) ?: cplus_demangle_v3(symbol, options);
+}
+
 static enum fit fit_of_demangled(const char *wanted, const char *name)
 {
 	if (is_spelling_of(wanted, name))
@@ -195,11 +201,11 @@ static enum fit fit_of(const struct search *search, const char *symbol)
 	/* _ZT starts a thunk, which goes on to the function itself. */
 	if (*symbol != '_' || skid_starts_with(symbol, "_ZT") || !strstr(symbol, search->last_part))
 		return FIT_NONE;
-	SKID_AUTO(skid_heap) char *plain = cplus_demangle(symbol, DMGL_AUTO);
+	SKID_AUTO(skid_heap) char *plain = demangled(symbol, DMGL_NO_OPTS);
 	enum fit fit = plain ? fit_of_demangled(search->wanted, plain) : FIT_NONE;
 	if (fit || !strchr(search->wanted, '('))
 		return fit;
-	SKID_AUTO(skid_heap) char *full = cplus_demangle(symbol, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP);
+	SKID_AUTO(skid_heap) char *full = demangled(symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP);
 	return full ? fit_of_demangled(search->wanted, full) : FIT_NONE;
 }
 
@@ -228,7 +234,7 @@ static void consider(struct search *search, const char *symbol, uint64_t address
 
 static void offer(struct search *search, const char *symbol)
 {
-	SKID_AUTO(skid_heap) char *plain = *symbol == '_' ? cplus_demangle(symbol, DMGL_AUTO) : NULL;
+	SKID_AUTO(skid_heap) char *plain = *symbol == '_' ? demangled(symbol, DMGL_NO_OPTS) : NULL;
 	skid_suggestion_offer(&search->suggestion, plain ?: symbol);
 	if (plain && search->suggestion.best == plain) {
 		free(search->suggested);

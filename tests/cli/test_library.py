@@ -46,6 +46,8 @@ def test_only_the_header_is_exported(installed):
     library = installed.libraries / "libskid.so"
     symbols = run("nm", "-D", "--defined-only", "-j", library).stdout.split()
     assert set(symbols) == {f"{name}@@SKID_0.1" for name in re.findall(r"\b(skid_\w+)\(", header)} | {"SKID_0.1"}
+    imported = {name.split("@")[0] for name in run("nm", "-D", "--undefined-only", "-j", library).stdout.split()}
+    assert "malloc" in imported and not imported & {"exit", "abort", "stdout", "stderr", "printf", "puts", "perror"}
     assert "soname: [libskid.so.0]" in run("readelf", "-d", library).stdout
     assert "libskid" not in run("readelf", "-d", installed.prefix / "bin/skid").stdout
 
