@@ -115,7 +115,9 @@ static size_t queue_frames(const struct skid_file *file, struct worker *worker, 
 		const struct place *place =
 			skid_map_get(&worker->places, key, start) ?: add_place(file, worker, frame, key, start);
 		out->failed |= !place;
-		for (size_t i = 0; place && i < place->count; i++)
+		/* Where there can be only one, reading the count would cost a cache miss for nothing. */
+		size_t count = !place ? 0 : worker->spans ? 1 : place->count;
+		for (size_t i = 0; i < count; i++)
 			skid_buf_add(out, &(const void *){ &place->frames[i] }, sizeof(void *));
 	}
 	return (out->size - before) / sizeof(void *);
