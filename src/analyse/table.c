@@ -151,7 +151,7 @@ static bool add_frame(struct builder *builder, uint32_t id, bool link)
 	struct skid_row *row = row_at(builder, node->location);
 	while (builder->open_ends.count && builder->open_ends.items[builder->open_ends.count - 1] <= id)
 		builder->open_ends.count--;
-	if (!row || !SKID_VEC_PUSH(&builder->open_ends, node->end))
+	if (!row || (!table->options.without_depth && !SKID_VEC_PUSH(&builder->open_ends, node->end)))
 		return false;
 
 	/* A frame inside another of the same row is recursion, and its samples have been counted. */

@@ -27,6 +27,7 @@ struct skid_row_nodes {
 struct skid_ranking_options {
 	bool children; /* Callers get rows too. */
 	bool link_nodes; /* Fill in the rows' lists, which call trees need. */
+	bool without_depth; /* Faster, but callers no longer come before callees of the same weight. */
 	bool hide_unresolved, hide_other_parent;
 	double min_percent;
 	unsigned first_series; /* The one that orders the rows of a group. */

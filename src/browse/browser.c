@@ -6,6 +6,7 @@
 
 enum {
 	LABELS_AT_A_TIME = 200,
+	SCOUT_RETRY_MS = 5,
 	MAX_SEARCH = 256,
 	CONTROL_U = 0x15,
 };
@@ -96,12 +97,22 @@ void skid_browser_show(struct skid_browser *browser, const struct skid_subject *
 	skid_browser_refocus(browser);
 }
 
-bool skid_browser_prepare(struct skid_browser *browser)
+static uint32_t selected_class(const struct skid_browser *browser)
 {
+	const struct skid_page *page = skid_pages[browser->page];
+	return page->selected && !browser->focus.failed ? page->selected(browser) : SKID_NO_ID;
+}
+
+int skid_browser_prepare(struct skid_browser *browser)
+{
+	uint32_t class = selected_class(browser);
+	bool is_heard = !browser->subject.scout ||
+			skid_scout_expect(browser->subject.scout, &browser->zoom,
+					  class == SKID_NO_ID ? NULL : skid_focus_location(&browser->focus, class));
 	size_t count = browser->focus.failed ? 0 : browser->focus.classes.example.count;
 	for (size_t i = 0; i < LABELS_AT_A_TIME && browser->labelled < count; i++)
 		skid_focus_label(&browser->focus, (uint32_t)browser->labelled++);
-	return browser->labelled < count;
+	return browser->labelled < count ? 0 : is_heard ? -1 : SCOUT_RETRY_MS;
 }
 
 /* A search for a function would empty a list of threads or binaries, and the other way round. */
@@ -246,7 +257,7 @@ static uint32_t usual_key(uint32_t key)
 static enum skid_request press_anywhere(struct skid_browser *browser, uint32_t key)
 {
 	const struct skid_page *page = skid_pages[browser->page];
-	uint32_t class = page->selected ? page->selected(browser) : SKID_NO_ID;
+	uint32_t class = selected_class(browser);
 	if (key == 'q' && browser->page < SKID_TAB_COUNT)
 		return SKID_REQUEST_QUIT;
 	if (browser->options.live && (key == 'p' || key == 'z'))

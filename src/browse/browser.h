@@ -1,9 +1,8 @@
 /* browser.h: the interactive view of a profile. Keys go in and screens come out; it knows no terminal. */
 #pragma once
 
-#include "analyse/spots.h"
 #include "browse/canvas.h"
-#include "browse/focus.h"
+#include "browse/scout.h"
 #include "perfdata/account.h"
 
 /* A key is a Unicode character or one of these. */
@@ -31,12 +30,8 @@ struct skid_subject {
 	const struct skid_notes *notes;
 	const char *title;
 	const char *status; /* Of a live profile. */
-	/*
-	 * Reads the samples of the task that @zoom names by instruction. Without it they come from the profile, which
-	 * then needs SKID_DETAIL_SAMPLED_OFFSET.
-	 */
-	struct skid_error *(*read_spots)(void *context, const struct skid_zoom *zoom, const struct skid_spots **out);
-	void *context;
+	/* Without it, annotations come from the profile, which then needs SKID_DETAIL_SAMPLED_OFFSET. */
+	struct skid_scout *scout;
 };
 
 struct skid_browser_options {
@@ -72,5 +67,5 @@ enum skid_request skid_browser_press(struct skid_browser *browser, uint32_t key)
 /** Draws on an empty canvas. Fails only when memory has run out, here or in another call. */
 SKID_MUST_USE struct skid_error *skid_browser_draw(struct skid_browser *browser, struct skid_canvas *canvas);
 
-/** Does a few milliseconds of work that a later key would need. False once there is none. */
-bool skid_browser_prepare(struct skid_browser *browser);
+/** Does a few milliseconds of work that a later key would need. Gives the milliseconds until more, or -1 if none. */
+int skid_browser_prepare(struct skid_browser *browser);

@@ -8,13 +8,6 @@ enum {
 	MAX_SHIFT = 4096,
 };
 
-static bool is_function(const struct skid_location *location, const struct skid_binary *binary, uint64_t start,
-			bool has_bounds)
-{
-	bool is_bounded = location->size || location->function;
-	return location->binary == binary && is_bounded == has_bounds && (!has_bounds || location->start == start);
-}
-
 /* Makes @spots of the one function at @wanted, from the offsets in the profile. False when out of memory. */
 static bool spots_of_profile(const struct skid_browser *browser, const struct skid_location *wanted,
 			     struct skid_spots *spots)
@@ -37,7 +30,8 @@ static bool spots_of_profile(const struct skid_browser *browser, const struct sk
 			struct skid_spot spot = { { location->offset, context->event },
 						  skid_node_self(profile, node),
 						  .next = function.spots };
-			if (spot.weight.samples && is_function(location, wanted->binary, wanted->start, has_bounds) &&
+			if (spot.weight.samples &&
+			    skid_location_is_in(location, wanted->binary, wanted->start, has_bounds) &&
 			    !(function.spots = skid_arena_copy(&spots->arena, &spot, sizeof(spot))))
 				return false;
 		}
@@ -74,15 +68,13 @@ static struct skid_error *annotate(struct skid_browser *browser, uint32_t class)
 		return skid_error_new("the code of %s is not at hand", label);
 	SKID_AUTO(skid_spots) struct skid_spots own = { 0 };
 	const struct skid_spots *spots = &own;
-	if (subject->read_spots)
-		SKID_TRY(subject->read_spots(subject->context, &browser->zoom, &spots));
+	if (subject->scout)
+		SKID_TRY(skid_scout_spots(subject->scout, &browser->zoom, &spots));
 	else if (!spots_of_profile(browser, wanted, &own))
 		return skid_error_nomem();
-	SKID_VEC_EACH(function, &spots->functions) {
-		if (is_function(wanted, function->binary, function->symbol ? function->symbol->start : 0,
-				function->symbol))
-			return print(browser, spots, function);
-	}
+	const struct skid_hot_function *function = skid_spots_function_at(spots, wanted);
+	if (function)
+		return print(browser, spots, function);
 	return skid_error_hint(skid_error_new("%s has no samples of its own", label), "C opens its callees");
 }
 

@@ -104,7 +104,7 @@ static bool rank(struct skid_focus *focus, const struct skid_profile *profile, u
 	};
 	SKID_AUTO(skid_ranking)
 	struct skid_ranking table = { profile, .sections = focus->sections, .columns = &columns,
-				      .options.children = skid_focus_has_stacks(focus) };
+				      .options = { .children = skid_focus_has_stacks(focus), .without_depth = true } };
 	SKID_AUTO(skid_error) struct skid_error *err = skid_ranking_build(&table);
 	for (size_t i = 0; !err && i < table.rows.count; i++) {
 		const struct skid_cell *cell = skid_row_cell(&table, &table.rows.items[i], 0);

@@ -6,6 +6,7 @@ skid_sources += files(
   'focus.c',
   'frame.c',
   'live.c',
+  'scout.c',
   'share_pages.c',
   'text_pages.c',
   'tree_pages.c',

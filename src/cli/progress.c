@@ -28,6 +28,12 @@ void cli_progress_clear(void)
 	drawn_width = 0;
 }
 
+void cli_progress_end(void)
+{
+	cli_progress_clear();
+	next_draw_ms = UINT64_MAX;
+}
+
 void cli_progress_show(uint64_t done, uint64_t total)
 {
 	if (done >= total) {

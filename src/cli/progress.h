@@ -9,3 +9,6 @@ bool cli_progress_wanted(bool streams);
 /** Draws nothing in the first half second, nor for a @total of 0. The bar goes away once @done reaches @total. */
 void cli_progress_show(uint64_t done, uint64_t total);
 void cli_progress_clear(void);
+
+/** Clears the bar, and draws no other. */
+void cli_progress_end(void);

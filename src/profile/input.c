@@ -21,6 +21,7 @@ struct opened_input {
 	size_t build_ids_seen;
 	bool stitch_lbr;
 	bool borrows_names;
+	const _Atomic bool *stops;
 	void (*progress)(uint64_t done, uint64_t total);
 };
 
@@ -75,6 +76,7 @@ struct skid_error *skid_input_reopen(const struct skid_input *first, const struc
 	input->threads = options->threads ? SKID_MIN(options->threads, SKID_MAX_THREADS)
 					  : SKID_MIN(skid_cpus_available(), USEFUL_THREADS);
 	opened(input)->progress = options->progress;
+	opened(input)->stops = options->stops;
 	opened(input)->stitch_lbr = options->stitch_lbr;
 
 	SKID_TRY(skid_reader_open(options->path, &input->reader));
@@ -149,6 +151,8 @@ static const struct skid_consumer *behind_selection(struct opened_input *input, 
 static struct skid_error *feed_all(struct opened_input *input)
 {
 	for (;;) {
+		if (input->stops && *input->stops)
+			return NULL;
 		if (skid_reader_would_wait(input->public.reader))
 			SKID_TRY(skid_pipeline_sync(input->pipeline));
 		struct skid_block *block;

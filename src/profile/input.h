@@ -20,6 +20,7 @@ struct skid_input_options {
 	struct skid_selection_options selection;
 	/* Called now and then while reading, on the calling thread. May be NULL. */
 	void (*progress)(uint64_t done, uint64_t total);
+	const _Atomic bool *stops; /* If another thread sets it, the run ends as if the file did. May be NULL. */
 };
 
 struct skid_input {
