@@ -166,10 +166,30 @@ static uint64_t take_time(const struct skid_books *books, struct skid_ledger *le
 	return ns;
 }
 
+/* Gives the stack of @sample, or none, to the preemptions that had no sample before them. */
+static void place_preemptions(struct skid_books *books, struct skid_ledger *ledger, const struct skid_sample *sample,
+			      uint64_t time)
+{
+	if (sample)
+		write_sample(books, ledger, SKID_STATE_WAITING,
+			     (struct skid_bytes){ (const void *)sample->callchain,
+						  sample->callchain_count * sizeof(uint64_t) },
+			     ledger->unplaced_ns, time);
+	else
+		ledger->waiting.stackless_ns += ledger->unplaced_ns;
+	ledger->unplaced_ns = 0;
+}
+
 static void end_wait(struct skid_books *books, struct skid_ledger *ledger, uint64_t time)
 {
 	bool is_whole = ledger->booked == ledger->began;
 	uint64_t ns = take_time(books, ledger, time);
+	if (books->from_outside && ledger->state == SKID_STATE_WAITING && !ledger->stack.known) {
+		ledger->ran_since_sample = ledger->unplaced_ns ? ledger->ran_since_sample : 0;
+		ledger->last_sample.known = false;
+		ledger->unplaced_ns += ns;
+		return;
+	}
 	/* While switches are thinned out, whether a wait is pooled must not depend on its having been sampled. */
 	if (is_whole && (ns < skid_books_long_wait(books) || (books->stride > 1 && !ledger->peeks)))
 		pool_wait(books, ledger, ns, time);
@@ -202,6 +222,8 @@ void skid_ledger_switch(struct skid_books *books, struct skid_ledger *ledger, en
 	    ledger->ran_since_sample < 2 * books->interval_ns)
 		keep(&ledger->stack, last->chain.data, last->chain.size);
 	last->known &= state != SKID_STATE_BLOCKED;
+	if (state == SKID_STATE_BLOCKED)
+		place_preemptions(books, ledger, NULL, time);
 	if (state == SKID_STATE_RUNNING)
 		ledger->stack.known = ledger->seen_at_switch = false;
 	ledger->state = state;
@@ -213,8 +235,10 @@ bool skid_ledger_running_sample(struct skid_books *books, struct skid_ledger *le
 {
 	find_running(ledger);
 	take_time(books, ledger, sample->time);
-	ledger->ran_since_sample = 0;
 	ledger->cgroup = sample->cgroup;
+	place_preemptions(books, ledger, ledger->ran_since_sample < 2 * books->interval_ns ? sample : NULL,
+			  sample->time);
+	ledger->ran_since_sample = 0;
 	if (skid_books_need_peeks(books))
 		keep_from_sample(&ledger->last_sample, sample);
 	/* The timer also runs through part of each switch. */
@@ -255,6 +279,8 @@ static void book_up_to(struct skid_books *books, struct skid_ledger *ledger, uin
 		write_sample(books, ledger, ledger->state, chain_of(&ledger->stack), take_time(books, ledger, time),
 			     time);
 
+	if (leaves_nothing || ledger->ran_since_sample >= 2 * books->interval_ns)
+		place_preemptions(books, ledger, NULL, time);
 	share_out(books, ledger, SKID_STATE_BLOCKED, leaves_nothing, time);
 	share_out(books, ledger, SKID_STATE_WAITING, leaves_nothing, time);
 

@@ -44,7 +44,8 @@ struct skid_ledger {
 	bool seen_at_switch;
 	unsigned peeks; /* Those that found it in this wait. */
 	struct skid_kept_stack last_sample; /* Since it last blocked. */
-	uint64_t ran_since_sample;
+	uint64_t unplaced_ns; /* Preemptions with no sample before them, which wait for the next. */
+	uint64_t ran_since_sample; /* Or since the first of those. */
 	int64_t unsampled_ns;
 	struct skid_wait_pool blocked, waiting;
 	uint64_t explained_delay; /* How much of the kernel's run delay is booked as waiting, or came before. */
