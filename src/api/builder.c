@@ -59,6 +59,7 @@ static bool add_event(struct skid_header *header, const char *name)
 struct skid_error *skid_builder_new(const char *path, const struct skid_builder_options *given,
 				    struct skid_builder **out)
 {
+	SKID_TRY(skid_check_given(path, "a path"));
 	struct skid_builder_options options;
 	SKID_TRY(skid_sized_copy(&options, sizeof(options), given));
 	SKID_TRY(skid_check_compression(options.compression));
@@ -139,6 +140,9 @@ struct skid_error *skid_builder_add(struct skid_builder *builder, const struct s
 	SKID_TRY(check_open(builder));
 	if (!wanted.frame_count || wanted.frame_count > MOST_FRAMES)
 		return skid_error_new("a sample has from 1 to %d frames, not %zu", MOST_FRAMES, wanted.frame_count);
+	SKID_TRY(skid_check_given(wanted.frames, "frames"));
+	if (wanted.pid < 0 || wanted.tid < 0)
+		return skid_error_new("a sample's pid and tid cannot be negative");
 	struct skid_header *header = &builder->headers.file;
 	uint64_t time = wanted.time ?: skid_clock_ns(CLOCK_MONOTONIC);
 	if (time < header->last_sample_time)

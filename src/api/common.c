@@ -33,6 +33,23 @@ struct skid_error *skid_check_compression(int level)
 	return NULL;
 }
 
+struct skid_error *skid_check_given(const void *pointer, const char *what)
+{
+	return pointer ? NULL : skid_error_new("NULL was given in place of %s", what);
+}
+
+locale_t skid_enter_c_locale(void)
+{
+	locale_t c = newlocale(LC_ALL_MASK, "C", NULL);
+	return c ? uselocale(c) : NULL;
+}
+
+void skid_locale_cleanup(const locale_t *previous)
+{
+	if (*previous)
+		freelocale(uselocale(*previous));
+}
+
 const char *skid_version(void)
 {
 	return SKID_VERSION;

@@ -37,6 +37,7 @@ static struct skid_error *open_events(struct skid_counters *counters, int pid)
 struct skid_error *skid_counters_open(const char *events, const struct skid_counters_options *given,
 				      struct skid_counters **out)
 {
+	SKID_IN_C_LOCALE();
 	struct skid_counters_options options;
 	SKID_TRY(skid_sized_copy(&options, sizeof(options), given));
 	SKID_AUTO(skid_counters) struct skid_counters *counters = calloc(1, sizeof(*counters));

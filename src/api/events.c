@@ -14,9 +14,11 @@ struct skid_error *skid_events_new(struct skid_events **out)
 
 struct skid_error *skid_events_parse(const char *text, struct skid_events **out)
 {
+	SKID_IN_C_LOCALE();
+	SKID_TRY(skid_check_given(text, "events"));
 	SKID_AUTO(skid_events) struct skid_events *events = NULL;
 	SKID_TRY(skid_events_new(&events));
-	SKID_TRY(skid_event_list_parse(events->list, text ?: ""));
+	SKID_TRY(skid_event_list_parse(events->list, text));
 	*out = SKID_TAKE(events);
 	return NULL;
 }

@@ -33,6 +33,8 @@ SKID_DEFINE_AUTO(skid_file);
 
 struct skid_error *skid_file_open(const char *path, const struct skid_file_options *given, struct skid_file **out)
 {
+	SKID_IN_C_LOCALE();
+	SKID_TRY(skid_check_given(path, "a path"));
 	struct skid_file_options options;
 	SKID_TRY(skid_sized_copy(&options, sizeof(options), given));
 	if (options.flags & ~(SKID_FILE_FUNCTIONS_ONLY | SKID_FILE_NO_DEMANGLE))
@@ -186,6 +188,8 @@ struct skid_error *skid_file_each_sample(struct skid_file *file,
 					 bool (*visit)(void *context, const struct skid_file_sample *sample),
 					 void *context)
 {
+	if (!visit)
+		return skid_check_given(NULL, "a function");
 	if (file->visit)
 		return skid_error_hint(skid_error_new("this handle has been read already"), "open the file again");
 	file->visit = visit;

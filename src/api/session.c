@@ -42,6 +42,7 @@ static void take_account(struct skid_session *session, const struct skid_account
 
 static void *record(void *argument)
 {
+	SKID_IN_C_LOCALE();
 	struct skid_session *session = argument;
 	pthread_setname_np(pthread_self(), "skid");
 	session->options.target.spared_thread = gettid();
@@ -98,6 +99,8 @@ static struct skid_error *hold_command(struct skid_session *session, const char 
 struct skid_error *skid_session_start(const char *path, const struct skid_session_options *given,
 				      struct skid_session **out)
 {
+	SKID_IN_C_LOCALE();
+	SKID_TRY(skid_check_given(path, "a path"));
 	struct skid_session_options options;
 	SKID_TRY(skid_sized_copy(&options, sizeof(options), given));
 	SKID_AUTO(skid_session) struct skid_session *session = calloc(1, sizeof(*session));

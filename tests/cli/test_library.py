@@ -5,15 +5,14 @@ import re
 
 import pytest
 
-from harness import NOBODY, PROGRAMS, ROOT, need, run, skid
+from harness import NOBODY, PROGRAMS, ROOT, need, needs_root, run, skid
 
 FUNCTIONS_ONLY, NO_DEMANGLE = 1, 2
 FAILED = 3
 
 
-@pytest.fixture(scope="module")
-def user(installed):
-    driver = installed.build(PROGRAMS / "library_user.c", "-D_GNU_SOURCE", "-pthread")
+def scenarios_of(installed, source):
+    driver = installed.build(PROGRAMS / source, "-D_GNU_SOURCE", "-pthread")
 
     def scenario(*arguments, **options):
         result = run(driver, *arguments, **options)
@@ -21,6 +20,16 @@ def user(installed):
         return result.stdout
 
     return scenario
+
+
+@pytest.fixture(scope="module")
+def user(installed):
+    return scenarios_of(installed, "library_user.c")
+
+
+@pytest.fixture(scope="module")
+def misuser(installed):
+    return scenarios_of(installed, "library_misuse.c")
 
 
 @pytest.fixture(params=["as is", "without root"])
@@ -184,3 +193,32 @@ def test_written_names_follow_reloads_and_outlive_the_binaries(user, tmp_path):
 def test_structs_may_be_older_or_newer(installed, user, tmp_path):
     assert user("sizes", tmp_path / "a.data").split() == installed.pkg_config("--modversion")
     assert not list(tmp_path.iterdir()), "an unfinished file leaves no trace"
+
+
+def test_wrong_arguments_are_errors(misuser, anyone):
+    assert misuser("wrong_arguments", "a.data", **anyone) == ""
+
+
+def test_the_callers_locale_changes_no_count(misuser, tmp_path):
+    if not os.path.exists("/usr/share/i18n/locales/de_DE"):
+        pytest.skip("locales is not installed")
+    run("localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "comma")
+    pmu = tmp_path / "bus/event_source/devices/toy"
+    for name, text in {"type": "1", "format/event": "config:0-63", "events/faults": "event=2",
+                       "events/faults.scale": "2.5e-1"}.items():
+        (pmu / name).parent.mkdir(parents=True, exist_ok=True)
+        (pmu / name).write_text(text + "\n")
+    count = misuser("in_own_locale", "comma", "toy/faults/u", env={"LOCPATH": str(tmp_path), "SYSFS_PATH": str(tmp_path)})
+    assert re.fullmatch(r"25\d,\d\n", count), "a quarter of the faults, printed in the caller's own locale"
+
+
+@pytest.mark.threads
+@needs_root  # For the locked memory of three sessions.
+def test_handles_are_independent(misuser, tmp_path):
+    assert misuser("side_by_side", "a.data", "b.data", "c.data", cwd=tmp_path).split() == ["5000"] * 3
+
+
+@pytest.mark.threads
+def test_children_outlive_a_session(misuser, anyone):
+    assert int(misuser("with_a_child", "a.data", **anyone)) >= 10
+    assert misuser("stop_early", "b.data", **anyone) == "-1\n"

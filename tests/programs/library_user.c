@@ -1,36 +1,15 @@
 /* usage: library_user SCENARIO [ARGUMENT...]. Uses libskid as another project would, and prints what it saw. */
-#include <assert.h>
 #include <dirent.h>
 #include <dlfcn.h>
 #include <inttypes.h>
 #include <linux/perf_event.h>
 #include <pthread.h>
 #include <signal.h>
-#include <skid.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
+#include "library.h"
 #include "spin.h"
-
-static void check(struct skid_error *err)
-{
-	if (!err)
-		return;
-	printf("error: %s: %s: %s: %d\n", skid_error_get_message(err), skid_error_get_cause(err) ?: "",
-	       skid_error_get_hint(err) ?: "", skid_error_get_errno(err));
-	fflush(stdout);
-	_exit(3);
-}
-
-static void refused(struct skid_error *err, const char *words)
-{
-	assert(err && strstr(skid_error_get_message(err), words));
-	skid_error_free(err);
-}
 
 static void print_notes(const struct skid_error *note)
 {
@@ -51,20 +30,6 @@ static void parse(char **words)
 	}
 	assert(!skid_events_name(events, skid_events_count(events)));
 	skid_events_free(events);
-}
-
-/* Faults in this many pages, and touches no other memory, such as a sanitizer's. */
-__attribute__((no_sanitize("address", "thread", "undefined"))) static void touch(volatile char *memory, size_t pages)
-{
-	for (size_t i = 0; i < pages; i++)
-		memory[i * getpagesize()] = 1;
-}
-
-static char *fresh(size_t pages)
-{
-	char *memory = mmap(NULL, pages * getpagesize(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	madvise(memory, pages * getpagesize(), MADV_NOHUGEPAGE);
-	return memory;
 }
 
 static void *touch_many(void *memory)
@@ -275,9 +240,6 @@ static void sizes(char **words)
 
 int main(int argc, char **argv)
 {
-#define SCENARIO(name) \
-	if (argc > 2 && !strcmp(argv[1], #name)) \
-	return name(argv + 2), 0
 	SCENARIO(parse);
 	SCENARIO(regions);
 	SCENARIO(record);
