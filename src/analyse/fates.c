@@ -28,6 +28,7 @@ struct skid_fate_part {
 struct pending {
 	struct skid_fate fate;
 	uint64_t address, period;
+	struct skid_binary *binary; /* Set if the place is yet to be moved to the start of its span. */
 };
 
 struct event_state {
@@ -87,6 +88,14 @@ static bool count_pending(struct worker *worker)
 	void *found[SKID_ROW_BATCH];
 	size_t count = worker->pending_count;
 	worker->pending_count = 0;
+	for (size_t i = 0; i < count; i++) {
+		struct pending *sample = &worker->pending[i];
+		if (!sample->binary)
+			continue;
+		uint64_t start = skid_span_start(&worker->spans, sample->binary, worker->keys[i].key);
+		sample->address -= worker->keys[i].key - start;
+		worker->keys[i].key = start;
+	}
 	if (!skid_rows_find(&worker->parts, sizeof(struct skid_fate_part), worker->keys, count, found))
 		return false;
 	for (size_t i = 0; i < count; i++) {
@@ -129,12 +138,12 @@ static struct skid_error *on_sample(void *context, unsigned index, const struct 
 	struct skid_frame frame = place_of(worker, hit, &sample->fate);
 	unsigned mode = sample->fate.misplaced || frame.cpumode < MODE_PALCODE ? frame.cpumode : 0;
 	uint32_t tag = (frame.binary ? frame.binary->id << SKID_TAG_BINARY_SHIFT : 0) | mode;
-	uint64_t offset = counter->by_function && frame.binary
-				  ? skid_span_start(&worker->spans, frame.binary, frame.offset)
-				  : frame.offset;
+	sample->binary = counter->by_function ? frame.binary : NULL;
+	if (sample->binary)
+		skid_span_prefetch(&worker->spans, frame.binary, frame.offset);
 	worker->keys[worker->pending_count++] =
-		(struct skid_row_key){ offset, (uint64_t)hit->event->index << 32 | tag };
-	sample->address = frame.address - (frame.offset - offset);
+		(struct skid_row_key){ frame.offset, (uint64_t)hit->event->index << 32 | tag };
+	sample->address = frame.address;
 	sample->period = hit->sample.period;
 	return NULL;
 }

@@ -10,7 +10,7 @@
 enum {
 	/* Powers of two. A tree has room for the deepest stack. */
 	MIN_TREE_NODES = 4 * SKID_MAX_STACK_FRAMES,
-	MAX_TREE_NODES = 1 << 17,
+	MAX_TREE_NODES = 1 << (SKID_TALLY_ID_BITS - 1),
 	NODES_A_STEP = 512,
 };
 

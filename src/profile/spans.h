@@ -31,11 +31,24 @@ struct skid_spans {
 void skid_spans_cleanup(struct skid_spans *spans);
 uint64_t skid_spans_load(struct skid_spans *spans, struct skid_span *set, struct skid_binary *binary, uint64_t offset);
 
+SKID_INLINE struct skid_span *skid_span_set(struct skid_spans *spans, const struct skid_binary *binary, uint64_t offset)
+{
+	return spans->sets[((offset >> SKID_SPAN_GRAIN_BITS) + binary->id * 1031) % SKID_SPAN_SETS];
+}
+
+/** The records that stream past push even this cache out of the CPU's, so those who can should ask early. */
+SKID_INLINE void skid_span_prefetch(struct skid_spans *spans, const struct skid_binary *binary, uint64_t offset)
+{
+	const struct skid_span *set = skid_span_set(spans, binary, offset);
+	__builtin_prefetch(set);
+	__builtin_prefetch(set + SKID_SPAN_WAYS - 1);
+}
+
 /** An offset that the symbolizer names just as it does @offset, and that is the same for as many as possible. */
 SKID_INLINE uint64_t skid_span_start(struct skid_spans *spans, struct skid_binary *binary, uint64_t offset)
 {
 	uint32_t id = binary->id;
-	struct skid_span *set = spans->sets[((offset >> SKID_SPAN_GRAIN_BITS) + id * 1031) % SKID_SPAN_SETS];
+	struct skid_span *set = skid_span_set(spans, binary, offset);
 	/* Which way holds it cannot be predicted, so all are tested without a branch. */
 	uint64_t inside = UINT64_MAX;
 #pragma GCC unroll 4

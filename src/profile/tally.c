@@ -3,7 +3,8 @@
 #include "base/pages.h"
 
 enum {
-	FIRST_SLOTS = 1 << 10
+	FIRST_SLOTS = 1 << 10,
+	ID_MASK = (1 << SKID_TALLY_ID_BITS) - 1,
 };
 
 void skid_tally_free(struct skid_tally *tally)
@@ -66,7 +67,7 @@ struct skid_tally *skid_tally_new(const struct skid_input *input, const struct s
 
 void skid_tally_clear(struct skid_tally *tally)
 {
-	tally->tree.count = 0;
+	tally->tree.count = tally->indexed = 0;
 	tally->tree.merged_contexts.count = tally->tree.merged_nodes.count = 0;
 	tally->completed_from = tally->completed.count = tally->completed_bytes.size = 0;
 	tally->previous_count = 0;
@@ -124,52 +125,79 @@ SKID_INLINE uint32_t tag_of(const struct skid_frame *frame)
 	       (frame->is_return ? SKID_TAG_RETURN : 0);
 }
 
-SKID_INLINE uint32_t *slot_of(const struct skid_tally *tally, uint32_t parent, uint32_t tag, uint64_t offset)
+SKID_INLINE uint64_t hash_of(uint32_t parent, uint32_t tag, uint64_t offset)
 {
-	const struct skid_raw_node *nodes = tally->tree.nodes;
-	size_t slot = skid_hash_pair(offset, (uint64_t)parent << 32 | tag) & tally->slot_mask;
-	for (; tally->slots[slot]; slot = (slot + 1) & tally->slot_mask) {
-		const struct skid_raw_node *node = &nodes[tally->slots[slot] - 1];
-		if (SKID_LIKELY(node->offset == offset && node->tag == tag && node->parent == parent))
-			break;
-	}
-	return &tally->slots[slot];
+	return skid_hash_pair(offset, (uint64_t)parent << 32 | tag);
 }
 
-SKID_INLINE bool index_is_crowded(const struct skid_tally *tally)
+/* What a slot holds besides an id. It spares a probe the nodes of other keys. */
+SKID_INLINE uint32_t mark_of(uint64_t hash)
 {
-	return 4 * tally->tree.count > tally->slot_mask && tally->slot_mask < tally->capacity;
+	return (uint32_t)hash & ~ID_MASK;
+}
+
+SKID_INLINE bool node_is(const struct skid_raw_node *node, uint32_t parent, uint32_t tag, uint64_t offset)
+{
+	return node->offset == offset && node->tag == tag && node->parent == parent;
+}
+
+static bool is_indexed(const struct skid_tally *tally, uint32_t id)
+{
+	uint32_t parent = tally->tree.nodes[id].parent, context = parent & ~SKID_RAW_CONTEXT;
+	if (!(parent & SKID_RAW_CONTEXT))
+		return id != parent + 1;
+	return context >= tally->first_children.count || tally->first_children.items[context] != id;
 }
 
 /* The index uses only as much of its memory as it needs, so that it stays in the CPU's cache. */
 static SKID_COLD void widen_index(struct skid_tally *tally)
 {
-	while (index_is_crowded(tally))
-		tally->slot_mask = tally->slot_mask * 2 + 1;
+	tally->slot_mask = tally->slot_mask * 2 + 1;
 	memset(tally->slots, 0, ((size_t)tally->slot_mask + 1) * sizeof(*tally->slots));
 	for (uint32_t id = 0; id < tally->tree.count; id++) {
+		if (!is_indexed(tally, id))
+			continue;
 		const struct skid_raw_node *node = &tally->tree.nodes[id];
-		*slot_of(tally, node->parent, node->tag, node->offset) = id + 1;
+		uint64_t hash = hash_of(node->parent, node->tag, node->offset), slot = hash;
+		while (tally->slots[slot & tally->slot_mask])
+			slot++;
+		tally->slots[slot & tally->slot_mask] = mark_of(hash) | (id + 1);
 	}
 }
 
+SKID_INLINE uint32_t new_node(struct skid_tally *tally, uint32_t parent, uint32_t tag, uint64_t offset)
+{
+	tally->tree.nodes[tally->tree.count] = (struct skid_raw_node){ .offset = offset, .tag = tag, .parent = parent };
+	return tally->tree.count++;
+}
+
+/* Most nodes of a stack directly follow their parent. They are found there, and the index leaves them out. */
 SKID_INLINE uint32_t child_of(struct skid_tally *tally, uint32_t parent, uint32_t tag, uint64_t offset)
 {
-	uint32_t *slot = slot_of(tally, parent, tag, offset);
-	if (SKID_LIKELY(*slot))
-		return *slot - 1;
-	uint32_t id = tally->tree.count++;
-	tally->tree.nodes[id] = (struct skid_raw_node){ .offset = offset, .tag = tag, .parent = parent };
-	*slot = id + 1;
-	if (index_is_crowded(tally))
+	const struct skid_raw_node *nodes = tally->tree.nodes;
+	if (!(parent & SKID_RAW_CONTEXT)) {
+		if (parent + 1 == tally->tree.count)
+			return new_node(tally, parent, tag, offset);
+		if (node_is(&nodes[parent + 1], parent, tag, offset))
+			return parent + 1;
+	}
+	uint64_t hash = hash_of(parent, tag, offset), slot = hash;
+	for (uint32_t entry; (entry = tally->slots[slot & tally->slot_mask]); slot++) {
+		if (SKID_LIKELY(mark_of(entry) == mark_of(hash) &&
+				node_is(&nodes[(entry & ID_MASK) - 1], parent, tag, offset)))
+			return (entry & ID_MASK) - 1;
+	}
+	uint32_t id = new_node(tally, parent, tag, offset);
+	tally->slots[slot & tally->slot_mask] = mark_of(hash) | (id + 1);
+	if (4 * ++tally->indexed > tally->slot_mask && tally->slot_mask < tally->capacity)
 		widen_index(tally);
 	return id;
 }
 
 SKID_INLINE uint64_t offset_of(struct skid_tally *tally, const struct skid_frame *frame)
 {
-	bool merges = frame->binary && (frame->is_return ? tally->merges_callers : tally->merges_own);
-	return merges ? skid_span_start(&tally->spans, frame->binary, frame->offset) : frame->offset;
+	return skid_tally_merges(tally, frame) ? skid_span_start(&tally->spans, frame->binary, frame->offset)
+					       : frame->offset;
 }
 
 SKID_INLINE uint32_t child_at(struct skid_tally *tally, uint32_t parent, uint32_t tag, const struct skid_frame *frame)
@@ -177,9 +205,22 @@ SKID_INLINE uint32_t child_at(struct skid_tally *tally, uint32_t parent, uint32_
 	return child_of(tally, parent, tag, offset_of(tally, frame));
 }
 
-uint32_t skid_tally_add_frame(struct skid_tally *tally, uint32_t parent, const struct skid_frame *frame)
+/* Each pass asks for what the next one reads. */
+void skid_tally_add_frames(struct skid_tally *tally, uint32_t *parents, const struct skid_frame *frames, size_t count)
 {
-	return child_at(tally, parent, tag_of(frame), frame);
+	struct skid_tally_step steps[SKID_TALLY_BATCH];
+	for (size_t i = 0; i < count; i++) {
+		uint64_t offset = offset_of(tally, &frames[i]);
+		uint32_t tag = tag_of(&frames[i]), slot = (uint32_t)hash_of(parents[i], tag, offset) & tally->slot_mask;
+		steps[i] = (struct skid_tally_step){ offset, tag, slot };
+		__builtin_prefetch(&tally->slots[slot]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		uint32_t entry = tally->slots[steps[i].node] & ID_MASK;
+		__builtin_prefetch(&tally->tree.nodes[entry - (entry != 0)]);
+	}
+	for (size_t i = 0; i < count; i++)
+		parents[i] = child_of(tally, parents[i], steps[i].tag, steps[i].offset);
 }
 
 /* A caller in no mapping is whatever a frame pointer led to. They count as one, or each would get a row. */
@@ -204,6 +245,8 @@ uint32_t skid_tally_add_stack(struct skid_tally *tally, uint32_t root, const str
 	       tally->previous[depth].tag == step_of(stack, depth).tag)
 		depth++;
 
+	for (size_t later = depth; later < stack->count; later++)
+		skid_tally_expect(tally, outermost - later);
 	uint32_t node = depth ? tally->previous[depth - 1].node : root;
 	for (; depth < stack->count; depth++) {
 		const struct skid_frame *frame = outermost - depth;
@@ -244,55 +287,69 @@ SKID_INLINE struct skid_frame own_frame(struct skid_tally *tally, const struct s
 }
 
 /* Most of these contexts have one child, which then needs no slot. */
-static void add_queued(struct skid_tally *tally, uint32_t context, const struct skid_raw_node *queued)
+SKID_INLINE uint32_t child_of_rare(struct skid_tally *tally, uint32_t context, const struct skid_frame *frame)
 {
-	uint32_t *first = &tally->first_children.items[context];
-	if (*first == SKID_NO_ID) {
-		*first = tally->tree.count++;
-		tally->tree.nodes[*first] = *queued;
-		tally->tree.nodes[*first].parent = context | SKID_RAW_CONTEXT;
-		return;
-	}
-	struct skid_raw_node *node = &tally->tree.nodes[*first];
-	if (node->offset != queued->offset || node->tag != queued->tag)
-		node = &tally->tree.nodes[child_of(tally, context | SKID_RAW_CONTEXT, queued->tag, queued->offset)];
-	skid_weight_add(&node->weight, queued->weight);
+	uint32_t *first = &tally->first_children.items[context], parent = context | SKID_RAW_CONTEXT;
+	uint64_t offset = offset_of(tally, frame);
+	if (*first == SKID_NO_ID)
+		*first = new_node(tally, parent, tag_of(frame), offset);
+	return node_is(&tally->tree.nodes[*first], parent, tag_of(frame), offset)
+		       ? *first
+		       : child_of(tally, parent, tag_of(frame), offset);
 }
 
-static bool drain_queue(struct skid_tally *tally)
+/* As skid_tally_add_frames(), for the queue's descriptions. */
+static bool add_described(struct skid_tally *tally, uint32_t *nodes, size_t count)
 {
 	struct skid_tally_queue *queue = &tally->queue;
-	size_t count = queue->count;
-	uint32_t contexts[SKID_INTERN_BATCH];
-	queue->count = queue->bytes.size = 0;
+	queue->bytes.size = 0;
 	if (queue->bytes.failed)
 		return false;
 	skid_intern_delimit(queue->bytes.data, queue->descriptions, count);
-	if (!skid_intern_add_batch(&tally->descriptions, queue->descriptions, count, contexts) ||
+	if (!skid_intern_add_batch(&tally->descriptions, queue->descriptions, count, nodes) ||
 	    !SKID_VEC_RESERVE(&tally->first_children, tally->descriptions.by_id.count - tally->first_children.count))
 		return false;
 	while (tally->first_children.count < tally->descriptions.by_id.count)
 		tally->first_children.items[tally->first_children.count++] = SKID_NO_ID;
 	for (size_t i = 0; i < count; i++) {
-		uint32_t first = tally->first_children.items[contexts[i]];
+		uint32_t first = tally->first_children.items[nodes[i]];
 		__builtin_prefetch(&tally->tree.nodes[first == SKID_NO_ID ? 0 : first]);
 	}
 	for (size_t i = 0; i < count; i++)
-		add_queued(tally, contexts[i], &queue->nodes[i]);
+		nodes[i] = child_of_rare(tally, nodes[i], &queue->frames[i]);
 	return true;
 }
 
-/* Where each sample has a context of its own, few of those are in the CPU's cache. They are sought in batches. */
-static __attribute__((noinline)) bool queue_sample(struct skid_tally *tally, const struct skid_hit *hit)
+static __attribute__((noinline)) bool drain_queue(struct skid_tally *tally)
 {
 	struct skid_tally_queue *queue = &tally->queue;
-	size_t start = queue->bytes.size;
-	append_description(tally, hit, &queue->bytes);
-	queue->descriptions[queue->count].size = (uint32_t)(queue->bytes.size - start);
-	struct skid_frame own = own_frame(tally, hit);
-	queue->nodes[queue->count++] = (struct skid_raw_node){ offset_of(tally, &own), tag_of(&own),
-							       .weight = skid_tally_weight_of(tally, hit) };
-	return queue->count < SKID_INTERN_BATCH || drain_queue(tally);
+	uint32_t *nodes = queue->contexts;
+	size_t count = queue->count;
+	queue->count = 0;
+	if (tally->options.scope != SKID_SCOPE_SAMPLE)
+		skid_tally_add_frames(tally, nodes, queue->frames, count);
+	else if (!add_described(tally, nodes, count))
+		return false;
+	for (size_t i = 0; i < count; i++)
+		skid_weight_add(&tally->tree.nodes[nodes[i]].weight, queue->weights[i]);
+	return true;
+}
+
+SKID_INLINE bool queue_sample(struct skid_tally *tally, const struct skid_hit *hit)
+{
+	struct skid_tally_queue *queue = &tally->queue;
+	size_t at = queue->count;
+	if (SKID_UNLIKELY(tally->options.scope == SKID_SCOPE_SAMPLE)) {
+		size_t start = queue->bytes.size;
+		append_description(tally, hit, &queue->bytes);
+		queue->descriptions[at].size = (uint32_t)(queue->bytes.size - start);
+	} else if (SKID_UNLIKELY((queue->contexts[at] = context_of(tally, hit)) == SKID_NO_ID)) {
+		return false;
+	}
+	queue->frames[at] = own_frame(tally, hit);
+	skid_tally_expect(tally, &queue->frames[at]);
+	queue->weights[at] = skid_tally_weight_of(tally, hit);
+	return ++queue->count < SKID_TALLY_BATCH || drain_queue(tally);
 }
 
 static bool complete_drafts(struct skid_tally *tally)
@@ -366,7 +423,7 @@ bool skid_tally_add_sample(struct skid_tally *tally, const struct skid_hit *hit)
 	if (tally->options.filter && !skid_selection_keeps(tally->options.filter, tally->worker, hit))
 		return skid_tally_drop(tally, hit, skid_tally_weight_of(tally, hit));
 	bool has_stack = tally->options.max_frames && skid_event_has_stacks(hit->event);
-	if (SKID_UNLIKELY(tally->options.scope == SKID_SCOPE_SAMPLE) && !has_stack && !tally->options.with_moments)
+	if (!has_stack && !tally->options.with_moments)
 		return queue_sample(tally, hit);
 	uint32_t node = context_of(tally, hit);
 	if (SKID_UNLIKELY(node == SKID_NO_ID))

@@ -14,6 +14,8 @@ enum {
 	SKID_CACHED_CONTEXTS = 1024,
 	SKID_CACHED_PAIRS = 1 << 16,
 	SKID_MOST_CONTEXT_BYTES = 16 << 20,
+	SKID_TALLY_BATCH = SKID_INTERN_BATCH,
+	SKID_TALLY_ID_BITS = 18, /* Of a slot. They limit the capacity. */
 };
 
 struct skid_cached_context {
@@ -37,12 +39,14 @@ struct skid_tally_step {
 	uint32_t tag, node;
 };
 
-/** Samples that have no stack, and whose contexts are yet to be looked up. */
+/** Samples that have no stack, and are counted together so that their waits for memory overlap. */
 struct skid_tally_queue {
 	size_t count;
 	struct skid_buf bytes;
-	struct skid_interned descriptions[SKID_INTERN_BATCH];
-	struct skid_raw_node nodes[SKID_INTERN_BATCH];
+	struct skid_interned descriptions[SKID_TALLY_BATCH]; /* With SKID_SCOPE_SAMPLE; else the contexts are known. */
+	uint32_t contexts[SKID_TALLY_BATCH];
+	struct skid_frame frames[SKID_TALLY_BATCH];
+	struct skid_weight weights[SKID_TALLY_BATCH];
 };
 
 struct skid_tally {
@@ -52,8 +56,8 @@ struct skid_tally {
 	SKID_VEC(struct skid_interned) completed; /* For the drafts from `completed_from` on. */
 	size_t completed_from;
 	struct skid_buf completed_bytes;
-	uint32_t *slots; /* A node's id + 1, or 0. */
-	uint32_t slot_mask, capacity;
+	uint32_t *slots; /* A node's id + 1 under some bits of its hash, or 0. */
+	uint32_t slot_mask, indexed, capacity;
 	uint32_t next_merge; /* For the collector: at how many nodes. */
 	struct skid_collect_options options;
 	unsigned worker;
@@ -63,7 +67,7 @@ struct skid_tally {
 	struct skid_resolver *resolver;
 	struct skid_buf description;
 	struct skid_map dropped; /* As a profile's. */
-	SKID_VEC(uint32_t) first_children; /* By context, where few samples share one. The slots need not have them. */
+	SKID_VEC(uint32_t) first_children; /* By context, where few samples share one. The slots leave them out. */
 	struct skid_tally_queue queue;
 
 	struct skid_map pair_sources; /* By task and context. */
@@ -93,7 +97,7 @@ void skid_tally_clear(struct skid_tally *tally);
 static inline uint32_t skid_tally_limit(const struct skid_tally *tally)
 {
 	bool is_bulky = tally->descriptions.arena.total >= SKID_MOST_CONTEXT_BYTES;
-	return is_bulky ? 0 : tally->capacity - (SKID_MAX_STACK_FRAMES + SKID_INTERN_BATCH + 2);
+	return is_bulky ? 0 : tally->capacity - (SKID_MAX_STACK_FRAMES + SKID_TALLY_BATCH + 2);
 }
 
 /* These count one sample, for SKID_VIEW_SAMPLES and for the other views. False when out of memory. */
@@ -106,9 +110,23 @@ bool skid_tally_add_branches(struct skid_tally *tally, const struct skid_hit *hi
 uint32_t skid_tally_describe(struct skid_tally *tally, const struct skid_hit *hit);
 uint32_t skid_tally_context(struct skid_tally *tally, const struct skid_hit *hit);
 
-/* These give the innermost node. */
-uint32_t skid_tally_add_frame(struct skid_tally *tally, uint32_t parent, const struct skid_frame *frame);
+/** Replaces each of up to SKID_TALLY_BATCH @parents with its child at the frame of the same index. */
+void skid_tally_add_frames(struct skid_tally *tally, uint32_t *parents, const struct skid_frame *frames, size_t count);
+
+/** Gives the innermost node. */
 uint32_t skid_tally_add_stack(struct skid_tally *tally, uint32_t root, const struct skid_stack *stack);
+
+SKID_INLINE bool skid_tally_merges(const struct skid_tally *tally, const struct skid_frame *frame)
+{
+	return frame->binary && (frame->is_return ? tally->merges_callers : tally->merges_own);
+}
+
+/** Announces a frame that will soon be added. */
+SKID_INLINE void skid_tally_expect(struct skid_tally *tally, const struct skid_frame *frame)
+{
+	if (skid_tally_merges(tally, frame))
+		skid_span_prefetch(&tally->spans, frame->binary, frame->offset);
+}
 
 bool skid_tally_drop(struct skid_tally *tally, const struct skid_hit *hit, struct skid_weight weight);
 

@@ -2,10 +2,6 @@
 #include "abi/branch.h"
 #include "profile/tally.h"
 
-enum {
-	BRANCHES_AT_ONCE = 32
-};
-
 /* What the branches of one sample share. */
 struct sample {
 	struct skid_hit plain; /* With one branch, which has no flags. */
@@ -19,25 +15,57 @@ static bool moves_with_time(const struct skid_frame *frame)
 	return frame->binary && frame->binary->identity.kind == SKID_BINARY_ANONYMOUS;
 }
 
-/* Sets the node of @pair. False when out of memory. */
-static bool add_pair(struct skid_tally *tally, const struct sample *sample, struct skid_cached_pair *pair)
+/* The pairs that the cache lacks. They are added together, so that their waits for memory overlap. */
+struct misses {
+	size_t count;
+	uint32_t nodes[SKID_TALLY_BATCH];
+	struct skid_frame firsts[SKID_TALLY_BATCH], seconds[SKID_TALLY_BATCH];
+	struct miss {
+		struct skid_cached_pair key, *slot;
+		uint64_t period;
+	} items[SKID_TALLY_BATCH];
+};
+
+static uint32_t flagged_context(struct skid_tally *tally, const struct sample *sample, uint32_t flags)
 {
-	struct skid_frame first = skid_resolve_branch_end(tally->resolver, &sample->plain, pair->first);
-	struct skid_frame second = skid_resolve_branch_end(tally->resolver, &sample->plain, pair->second);
-	if (tally->options.view == SKID_VIEW_BLOCKS && !skid_is_block(&first, &second))
-		return true;
-	struct skid_map_entry *context = skid_map_find(&tally->flagged_contexts, sample->context, pair->flags);
-	if (!context) {
-		struct skid_hit one = sample->plain;
-		one.sample.branches = &(struct skid_branch){ .flags = pair->flags };
-		context = skid_map_insert(&tally->flagged_contexts, sample->context, pair->flags);
-		if (!context || (context->number = skid_tally_describe(tally, &one)) == SKID_NO_ID)
+	struct skid_map_entry *context = skid_map_find(&tally->flagged_contexts, sample->context, flags);
+	if (context)
+		return (uint32_t)context->number;
+	struct skid_hit one = sample->plain;
+	one.sample.branches = &(struct skid_branch){ .flags = flags };
+	context = skid_map_insert(&tally->flagged_contexts, sample->context, flags);
+	return context ? (uint32_t)(context->number = skid_tally_describe(tally, &one)) : SKID_NO_ID;
+}
+
+/* False when out of memory. */
+static bool add_misses(struct skid_tally *tally, struct sample *sample, struct misses *misses)
+{
+	size_t kept = 0;
+	for (const struct miss *miss = misses->items; miss < misses->items + misses->count; miss++) {
+		struct skid_frame *first = &misses->firsts[kept], *second = &misses->seconds[kept];
+		*first = skid_resolve_branch_end(tally->resolver, &sample->plain, miss->key.first);
+		*second = skid_resolve_branch_end(tally->resolver, &sample->plain, miss->key.second);
+		if (tally->options.view == SKID_VIEW_BLOCKS && !skid_is_block(first, second)) {
+			*miss->slot = miss->key;
+			skid_weight_add(&sample->dropped, (struct skid_weight){ 1, miss->period });
+			continue;
+		}
+		skid_tally_expect(tally, first);
+		skid_tally_expect(tally, second);
+		misses->nodes[kept] = flagged_context(tally, sample, miss->key.flags);
+		if (misses->nodes[kept] == SKID_NO_ID)
 			return false;
+		misses->items[kept++] = *miss;
 	}
-	uint32_t outer = skid_tally_add_frame(tally, (uint32_t)context->number, &first);
-	pair->node = skid_tally_add_frame(tally, outer, &second) + 1;
-	if (moves_with_time(&first) || moves_with_time(&second))
-		pair->source = 0;
+	skid_tally_add_frames(tally, misses->nodes, misses->firsts, kept);
+	skid_tally_add_frames(tally, misses->nodes, misses->seconds, kept);
+	for (size_t i = 0; i < kept; i++) {
+		struct miss *miss = &misses->items[i];
+		skid_weight_add(&tally->tree.nodes[misses->nodes[i]].weight, (struct skid_weight){ 1, miss->period });
+		miss->key.node = misses->nodes[i] + 1;
+		if (!moves_with_time(&misses->firsts[i]) && !moves_with_time(&misses->seconds[i]))
+			*miss->slot = miss->key;
+	}
 	return true;
 }
 
@@ -58,13 +86,15 @@ SKID_INLINE struct skid_cached_pair key_of(const struct skid_tally *tally, const
 /* All entries of the cache are asked for before the first is read, since few are near the CPU. */
 static bool add_some_pairs(struct skid_tally *tally, const struct skid_hit *hit, struct sample *sample, size_t first)
 {
-	struct skid_cached_pair *slots[BRANCHES_AT_ONCE];
-	size_t count = SKID_MIN(hit->sample.branch_count - first, (size_t)BRANCHES_AT_ONCE);
+	struct skid_cached_pair *slots[SKID_TALLY_BATCH];
+	size_t count = SKID_MIN(hit->sample.branch_count - first, (size_t)SKID_TALLY_BATCH);
 	for (size_t i = 0; i < count; i++) {
 		struct skid_cached_pair key = key_of(tally, hit, first + i, sample->source);
 		uint64_t hash = skid_hash_pair(key.first + ((uint64_t)key.source << 40), key.second << 24 ^ key.flags);
 		__builtin_prefetch(slots[i] = &tally->pairs[hash % SKID_CACHED_PAIRS]);
 	}
+	struct misses misses;
+	misses.count = 0;
 	bool of_blocks = tally->options.view == SKID_VIEW_BLOCKS;
 	for (size_t i = 0; i < count; i++) {
 		struct skid_weight weight = { 1, of_blocks ? skid_branch_cycles(hit->sample.branches[first + i].flags)
@@ -74,16 +104,14 @@ static bool add_some_pairs(struct skid_tally *tally, const struct skid_hit *hit,
 		struct skid_cached_pair key = key_of(tally, hit, first + i, sample->source), *pair = slots[i];
 		bool known = !((pair->first ^ key.first) | (pair->second ^ key.second) | (pair->source ^ key.source) |
 			       (pair->flags ^ key.flags));
-		if (sample->kept && SKID_UNLIKELY(!known)) {
-			*pair = key;
-			if (!add_pair(tally, sample, pair))
-				return false;
-		}
-		skid_weight_add(sample->kept && pair->node ? &tally->tree.nodes[pair->node - 1].weight
-							   : &sample->dropped,
-				weight);
+		if (sample->kept && SKID_UNLIKELY(!known))
+			misses.items[misses.count++] = (struct miss){ key, pair, weight.period };
+		else
+			skid_weight_add(sample->kept && pair->node ? &tally->tree.nodes[pair->node - 1].weight
+								   : &sample->dropped,
+					weight);
 	}
-	return true;
+	return !misses.count || add_misses(tally, sample, &misses);
 }
 
 static bool add_pairs(struct skid_tally *tally, const struct skid_hit *hit, bool kept)
@@ -97,7 +125,7 @@ static bool add_pairs(struct skid_tally *tally, const struct skid_hit *hit, bool
 		return false;
 	source->number = source->number ?: tally->pair_sources.count;
 	sample.source = (uint32_t)source->number;
-	for (size_t first = 0; first < hit->sample.branch_count; first += BRANCHES_AT_ONCE) {
+	for (size_t first = 0; first < hit->sample.branch_count; first += SKID_TALLY_BATCH) {
 		if (!add_some_pairs(tally, hit, &sample, first))
 			return false;
 	}
