@@ -4,7 +4,7 @@ from pathlib import Path
 
 import inputs
 import workloads
-from harness import SKID, Table, best, case, made, need, perf_recording
+from harness import SKID, Table, best, case, made, need, perf_recording, seconds
 
 REPORT = ["report", "--stdio", "--no-inline", "-i"]
 COMPRESSED_RECORD = 81
@@ -26,12 +26,16 @@ def zstd_stream(recording: Path) -> bytes:
 
 @case
 def read_zstd(table: Table) -> None:
-    path = perf_recording("zstd.data", inputs.clock(90000, "-z"),
-                          inputs.for_seconds(15, workloads.python(), workloads.clang()))
-    stream = made("zstd.zst", lambda output: output.write_bytes(zstd_stream(path)))
-    ours, alone = best([SKID, *REPORT, path]).wall, best([need("zstd"), "-dc", stream]).wall
-    table.figure("report, zstd", f"{ours * 1000:.0f} ms", f"zstd -d {alone * 1000:.0f} ms",
-                 f"{ours / alone:.2f}x its time", "1.5x", met=ours <= 1.5 * alone)
+    both = workloads.python(), workloads.clang()
+    for name, options, duration in (("flat samples", inputs.clock(40000), 64), ("few flat samples", inputs.clock(40000), 10),
+                                    ("frame-pointer stacks", inputs.clock(40000, "-g"), 20),
+                                    ("stack copies", inputs.clock(4000, "--call-graph", "dwarf"), 10)):
+        stem = "zstd-" + name.replace(" ", "-")
+        path = perf_recording(f"{stem}.data", [*options, "-z"], inputs.for_seconds(duration, *both))
+        stream = made(f"{stem}.zst", lambda output: output.write_bytes(zstd_stream(path)))
+        ours, alone = best([SKID, *REPORT, path]).wall, best([need("zstd"), "-dc", stream]).wall
+        table.figure(f"report, compressed {name}", seconds(ours), f"zstd -d {seconds(alone)}",
+                     f"{ours / alone:.2f}x its time", "1.5x", met=ours <= 1.5 * alone)
 
 
 @case

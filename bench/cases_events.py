@@ -1,11 +1,9 @@
-"""Events and counting: start-up time, beside the faster perf."""
-from harness import PERF, SKID, Table, best, case, need
+"""The commands that read no recording: start-up time, beside the faster perf."""
+from harness import SKID, Table, best, case, faster_perf, seconds
 
 
 @case
 def events_stat_and_list(table: Table) -> None:
-    for words in (["stat", "true"], ["list"]):
-        ours = best([SKID, *words], runs=50).wall
-        theirs, name = min((best([need(perf), *words], runs=50).wall, name)
-                           for perf, name in ((str(PERF), "perf 6.12"), ("/usr/bin/perf", "perf 6.1")))
-        table.ratio(f"`{' '.join(words)}`", ours, name, theirs, 2)
+    for ours, theirs in ("stat true",) * 2, ("list",) * 2, ("version",) * 2, ("explain cpu-clock", "stat -vv true"):
+        table.ratio(f"`{ours}`", best([SKID, *ours.split()], runs=50).wall, *faster_perf(theirs.split(), runs=50), 2)
+    table.figure("`doctor`", seconds(best([SKID, "doctor"]).wall))

@@ -112,6 +112,13 @@ def best(command: Command, runs: int = 5, budget: float = 6.0, stdin: Optional[P
     return min(timings, key=lambda timing: timing.wall)
 
 
+def faster_perf(arguments: Command, runs: int = 2, budget: float = 6.0) -> tuple[str, float]:
+    """The name and time of whichever perf is quicker."""
+    times = {name: best([need(perf), *arguments], runs, budget).wall
+             for name, perf in (("perf 6.12", PERF), ("perf 6.1", DEBIAN_PERF))}
+    return min(times.items(), key=lambda item: item[1])
+
+
 def own_memory_mb(command: Command) -> float:
     """The most resident memory, apart from mapped files, seen by looking without pause while the command runs."""
     peak = 0

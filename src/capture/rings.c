@@ -113,6 +113,23 @@ void skid_rings_cleanup(struct skid_rings *rings)
 	SKID_VEC_FREE(&rings->all);
 }
 
+bool skid_rings_were_full(const struct skid_rings *rings)
+{
+	SKID_VEC_EACH(ring, &rings->all) {
+		if (ring->was_full && !ring->side_band)
+			return true;
+	}
+	return false;
+}
+
+static void free_room(struct skid_ring *ring, uint64_t tail)
+{
+	uint64_t used = __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) - ring->control->data_tail;
+	if (used + UINT16_MAX >= ring->size)
+		ring->was_full = true;
+	__atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
+}
+
 size_t skid_ring_drain(struct skid_ring *ring, uint8_t scratch[static UINT16_MAX],
 		       bool (*take)(void *context, const struct skid_record *record), void *context)
 {
@@ -136,8 +153,8 @@ size_t skid_ring_drain(struct skid_ring *ring, uint8_t scratch[static UINT16_MAX
 		tail += size;
 		/* Give room back as we go, in case this thread is preempted. */
 		if (tail - published >= ring->size / 8)
-			__atomic_store_n(&ring->control->data_tail, published = tail, __ATOMIC_RELEASE);
+			free_room(ring, published = tail);
 	}
-	__atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
+	free_room(ring, tail);
 	return waiting;
 }

@@ -10,6 +10,7 @@ struct skid_ring {
 	size_t size; /* Of the data; a power of two. */
 	int cpu;
 	bool side_band;
+	_Atomic bool was_full; /* At some time it may have had no room for a record. */
 	SKID_VEC(int) fds; /* All that write here. Any of them can be polled, until its task ends. */
 };
 
@@ -33,6 +34,9 @@ uint64_t skid_rings_allowance(struct skid_host *host);
 SKID_MUST_USE struct skid_error *skid_rings_map(struct skid_rings *rings, const struct skid_capture *capture,
 						struct skid_ring_sizes *sizes, size_t smallest);
 void skid_rings_cleanup(struct skid_rings *rings);
+
+/** False if every sample so far found room. */
+bool skid_rings_were_full(const struct skid_rings *rings);
 
 /**
  * Gives @take each record that the ring holds now, and frees its room. One that wraps is first copied to @scratch.

@@ -16,6 +16,7 @@ static const struct field {
 	FIELD("lost_samples", lost_samples),
 	FIELD("lost_side_band", lost_side_band),
 	FIELD("throttles", throttles),
+	FIELD("missed_ticks", missed_ticks),
 	FIELD("filters", filters),
 	FIELD("filtered", filtered),
 	FIELD("filtered_in_kernel", filtered_in_kernel),
@@ -310,6 +311,17 @@ static struct skid_error *note_lost_samples(const struct skid_account *account)
 	return skid_error_hint(note, "sample less often (-F, -c), or use a larger ring (-m)");
 }
 
+static struct skid_error *note_missed_ticks(const struct skid_account *account)
+{
+	double share = percent(account->missed_ticks, account->samples + account->filtered + account->missed_ticks);
+	if (share < 1)
+		return NULL;
+	struct skid_error *note = skid_error_new("the timer missed %" PRIu64 " ticks (%.1f%%), which have no samples",
+						 account->missed_ticks, share);
+	skid_error_cause(note, "its interrupt came late, as it does at high rates or in a VM on a busy host");
+	return skid_error_hint(note, "sample less often (-F, -c)");
+}
+
 static struct skid_error *note_lost_side_band(const struct skid_account *account)
 {
 	if (!account->lost_side_band)
@@ -404,6 +416,7 @@ void skid_account_notes(const struct skid_account *account, struct skid_notes *n
 	skid_notes_add(notes, note_left_running(account));
 	skid_notes_add(notes, note_lost_samples(account));
 	skid_notes_add(notes, note_unsampled_cpus(account));
+	skid_notes_add(notes, note_missed_ticks(account));
 	skid_notes_add(notes, note_lost_side_band(account));
 	skid_notes_add(notes, note_snapshots(account));
 	skid_notes_add(notes, note_throttles(account));

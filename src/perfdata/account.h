@@ -22,6 +22,7 @@ enum skid_stack_end {
 /** What is not known is 0. */
 struct skid_account {
 	uint64_t samples, lost_samples, lost_side_band, throttles;
+	uint64_t missed_ticks; /* Of a clock event whose timer fired late, where the kernel counts them. */
 	uint64_t filters; /* How many events had a sample filter. `samples` are those that were kept. */
 	uint64_t filtered, filtered_in_kernel;
 	uint64_t stacks[SKID_STACK_END_COUNT]; /* Of the samples that were unwound. */

@@ -65,10 +65,20 @@ struct skid_error *skid_drops_tell(struct skid_drops *drops, struct skid_sink si
 	const struct skid_header *file = drops->file;
 	SKID_AUTO(skid_buf) struct skid_buf records = { 0 };
 	uint64_t lost_samples = 0, lost_side_band = 0;
+	bool were_full = account->lost_samples || skid_rings_were_full(drops->rings);
 	SKID_VEC_EACH(descriptor, &capture->descriptors) {
 		const struct skid_recorded_event *event = skid_header_event_with_id(file, descriptor->id);
 		/* A ring tells of a loss only with its next record, so the kernel's own count is the last word. */
 		uint64_t lost = counter_of(capture->host, descriptor).lost;
+		/* Some kernels count the ticks that a late timer skipped among them. No ring explains those. */
+		if (lost && event && skid_event_is_clock(descriptor->event)) {
+			struct skid_map_entry *missed = skid_map_insert(&drops->missed_ticks, descriptor->id, 0);
+			if (!missed)
+				return skid_error_nomem();
+			missed->number = were_full ? missed->number : lost;
+			account->missed_ticks += missed->number;
+			lost -= missed->number;
+		}
 		*(event ? &lost_samples : &lost_side_band) += lost;
 		if (event)
 			add_record(drops, &records, event, descriptor->id, 0, lost);

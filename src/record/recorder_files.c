@@ -34,7 +34,7 @@ static void account_for_time(struct skid_recorder *recorder)
 		return;
 	account->sampleable_ns = (event->attr.flags & SKID_ATTR_EXCLUDE_USER ? 0 : account->user_time_ns) +
 				 (event->attr.flags & SKID_ATTR_EXCLUDE_KERNEL ? 0 : account->kernel_time_ns);
-	account->sampled_ns = (account->samples + account->filtered + account->lost_samples) *
+	account->sampled_ns = (account->samples + account->filtered + account->lost_samples + account->missed_ticks) *
 			      (1000000000 / event->attr.sample_period);
 }
 

@@ -324,3 +324,9 @@ def test_a_signal_ends_a_recorder_whose_pipe_is_not_read(tmp_path):
         recorder.terminate()
         assert "nothing is reading" in recorder.communicate(timeout=30)[1]
         assert recorder.returncode == 1
+
+
+def test_ticks_that_the_timer_skips_are_not_blamed_on_the_ring(tmp_path):
+    busy = ["timeout", "0.3", "sh", "-c", "while :; do :; done"]
+    account = skid("record", "-e", "cpu-clock", "-c", 10000, "-m", "16M", "--", *busy, cwd=tmp_path, status=124).stderr
+    assert samples_in(account) > 0 and lost_in(account) == 0
