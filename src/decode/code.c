@@ -103,7 +103,7 @@ static struct skid_error *read_with_capstone(const struct reading *reading, bool
 		struct skid_instruction found = skid_disassemble_bytes(
 			disassembler, (struct skid_bytes){ all.data + at, all.size - at }, reading->region.vaddr + at);
 		/* Capstone 4 misprints some AVX-512 operands, such as an index register beside zmm16 to zmm31. */
-		if (reading->machine->prefixes && all.data[at] == SKID_X86_EVEX)
+		if (reading->machine->prefixes && skid_x86_is_evex((struct skid_bytes){ all.data + at, all.size - at }))
 			*complete = false;
 		if (!found.bytes.size) {
 			found = (struct skid_instruction){ { .size = reading->machine->unit }, "(bad)", "" };

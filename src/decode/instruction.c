@@ -89,7 +89,7 @@ struct skid_instruction skid_disassemble(struct skid_disassembler *disassembler,
 		return (struct skid_instruction){ 0 };
 	struct skid_bytes code = skid_elf_loaded_at(elf, vaddr).bytes;
 	struct skid_instruction found = skid_disassemble_bytes(disassembler, code, address);
-	if (disassembler->elf_machine != EM_X86_64 || !code.size || (found.bytes.size && *code.data != SKID_X86_EVEX))
+	if (disassembler->elf_machine != EM_X86_64 || !code.size || (found.bytes.size && !skid_x86_is_evex(code)))
 		return found;
 	struct skid_instruction better = skid_recent_x86_read(&disassembler->recent, code);
 	found.operands = "[operands need objdump]";

@@ -3,6 +3,7 @@
 #include "decode/objdump.h"
 
 enum {
+	EVEX = 0x62,
 	KEY_BYTES = 16, /* More than any instruction has. */
 	WINDOW = 4096, /* Such instructions come in company, and each run of objdump takes milliseconds. */
 };
@@ -13,6 +14,15 @@ struct listing {
 	struct skid_instruction *last;
 	size_t last_offset;
 };
+
+bool skid_x86_is_evex(struct skid_bytes code)
+{
+	static const uint8_t prefixes[] = { 0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65, 0x67 }; /* Segments; address size. */
+	size_t at = 0;
+	while (at < SKID_MIN(code.size, (size_t)KEY_BYTES) && memchr(prefixes, code.data[at], sizeof(prefixes)))
+		at++;
+	return at < code.size && code.data[at] == EVEX;
+}
 
 static struct skid_map_entry *entry_of(struct skid_recent_x86 *recent, struct skid_bytes code, size_t offset)
 {

@@ -5,7 +5,8 @@
 #include "base/map.h"
 #include "decode/instruction.h"
 
-#define SKID_X86_EVEX 0x62 /* The first byte of AVX-512 instructions. */
+/** Whether @code starts with an AVX-512 instruction. */
+bool skid_x86_is_evex(struct skid_bytes code);
 
 /** Zero-initialise. */
 struct skid_recent_x86 {

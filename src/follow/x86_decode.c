@@ -1,10 +1,7 @@
 #include <capstone.h>
 
+#include "decode/recent_x86.h"
 #include "follow/x86.h"
-
-enum {
-	EVEX = 0x62
-};
 
 /* clang-format off */
 #define IS(name, action) [X86_INS_##name] = { SKID_DO_##action, 0 }
@@ -137,13 +134,13 @@ static uint8_t vector_action(const cs_insn *found, const struct skid_x86_instruc
 {
 	const struct skid_x86_operand *first = instruction->operands;
 	uint8_t action = instruction->action;
-	bool is_plain = found->bytes[0] != EVEX;
+	bool is_evex = skid_x86_is_evex((struct skid_bytes){ found->bytes, found->size }), is_plain = !is_evex;
 	for (unsigned i = 0; i < instruction->operand_count; i++)
 		is_plain &= first[i].size <= 16 && first[i].place != SKID_IN_NOTHING;
 	if (action == SKID_DO_COMPARE_REAL || action == SKID_DO_FORGET_FLAGS)
 		return is_plain ? action : SKID_DO_FORGET_FLAGS;
 	/* Capstone scales the short displacements of some EVEX instructions wrongly. */
-	if (has_hidden_effects(found) || (found->bytes[0] == EVEX && first->place == SKID_IN_MEMORY && first->value))
+	if (has_hidden_effects(found) || (is_evex && first->place == SKID_IN_MEMORY && first->value))
 		return SKID_DO_STOP;
 	bool moves = action == SKID_DO_VECTOR_MOVE || action == SKID_DO_VECTOR_MOVE_SCALAR;
 	if (!is_plain || action == SKID_DO_STOP || (moves && instruction->operand_count != 2))

@@ -48,8 +48,8 @@ static const struct {
 					 "lines must be UTF-8 and read START SIZE NAME, with both numbers in "
 					 "hexadecimal" },
 	[SKID_UNNAMED_REUSED_ADDRESS] = { "the runtime reused some addresses, and it is not known exactly when",
-					  "have it write a jitdump (node --perf-prof), and record on the monotonic "
-					  "clock" },
+					  "have it write a jitdump (node --perf-prof) and record on the monotonic "
+					  "clock, or have it keep its code (java -XX:-MethodFlushing)" },
 	[SKID_UNNAMED_FREED_JAVA_CODE] = { "Java's perf map lists only the code that was left when it was written, so "
 					   "code that had been freed may have its successor's name",
 					   NULL },

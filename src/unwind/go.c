@@ -3,9 +3,10 @@
 #include "cfi/go.h"
 
 enum {
+	CALL = 0xe8,
 	CALL_SIZE = 5,
 	LEA_SIZE = 7,
-	LONGEST_PARENT = 8 << 10, /* A closure's code follows that of the function that it is in. */
+	LONGEST_PARENT = 8 << 10, /* A closure's code lies next to that of the function that it is in. */
 	LONGEST_SET_UP = 256, /* From taking its address to the call. */
 };
 
@@ -23,15 +24,33 @@ bool skid_go_switches_stack(const struct skid_step *step, uint64_t address)
 	return function_at(step, address, &function, &vaddr) && function.switches_stack;
 }
 
+/* Where the direct call before @return_address leads; 0 if there is none. */
+static uint64_t callee_before(const struct skid_step *step, uint64_t return_address)
+{
+	struct skid_bytes call = skid_step_code_at(step, return_address - CALL_SIZE).bytes;
+	if (call.size < CALL_SIZE || *call.data != CALL)
+		return 0;
+	return return_address + (int32_t) * (const skid_u32 *)(call.data + 1);
+}
+
 /* Whether the call before @return_address is one of the function that holds @address. */
 static bool returns_from(const struct skid_step *step, uint64_t return_address, uint64_t address)
 {
 	struct skid_go_function function;
 	uint64_t vaddr;
-	struct skid_code call = skid_step_code_at(step, return_address - CALL_SIZE);
-	return call.bytes.size >= CALL_SIZE && *call.bytes.data == 0xe8 &&
-	       function_at(step, address, &function, &vaddr) &&
-	       return_address + (int32_t) * (const skid_u32 *)(call.bytes.data + 1) == address - vaddr + function.start;
+	return function_at(step, address, &function, &vaddr) &&
+	       callee_before(step, return_address) == address - vaddr + function.start;
+}
+
+/* The return address of the first call of @callee that starts in the @size bytes at @start; 0 if there is none. */
+static uint64_t first_call(const struct skid_step *step, uint64_t start, uint64_t size, uint64_t callee)
+{
+	struct skid_bytes code = skid_step_code_at(step, start).bytes;
+	for (size_t i = 0; i < SKID_MIN(size, code.size); i++) {
+		if (code.data[i] == CALL && callee_before(step, start + i + CALL_SIZE) == callee)
+			return start + i + CALL_SIZE;
+	}
+	return 0;
 }
 
 /* Whether `lea OFFSET(%rip),REGISTER` at @address takes the address of @closure, or of a record that holds it. */
@@ -44,28 +63,50 @@ static bool takes_address(const uint8_t *at, uint64_t address, uint64_t closure,
 	return !distance || (record.size >= 8 && *(const skid_u64 *)record.data == code->vaddr);
 }
 
-/*
- * Before Go 1.21 systemstack has no frame, so frame pointers skip its caller. That is the function which passes it the
- * closure that runs at @inner. Gives the return address there, or 0.
- */
-static uint64_t find_passer(const struct skid_step *step, uint64_t inner, uint64_t systemstack)
+/* The call of @systemstack that passes it the closure which runs at @inner. */
+static uint64_t call_with_closure(const struct skid_step *step, uint64_t inner, uint64_t systemstack)
 {
 	struct skid_go_function function;
-	uint64_t vaddr;
+	uint64_t vaddr, found = 0;
 	if (!function_at(step, inner, &function, &vaddr) || !strstr(function.name, ".func"))
 		return 0;
 	uint64_t closure = inner - vaddr + function.start, first = closure - LONGEST_PARENT;
-	struct skid_code code = skid_step_code_at(step, closure), before = skid_step_code_at(step, first);
-	for (size_t i = LONGEST_PARENT - LEA_SIZE; before.bytes.size > LONGEST_PARENT && i--;) {
-		if (!takes_address(before.bytes.data + i, first + i, closure, &code))
-			continue;
-		for (size_t call = i; call < SKID_MIN(i + LONGEST_SET_UP, LONGEST_PARENT); call++) {
-			if (before.bytes.data[call] == 0xe8 &&
-			    returns_from(step, first + call + CALL_SIZE, systemstack))
-				return first + call + CALL_SIZE;
-		}
+	struct skid_code code = skid_step_code_at(step, closure), near = skid_step_code_at(step, first);
+	for (size_t i = 0; i + LEA_SIZE <= SKID_MIN(near.bytes.size, 2 * (size_t)LONGEST_PARENT); i++) {
+		uint64_t call = takes_address(near.bytes.data + i, first + i, closure, &code)
+					? first_call(step, first + i, LONGEST_SET_UP, systemstack)
+					: 0;
+		if (call && found && call != found)
+			return 0;
+		found = call ?: found;
 	}
-	return 0;
+	return found;
+}
+
+/* The call of @systemstack in the function that returns to @outer, if that has only one. */
+static uint64_t only_call(const struct skid_step *step, uint64_t outer, uint64_t systemstack)
+{
+	struct skid_go_function function;
+	uint64_t vaddr, start = callee_before(step, outer);
+	if (!start || !function_at(step, start, &function, &vaddr) || vaddr != function.start)
+		return 0;
+	uint64_t end = start + (function.end - function.start),
+		 call = first_call(step, start, end - start, systemstack);
+	return call && call < end && !first_call(step, call, end - call, systemstack) ? call : 0;
+}
+
+/*
+ * Before Go 1.21 systemstack has no frame, so frame pointers skip its caller, and go from @inner by way of @address
+ * straight to @outer. Gives the return address in that caller, or 0.
+ */
+static uint64_t find_skipped(const struct skid_step *step, uint64_t inner, uint64_t address, uint64_t outer)
+{
+	struct skid_go_function function;
+	uint64_t vaddr;
+	if (!function_at(step, address, &function, &vaddr) || strcmp(function.name, "runtime.systemstack") != 0)
+		return 0;
+	uint64_t systemstack = address - vaddr + function.start;
+	return only_call(step, outer, systemstack) ?: call_with_closure(step, inner, systemstack);
 }
 
 static bool add_frame(struct skid_walk *walk, uint64_t pc)
@@ -93,8 +134,8 @@ static bool follow_chain(const struct skid_step *step, const skid_u64 *chain, co
 		if (chain == end)
 			return false;
 		bool skips = function.switches_stack && !returns_from(step, *chain, place_of(last));
-		if (skips &&
-		    (walk->frames.count < 2 || !add_frame(walk, find_passer(step, place_of(last - 1), place_of(last)))))
+		if (skips && (walk->frames.count < 2 ||
+			      !add_frame(walk, find_skipped(step, place_of(last - 1), place_of(last), *chain))))
 			return false;
 		if (!add_frame(walk, *chain))
 			return false;

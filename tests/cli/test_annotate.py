@@ -173,13 +173,15 @@ def test_objdump_reads_what_capstone_cannot(tmp_path):
     assert "DWORD PTR [rax]" in planted.annotate("-M", "intel").stdout
 
 
-def test_avx512_operands_are_right(tmp_path):
-    planted, _ = assemble(tmp_path, "vpaddd 64(%rax,%rbx,4), %zmm17, %zmm1")
+@pytest.mark.parametrize("segment", ["", "%fs:"])
+def test_avx512_operands_are_right(tmp_path, segment):
+    planted, _ = assemble(tmp_path, f"vpaddd {segment}64(%rax,%rbx,4), %zmm17, %zmm1")
     assert "%rbx" in planted.functions()[0]["instructions"][0]["operands"]
 
 
 def test_script_prints_recent_instructions_rightly(tmp_path):
-    code = ["vpaddd 0x40(%rax,%rbx,4),%zmm17,%zmm1", "kmovd %k1,%eax", "vpcmpeqb (%rdi),%ymm16,%k0"]
+    code = ["vpaddd 0x40(%rax,%rbx,4),%zmm17,%zmm1", "kmovd %k1,%eax", "vpcmpeqb (%rdi),%ymm16,%k0",
+            "vpaddd %fs:(%rax,%rcx,2),%zmm18,%zmm19"]
     planted, expected = assemble(tmp_path, "\n".join(code))
     for address in list(expected)[1:]:
         planted.add(address)

@@ -95,6 +95,23 @@ func main() { for i := 0; i < 4; i++ { kept = tree(20) }; clock() }
     assert {stack[:3] for stack in whole} == {("runtime.goexit", "runtime.gcBgMarkWorker", "runtime.systemstack")}
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="Go's tables are used only on x86-64")
+def test_go_keeps_the_function_that_switches_stacks(tmp_path):
+    compile_go(tmp_path, """package main
+import "runtime"
+var stats runtime.MemStats
+func main() { runtime.GOMAXPROCS(1); for i := 0; i < 100000; i++ { runtime.ReadMemStats(&stats) } }
+""", "-s -w")
+    record(tmp_path, "-F", "4999", "./a")
+    stacks = stacks_of(tmp_path)
+    for passed, caller in (("runtime.readmemstats_m", "runtime.ReadMemStats"),
+                           ("runtime.stopTheWorldWithSema", "runtime.stopTheWorld")):
+        running = containing(stacks, passed)
+        whole = running - containing(running, "[truncated]")
+        assert total(whole) > 0.8 * total(running) > 0
+        assert all(stack[stack.index("runtime.systemstack") - 1].startswith(caller) for stack in whole)
+
+
 @pytest.mark.parametrize("flags", ["", "-s -w"])
 def test_go_keeps_the_callers_of_a_half_made_frame(tmp_path, flags):
     compile_go(tmp_path, 'package main\nimport ("math/rand"; "sort")\n'
