@@ -56,12 +56,16 @@ static const struct values {
 	{ "* DIR", .answer = "folders" },
 	{ "* FOLDER", .answer = "folders" },
 	{ "* EVENTS", .offer = cli_offer_events },
+	{ "flame --event *", .offer = cli_offer_events },
 	{ "* --metrics *", .offer = cli_offer_metrics },
 	{ "* PIDS", .offer = cli_offer_processes },
 	{ "script --fields *", .offer = offer_script_fields },
 	{ "diff --sort *", .words = "dso symbol" },
 	{ "diff --compute *", .words = "cost delta delta-abs ratio" },
 	{ "c2c report --coalesce *", .words = "pid tid iaddr dso" },
+	{ "c2c report --display *", .words = "tot lcl rmt peer" },
+	{ "top --sort *", .words = "sym dso comm tid tgid" },
+	{ "persist add --call-graph *", .words = "fp none" },
 	{ "persist follow --fields *", .offer = offer_script_fields },
 	{ "* KEY,...", .offer = offer_columns },
 	{ "* --branch-filter *", .offer = offer_branch_types },
@@ -209,6 +213,8 @@ static void complete_word(struct cli_completion *completion, const struct positi
 	} else if (strstr(usage, "EVENTS")) {
 		skip_to_last_item(completion);
 		cli_offer_events(completion);
+	} else if (skid_starts_with(command->name, "persist ") && strcmp(command->name, "persist add") != 0) {
+		cli_offer_persistent_entries(completion);
 	} else if (!strcmp(command->name, "list")) {
 		offer_words(completion, "hw sw cache pmu pfm tracepoint metric");
 	}

@@ -25,3 +25,4 @@ void cli_offer(struct cli_completion *completion, const char *name, const char *
 void cli_offer_events(struct cli_completion *completion);
 void cli_offer_metrics(struct cli_completion *completion);
 void cli_offer_processes(struct cli_completion *completion);
+void cli_offer_persistent_entries(struct cli_completion *completion);

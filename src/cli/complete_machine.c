@@ -4,6 +4,7 @@
 #include "cli/complete.h"
 #include "count/metrics.h"
 #include "event/inventory.h"
+#include "persist/folder.h"
 
 struct search {
 	struct cli_completion *completion;
@@ -56,4 +57,12 @@ void cli_offer_processes(struct cli_completion *completion)
 			cli_offer(completion, *name,
 				  skid_host_text(&host, SKID_PROCFS, &folders.arena, "%s/comm", *name));
 	}
+}
+
+void cli_offer_persistent_entries(struct cli_completion *completion)
+{
+	SKID_AUTO(skid_listing) struct skid_listing entries = { 0 };
+	skid_error_free(skid_persist_folder_list(&entries));
+	SKID_VEC_EACH(name, &entries.names)
+		cli_offer(completion, *name, NULL);
 }

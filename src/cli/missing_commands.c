@@ -6,12 +6,13 @@
 static const struct {
 	const char *name, *advice;
 } missing[] = {
-	{ "archive", "copy the binaries that 'skid buildid-list' names, and read with --symfs" },
+	{ "archive", "a recording holds its own names; to annotate it elsewhere, copy what 'skid buildid-list' names "
+		     "and use --symfs" },
 	{ "bench", "use perf bench; 'skid stat' can count it" },
 	{ "buildid-cache", "keep the binaries under one folder, and read with --symfs" },
 	{ "check", "use 'skid doctor'" },
-	{ "config", "skid has no configuration file; pass flags" },
-	{ "daemon", "run 'skid record' from a service manager" },
+	{ "config", "skid has no file of defaults; pass flags" },
+	{ "daemon", "use 'skid persist', or run 'skid record --switch-output' from a service manager" },
 	{ "data", "use 'skid script --json' or 'skid export'" },
 	{ "ftrace", "use trace-cmd or perf ftrace" },
 	{ "inject", "use 'skid convert' to rewrite a recording" },
@@ -20,12 +21,12 @@ static const struct {
 	{ "kmem", "use 'skid record -e kmem:kmalloc -g', then 'skid report'" },
 	{ "kvm", "run skid inside the guest, or use perf kvm" },
 	{ "kwork", "record the irq and workqueue tracepoints, then use 'skid script'" },
-	{ "lock", "use 'skid record -e lock:contention_begin -g', then 'skid report'" },
+	{ "lock", "use 'skid record --wall', or 'skid record -e lock:contention_begin -g' for the kernel's locks" },
 	{ "probe",
 	  "use 'skid record -e uprobe:BINARY:FUNCTION' or kprobe:FUNCTION; events that perf probe defined work too" },
-	{ "sched", "use 'skid record -e sched:sched_switch -g', then 'skid script'" },
+	{ "sched", "use 'skid record --wall' for waits, or 'skid record -e sched:sched_switch -g' for each switch" },
 	{ "test", "use 'skid doctor'" },
-	{ "timechart", "use perf timechart" },
+	{ "timechart", "use 'skid flame --wall', whose page has a timeline of the threads" },
 	{ "trace", "use strace, or 'skid record -e raw_syscalls:sys_enter', then 'skid script'" },
 };
 

@@ -1,5 +1,6 @@
 #include "profile/input.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "base/workers.h"
@@ -53,6 +54,8 @@ static uint64_t start_of(const struct skid_header *header)
 
 static struct skid_error *open_names(struct skid_input *input, const struct skid_input_options *options)
 {
+	if (options->symfs && *options->symfs && access(options->symfs, X_OK))
+		return skid_error_os(errno, "cannot look for binaries under '%s'", options->symfs);
 	SKID_TRY(skid_binaries_new(&(struct skid_binaries_options){ .symfs = options->symfs,
 								    .progress = options->progress,
 								    .started_ns = start_of(input->header) },

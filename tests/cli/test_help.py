@@ -21,7 +21,7 @@ def helps():
 def options_in(text):
     """Each spelling in a --help, with the name of the value that it needs, if any."""
     found = {}
-    for letter, name, value in re.findall(r"^  (?:(-\w)|  )(?:, |  )?(--[\w-]+)?(?: ([A-Z]\S*))?", text, re.M):
+    for letter, name, value in re.findall(r"^  (?:(-\w)|  )(?:, |  )?(--[\w-]+)?(?: ([A-Z]\S*|\w+\|\S+))?", text, re.M):
         found.update({spelling: value for spelling in (letter, name) if spelling})
     return found
 
@@ -101,7 +101,7 @@ def test_completed_values_are_accepted(helps):
     checked = set()
     for name, text in helps.items():
         for option, value in options_in(text).items():
-            if value and option.startswith("--") and value not in ("EVENTS", "PIDS"):
+            if value and option.startswith("--") and option != "--event" and value != "PIDS":
                 offered = complete(*name.split(), option, "")
                 for word in offered if isinstance(offered, list) else []:
                     skid(*name.split(), option, word, "--help")
@@ -124,6 +124,11 @@ def test_completed_values_are_accepted(helps):
     ("record -F 99 -- ls --al", "program 5"),
     ("mem record -e cs ls -", "program 5"),
     ("report --symfs=/u", "folders"),
+    ("top -s t", ["tid", "tgid"]),
+    ("flame -e task-c", ["task-clock"]),
+    ("flame ./app", "program 2"),
+    ("diff old.data n", "files"),
+    ("persist add x --call-graph f", ["fp"]),
     ("frobnicate -", []),
 ])
 def test_completing(words, expected):
@@ -132,6 +137,14 @@ def test_completing(words, expected):
 
 def test_a_running_process_is_completed():
     assert str(os.getpid()) in complete("record", "-p", str(os.getpid()))
+
+
+def test_a_persistent_entry_is_completed(tmp_path):
+    (tmp_path / "skid").mkdir(0o700)
+    (tmp_path / "skid/kills").mkdir()
+    for command, expected in {"dump": "kills", "follow": "kills", "remove": "kills", "add": ""}.items():
+        answer = skid("--complete", "persist", command, "k", env={"BPFFS_PATH": str(tmp_path)}).stdout
+        assert answer.split()[1:] == expected.split()
 
 
 SHELLS = {
@@ -150,6 +163,10 @@ TYPED = {
     "skid report -i so": "skid report -i some.data",
     "skid report --input=so": "skid report --input=some.data",
     "skid record -e toy:tick --freq=9 -- peculiar-p": "skid record -e toy:tick --freq=9 -- peculiar-program",
+    "skid persist foll": "skid persist follow",
+    "skid diff so": "skid diff some.data",
+    "skid top --half": "skid top --half-life",
+    "skid flame -o x.svg peculiar-p": "skid flame -o x.svg peculiar-program",
     "skid stat cat so": "skid stat cat some.data",
 }
 

@@ -44,3 +44,8 @@ def test_words_around_the_command():
         assert f"perf's 'stat {word}'" in skid("stat", word, "true", status=2).stderr
     for flag in ("--dump-raw-samples", "--type-profile"):
         assert f"perf's {flag}" in skid("mem", "report", flag, status=2).stderr
+
+
+def test_a_value_that_can_have_no_effect_is_refused(tmp_path):
+    skid("record", "-e", "{page-faults,cpu-clock}", "true", cwd=tmp_path)
+    assert "under 'absent'" in skid("report", "--symfs", "absent", cwd=tmp_path, status=1).stderr
