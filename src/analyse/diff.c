@@ -23,24 +23,32 @@ static double deviations_for(double chance)
 	return high;
 }
 
-/* What one of its samples weighs, or would have. */
-static double grain_of(const struct skid_cost *cost, const struct skid_cost *whole)
+/* What a typical sample of a recording weighs. */
+static double grain_of(const struct skid_cost *whole)
 {
-	const struct skid_cost *known = cost->period && cost->variance > 0 ? cost : whole;
-	return known->period && known->variance > 0 ? known->variance / (double)known->period : 1;
+	return whole->period && whole->variance > 0 ? whole->variance / (double)whole->period : 1;
 }
 
 struct evidence {
 	double samples, deviation;
 };
 
+/*
+ * A function's samples may be heavier or lighter than is typical. If nothing changed, they are so by one factor in both
+ * recordings. Taking it from each alone would trust a side that happened to miss the rare heavy samples.
+ */
 static struct evidence evidence_of(const struct skid_diff *diff, const struct skid_change *change)
 {
-	double old_grain = grain_of(change->old, &diff->costs[0].whole);
-	double new_grain = grain_of(change->new, &diff->costs[1].whole);
-	double samples = (double)change->old->period / old_grain + (double)change->new->period / new_grain;
-	/* If nothing changed, the common cost is samples / (1/a + 1/b), and each unit of it has a variance of a + b. */
-	return (struct evidence){ samples, sqrt(samples * old_grain * new_grain) };
+	double old_grain = grain_of(&diff->costs[0].whole), new_grain = grain_of(&diff->costs[1].whole);
+	double typical = (double)change->old->period / old_grain + (double)change->new->period / new_grain;
+	double squares =
+		change->old->variance / (old_grain * old_grain) + change->new->variance / (new_grain * new_grain);
+	if (squares <= 0)
+		squares = typical;
+	/* With grains a and b, the common cost is typical / (1/a + 1/b), and each unit of it has a variance of a + b.
+	 */
+	return (struct evidence){ squares > 0 ? typical * typical / squares : 0,
+				  sqrt(squares * old_grain * new_grain) };
 }
 
 void skid_diff_judge(const struct skid_diff *diff, struct skid_change *first, size_t count, size_t stride)
@@ -108,5 +116,5 @@ void skid_diff_cleanup(struct skid_diff *diff)
 bool skid_diff_is_regression(const struct skid_diff *diff, const struct skid_change *change, double percent)
 {
 	return change->is_real && skid_change_percent(change) > percent &&
-	       (double)change->new->period >= min_regression_share *(double)diff->whole.new->period;
+	       (double)change->new->period >= (double)diff->whole.new->period *min_regression_share;
 }

@@ -99,6 +99,8 @@ static enum skid_label_kind kind_of(const struct skid_location *location)
 	enum skid_binary_kind kind = location->binary->identity.kind;
 	if (kind == SKID_BINARY_KSYMBOL && location->function) {
 		enum skid_thread_state state = skid_state_of_function(location->function);
+		if (state == SKID_STATE_UNSAMPLED)
+			return SKID_LABEL_GAP;
 		if (state == SKID_STATE_BLOCKED || state == SKID_STATE_WAITING)
 			return state == SKID_STATE_BLOCKED ? SKID_LABEL_BLOCKED : SKID_LABEL_WAITING;
 	}

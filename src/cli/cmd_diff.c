@@ -14,6 +14,7 @@
 enum {
 	EXIT_REGRESSION = 3,
 	MAX_REGRESSIONS_NAMED = 10,
+	DEFAULT_NOISE_ROWS = 10,
 };
 
 static const double default_tolerance = 5, default_percent_limit = 0.5;
@@ -88,7 +89,7 @@ static const struct cli_option options[] = {
 	  FIELD(style.table) },
 	{ "sort", 's', "KEY,...", "what to pair by: dso, symbol or both (the default)", set_grain, FIELD(grain) },
 	{ "event", 'e', "NAME", "the event (default: the first with samples)", cli_set_string, FIELD(stacks.event) },
-	{ "percent-limit", 0, "PCT", "hide noise in functions below this share (default: 0.5)", set_percent,
+	{ "percent-limit", 0, "PCT", "list noise down to this share (default: ten rows, down to 0.5)", set_percent,
 	  FIELD(percent_limit) },
 	{ "baseline-only", 'b', NULL, "leave out what only the new recording has", cli_set_true,
 	  FIELD(style.baseline_only) },
@@ -208,6 +209,7 @@ static struct skid_error *compare(struct comparison *comparison, const struct se
 	style.min_percent = !isnan(settings->percent_limit) ? settings->percent_limit
 			    : style.table == SKID_DIFF_COST ? default_percent_limit
 							    : 0;
+	style.max_noise = isnan(settings->percent_limit) ? DEFAULT_NOISE_ROWS : SIZE_MAX;
 	if (settings->html)
 		return skid_diff_page_write(&comparison->stacks, &comparison->diff, &out);
 	return (settings->json ? skid_diff_json_write : skid_diff_text_write)(&comparison->diff, &style, &out);

@@ -1,5 +1,6 @@
 #include <strings.h>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/stack_options.h"
@@ -34,6 +35,21 @@ static struct skid_error *set_format(void *field, const char *value)
 			       skid_buf_string(&names));
 }
 
+/* Folded stacks under a name that promises another format would only fail later, in the tool that reads them. */
+static const struct cli_stack_format *format_for(const char *path)
+{
+	static const char *const endings[][2] = { { ".pb.gz", "pprof" },
+						  { ".pprof", "pprof" },
+						  { ".speedscope.json", "speedscope" },
+						  { ".json", "firefox" } };
+	const struct cli_stack_format *format = formats;
+	for (size_t i = 0; path && format == formats && i < SKID_COUNT(endings); i++) {
+		if (skid_ends_with(path, endings[i][0]))
+			skid_error_free(set_format(&format, endings[i][1]));
+	}
+	return format;
+}
+
 static struct skid_error *add_tag(void *field, const char *value)
 {
 	static const char *const own[] = { "comm=", "pid=", "tid=", "state=" };
@@ -60,7 +76,8 @@ static struct skid_error *add_tag(void *field, const char *value)
 
 /* These come first, so -f is the format; --force keeps its long name. */
 static const struct cli_option options[] = {
-	{ "format", 'f', "FORMAT", "folded (the default), pprof, firefox or speedscope", set_format, FIELD(format) },
+	{ "format", 'f', "FORMAT", "folded, pprof, firefox or speedscope (default: as -o ends, else folded)",
+	  set_format, FIELD(format) },
 	{ "event", 'e', "NAME", "the event (default: the first with samples)", cli_set_string, FIELD(stacks.event) },
 	{ "output", 'o', "FILE", "where to write (default: standard output)", cli_set_string, FIELD(stacks.output) },
 	{ "label", 0, "KEY=VALUE", "for pprof, a label of every sample; may be repeated", add_tag, FIELD(tags) },
@@ -75,10 +92,10 @@ static struct skid_error *export(void *context, struct skid_input *input, struct
 
 static int run(int argc, char **argv)
 {
-	struct settings settings = { { .inline_frames = true, .max_frames = SKID_MAX_STACK_FRAMES },
-				     .format = formats };
+	struct settings settings = { .stacks = { .inline_frames = true, .max_frames = SKID_MAX_STACK_FRAMES } };
 	cli_parse(&cli_export_command, argc, argv, &settings);
 	const char *path = settings.stacks.output;
+	settings.format = settings.format ?: format_for(path);
 	bool is_pprof = settings.format->write == skid_pprof_write;
 	if (*settings.tags && !is_pprof)
 		return cli_usage_error(

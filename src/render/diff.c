@@ -89,6 +89,20 @@ static bool is_shown(const struct table *table, const struct skid_diff_row *row)
 	return is_listed(table->diff, table->style, row) && (change->is_real || share >= table->style->min_percent);
 }
 
+/* Says how much could have been missed. */
+static void put_closing(const struct table *table, size_t hidden)
+{
+	const struct skid_diff *diff = table->diff;
+	bool changed =
+		diff->whole.is_real || (diff->rows.count && skid_diff_row_change(diff, diff->rows.items)->is_real);
+	skid_buf_puts(table->out, hidden || !changed ? "\n" : "");
+	if (hidden)
+		skid_buf_printf(table->out, "%zu more within noise; --percent-limit 0 lists them\n", hidden);
+	if (!changed)
+		skid_buf_printf(table->out, "No change is beyond noise, which for the total is %.1f%%.\n",
+				100 * diff->whole.margin / (double)SKID_MAX(diff->whole.old->period, 1));
+}
+
 static void put_costs(struct table *table)
 {
 	const struct skid_diff *diff = table->diff;
@@ -101,26 +115,26 @@ static void put_costs(struct table *table)
 		skid_buf_name(out, skid_side_series(&diff->stacks->sides[side])->name);
 		skid_buf_putc(out, '\n');
 	}
+	SKID_AUTO(skid_vec) SKID_VEC(const struct skid_diff_row *) shown = { 0 };
+	size_t noise = 0, hidden = 0;
 	SKID_VEC_EACH(row, &diff->rows) {
-		size_t width = is_shown(table, row) ? strnlen(labels[row->label].name, MAX_NAME_WIDTH) : 0;
-		table->name_width = SKID_MAX(table->name_width, width);
+		if (!is_shown(table, row) ||
+		    (!skid_diff_row_change(diff, row)->is_real && noise++ >= table->style->max_noise)) {
+			hidden += is_listed(diff, table->style, row);
+			continue;
+		}
+		out->failed |= !SKID_VEC_PUSH(&shown, row);
+		table->name_width = SKID_MAX(table->name_width, strnlen(labels[row->label].name, MAX_NAME_WIDTH));
 	}
 	skid_buf_printf(out, "\n%s       Old       New    Change%s    Of old          Function%s%s\n",
 			table->style->colour ? SKID_BOLD : "", table->is_wall ? "   Running   Blocked   Waiting" : "",
 			diff->options.children ? ", with its callees" : "", table->style->colour ? SKID_PLAIN : "");
 	put_row(table, &diff->whole, "[total]", "");
-	size_t hidden = 0;
-	SKID_VEC_EACH(row, &diff->rows) {
-		if (is_shown(table, row))
-			put_row(table, skid_diff_row_change(diff, row), labels[row->label].name,
-				labels[row->label].binary);
-		else
-			hidden += is_listed(diff, table->style, row);
+	SKID_VEC_EACH(row, &shown) {
+		const struct skid_label *label = &labels[(*row)->label];
+		put_row(table, skid_diff_row_change(diff, *row), label->name, label->binary);
 	}
-	if (hidden)
-		skid_buf_printf(out,
-				"\n%zu more within noise, each under %g%% of the total; --percent-limit 0 lists them\n",
-				hidden, table->style->min_percent);
+	put_closing(table, hidden);
 }
 
 /* What perf's tables show for one row, and order it by. */

@@ -16,6 +16,7 @@ struct skid_diff_style {
 	const char *paths[2];
 	enum skid_diff_table table;
 	double min_percent; /* Of either recording. A lighter row is shown only if its change is real. */
+	size_t max_noise; /* How many rows that are within noise the table of costs shows. */
 	bool baseline_only, colour;
 };
 

@@ -29,7 +29,10 @@ enum {
 	MAX_NAME_BYTES = 1500000, /* With what else each label takes. */
 	BYTES_A_LABEL = 28,
 	LONGEST_NAME = 600,
-	MAX_NODES = 200000,
+	MIN_NODES = 200000, /* The tree may have more, with what the samples leave of the page. */
+	MAX_NODES = 600000,
+	BYTES_A_NODE = 4,
+	BYTES_A_SAMPLE = 3,
 	MAX_DIFF_NODES = 100000,
 	MAX_THREADS = 256,
 	MAX_SLICES = 250,
@@ -224,11 +227,13 @@ static struct skid_error *put_recording(struct page *page)
 {
 	const struct skid_side *side = page->stacks->sides;
 	size_t labels_size = page->numbers.size;
-	uint64_t min_period = 0;
+	uint64_t min_period = 0, taken = page->name_bytes + BYTES_A_SAMPLE * page->costs.whole.samples;
+	size_t spare = (MAX_DATA_BYTES - SKID_MIN(taken, MAX_DATA_BYTES)) / BYTES_A_NODE;
+	size_t max_nodes = SKID_MIN(SKID_MAX(spare, MIN_NODES), MAX_NODES);
 	for (unsigned round = 0;; round++) {
 		struct skid_timeline_options options = { MAX_THREADS >> round, SKID_MAX(MAX_SLICES >> round, 2), page,
 							 put_slice };
-		SKID_TRY(skid_graph_build(&page->graph, page->stacks, min_period, MAX_NODES >> round));
+		SKID_TRY(skid_graph_build(&page->graph, page->stacks, min_period, max_nodes >> round));
 		skid_timeline_cleanup(&page->timeline);
 		SKID_TRY(skid_timeline_build(&page->timeline, side, &page->graph, &options));
 		page->numbers.size = labels_size;

@@ -1,4 +1,4 @@
-/* A flame graph as a plain picture, with no script. The root is at the bottom. */
+/* A flame graph as a plain picture, with no script. The root is at the top, as in the page. */
 #include <inttypes.h>
 
 #include "analyse/costs.h"
@@ -14,6 +14,9 @@ enum {
 	CHARACTER_WIDTH = 7, /* With a little to spare, for a monospaced font of 11 pixels. */
 	PADDING = 3,
 	FINEST_SHARE = 5 * WIDTH, /* Frames narrower than a fifth of a pixel are not drawn. */
+	/* One deep sample must not make the picture tall and blank: past MIN_ROWS, it ends with the last wide frame. */
+	WIDE_SHARE = 200,
+	MIN_ROWS = 40,
 	LONGEST_NAME = 1000,
 };
 
@@ -90,7 +93,7 @@ static void put_frame(struct picture *picture, uint32_t id, uint64_t start)
 	double scale = (double)(WIDTH - 2 * MARGIN) / 100;
 	double x = MARGIN + scale * skid_percent(start, picture->totals->period);
 	double width = scale * skid_percent(cost->period, picture->totals->period);
-	unsigned y = HEADING_HEIGHT + (picture->rows - 1 - node->depth) * ROW_HEIGHT;
+	unsigned y = HEADING_HEIGHT + node->depth * ROW_HEIGHT;
 	skid_buf_puts(out, "<g><title>");
 	put_text(out, label->name, LONGEST_NAME);
 	skid_buf_puts(out, *label->binary ? " in " : "");
@@ -146,6 +149,26 @@ static void put_surroundings(struct picture *picture)
 	}
 }
 
+static void choose_rows(struct picture *picture, uint64_t narrowest)
+{
+	uint32_t needed = 0, wide = MIN_ROWS;
+	uint64_t whole = picture->totals->period;
+	for (uint32_t id = 0; id < picture->graph.nodes.count; id++) {
+		uint32_t rows = picture->graph.nodes.items[id].depth + 1;
+		needed = picture->totals[id].period >= narrowest ? SKID_MAX(needed, rows) : needed;
+		wide = picture->totals[id].period >= whole / WIDE_SHARE ? SKID_MAX(wide, rows) : wide;
+	}
+	picture->rows = SKID_MIN(needed, wide);
+	if (wide < needed)
+		skid_notes_add(picture->out->notes,
+			       skid_error_new("the picture ends at depth %u; each deeper frame is under %g%%", wide,
+					      100.0 / WIDE_SHARE));
+	if (picture->graph.merged.samples)
+		skid_notes_add(picture->out->notes,
+			       skid_error_new("calls under %.2g%% are too narrow to draw, and are [merged]",
+					      skid_percent(narrowest, whole)));
+}
+
 struct skid_error *skid_flame_svg_write(struct skid_stacks *stacks, struct skid_view_output *out)
 {
 	SKID_AUTO(picture) struct picture picture = { out, .stacks = stacks };
@@ -158,17 +181,14 @@ struct skid_error *skid_flame_svg_write(struct skid_stacks *stacks, struct skid_
 	SKID_AUTO(skid_heap) uint64_t *next_start = calloc(picture.graph.nodes.count, sizeof(*next_start));
 	if (!picture.totals || !next_start)
 		return skid_error_nomem();
-	for (uint32_t id = 0; id < picture.graph.nodes.count; id++) {
-		if (picture.totals[id].period >= narrowest)
-			picture.rows = SKID_MAX(picture.rows, nodes[id].depth + 1);
-	}
+	choose_rows(&picture, narrowest);
 	put_surroundings(&picture);
 	for (uint32_t id = 0; id < picture.graph.nodes.count; id++) {
 		if (id) {
 			next_start[id] = next_start[nodes[id].parent];
 			next_start[nodes[id].parent] += picture.totals[id].period;
 		}
-		if (picture.totals[id].period >= narrowest)
+		if (picture.totals[id].period >= narrowest && nodes[id].depth < picture.rows)
 			put_frame(&picture, id, next_start[id]);
 		SKID_TRY(skid_view_flush(out, false));
 	}

@@ -22,7 +22,8 @@ void skid_view_title(struct skid_buf *out, const struct skid_side *side)
 	SKID_AUTO(skid_buf) struct skid_buf word = { 0 };
 	for (size_t i = first; i < words->count; i++) {
 		word.size = 0;
-		skid_buf_name(&word, words->items[i]);
+		const char *slash = i == first ? strrchr(words->items[i], '/') : NULL;
+		skid_buf_name(&word, slash ? slash + 1 : words->items[i]);
 		skid_buf_puts(out, i > first ? " " : "");
 		if (out->size - start + word.size > LONGEST_TITLE) {
 			skid_buf_puts(out, "...");

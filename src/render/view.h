@@ -24,7 +24,7 @@ SKID_MUST_USE struct skid_error *skid_speedscope_write(struct skid_stacks *stack
 SKID_MUST_USE struct skid_error *skid_flame_svg_write(struct skid_stacks *stacks, struct skid_view_output *out);
 SKID_MUST_USE struct skid_error *skid_flame_page_write(struct skid_stacks *stacks, struct skid_view_output *out);
 
-/** Appends the command that was recorded, or else the heaviest one's name. Safe for a terminal. */
+/** Appends the command that was recorded, without its folder, or else the heaviest one's name. Safe for a terminal. */
 void skid_view_title(struct skid_buf *out, const struct skid_side *side);
 
 /** Appends a period in three digits: "1.25 s" or "340 ms" if it is time, else "12.5M" or the like. */

@@ -98,6 +98,15 @@ def test_real_changes_outrank_larger_noise_and_light_functions_fail_nothing(tmp_
     assert "fresh" not in compare("-b", cwd=tmp_path)[1]
 
 
+def test_noise_is_listed_briefly_and_no_change_is_said(tmp_path):
+    recording = write_stacks(tmp_path / "a", in_turn(*((f"main;f{number}", 100) for number in range(25))))
+    text = skid("diff", recording, recording).stdout
+    assert text.count("noise   f") == 10 and "15 more within noise" in text
+    # 2.81 deviations of the difference of two counts of 2,500, and the tolerance of 5%.
+    assert "No change is beyond noise, which for the total is 12.9%" in text
+    assert skid("diff", "--percent-limit", 0, recording, recording).stdout.count("noise   f") == 25
+
+
 def test_a_longer_wait_is_charged_to_its_caller_as_blocked(tmp_path):
     files = stacks.waiting(tmp_path / "a"), stacks.waiting(tmp_path / "b", db=1200)
     _, rows = compare(*files)

@@ -163,6 +163,13 @@ def test_output_is_the_same_for_any_number_of_threads(mixed, name, tmp_path):
     export(stacks.write_stacks(tmp_path / "empty", []), name)
 
 
+@pytest.mark.parametrize("ending, name", [("pb.gz", "pprof"), ("speedscope.json", "speedscope"), ("json", "firefox"),
+                                          ("txt", "folded")])
+def test_the_name_of_the_file_chooses_the_format(mixed, tmp_path, ending, name):
+    skid("export", "-i", mixed, "-o", tmp_path / f"a.{ending}")
+    assert (tmp_path / f"a.{ending}").read_bytes() == export(mixed, name).read_bytes()
+
+
 @pytest.mark.parametrize("flags, message", [
     (["-f", "pprof", "--label", "a"], "not KEY=VALUE"), (["-f", "pprof", "--label", "pid=1"], "itself"),
     (["-f", "pprof", "--label", "a=1", "--label", "a=2"], "twice"), (["--label", "a=1"], "has no labels"),

@@ -50,8 +50,10 @@ class Page:
             .release().perform()
 
     def colour(self, share, depth):
-        return self.run(f"const canvas = document.getElementById('graph'); return [...canvas.getContext('2d')"
-                        f".getImageData({share} * canvas.width, {depth * ROW + 3}, 1, 1).data].slice(0, 3)")
+        return self.run(f"""const canvas = document.getElementById('graph');
+                            const copy = document.createElement('canvas').getContext('2d');
+                            copy.drawImage(canvas, -Math.round({share} * canvas.width), -{depth * ROW + 3});
+                            return [...copy.getImageData(0, 0, 1, 1).data].slice(0, 3)""")
 
     def rows(self):
         self.find("#show-table").click()
@@ -126,6 +128,18 @@ def test_the_table_follows_the_timeline_and_the_thread(page_of, tmp_path):
 
 
 @in_browser
+def test_a_long_trunk_is_skipped_and_searching_does_not_scroll(page_of, tmp_path):
+    trunk, branch = (";".join(f"{name}{depth}" for depth in range(60)) for name in ("outer", "inner"))
+    page = page_of("flame", "-i", stacks.write_stacks(tmp_path / "a", stacks.in_turn((f"{trunk};a;{branch}", 6),
+                                                                                     (f"{trunk};b", 4))))
+    assert page.text("status").startswith("outer59") and page.press(DOWN).startswith("a  ·  60.0%")
+    scroller = "document.getElementById('scroller').scrollTop"
+    page.run(f"{scroller} = 1500")
+    page.press("/inner")
+    assert page.run(f"return {scroller}") == 1500
+
+
+@in_browser
 def test_hostile_names_stay_text(page_of, tmp_path):
     page = page_of("flame", "-i", stacks.hostile(tmp_path / "a"))
     shown = {page.press(DOWN * 3 if not step else RIGHT).split("  ·  ")[0] for step in range(len(stacks.HOSTILE))}
@@ -142,14 +156,14 @@ def test_waits_are_told_apart_and_spread_over_time(page_of, tmp_path):
     running, blocked, waiting = (page.colour(share, 3) for share in (0.09, 0.4, 0.9))
     assert blocked[2] > blocked[0] + 50 and waiting[0] > waiting[1] and running not in (blocked, waiting)
     assert "10.0% running, 60.0% blocked, 30.0% waiting to run" in page.click(0.5, 2)
-    page.drag(0.503, 0.796)
+    page.drag(0.5, 0.798)
     rows = page.rows()
     assert (rows["wait_db"][4], rows["yield"][5]) == ("200 ms", "105 ms") and "compute" not in rows
 
 
 @in_browser
 def test_a_page_that_merges_says_so_and_keeps_totals(page_of, tmp_path):
-    samples = stacks.random_samples(random.Random(1), 12000, 150, 50, threads=600)
+    samples = stacks.random_samples(random.Random(1), 12000, 150, 120, threads=600)
     recording = stacks.write_stacks(tmp_path / "a", samples, commands=[b"c%d" % (n % 3) for n in range(600)])
     page = page_of("flame", "-i", recording)
     assert "are [merged]" in page.text("warning") and page.text("threads").startswith("All 600 threads")
@@ -208,6 +222,15 @@ def test_the_picture(tmp_path):
     fills = {title.split()[0]: box["fill"] for title, box in frames}
     assert fills["wait_db"] == fills["[blocked]"] != fills["yield"] != fills["compute"]
     assert "10.0% running, 60.0% blocked, 30.0% waiting to run" in frames[0][0]
+
+
+def test_one_deep_stack_does_not_make_the_picture_tall(tmp_path):
+    for count, rows in (1, 40), (10, 502):
+        samples = stacks.in_turn(("main;work", 1000), (";".join(["deep"] * 500), count))
+        result = skid("flame", "-i", stacks.write_stacks(tmp_path / "a", samples), "--svg", cwd=tmp_path)
+        assert len({box["y"] for _, box in frames_of(tmp_path / "flame.svg")}) == rows
+        for text in result.stderr, (tmp_path / "flame.svg").read_text():
+            assert ("ends at depth 40" in text) == (rows == 40)
 
 
 @pytest.mark.threads

@@ -6,6 +6,8 @@
 const ROW = 19;
 /** In pixels. Narrower frames are drawn together, and their callees not at all. */
 const NARROWEST = 0.7;
+/** A frame with this share of the whole belongs to the trunk. */
+const TRUNK = 0.9;
 
 /** The colours of the style sheet, for canvases. */
 class Theme {
@@ -30,11 +32,10 @@ class Theme {
 		return mixed;
 	}
 
-	/** A colour of the palette, deepened in the dark so that light text reads on it. @param {number} colour */
+	/** A colour of the palette, dimmed a little in the dark. @param {number} colour */
 	fill(colour, faded = false) {
-		const deepen = (/** @type {number} */ shift) => Math.round(((colour >> shift & 255) / 255) ** 1.9 * 158) << shift;
-		const own = this.isDark ? deepen(16) | deepen(8) | deepen(0) : colour;
-		return `#${(faded ? Theme.mix(own, this.colours.paper, 0.62) : own).toString(16).padStart(6, "0")}`;
+		const share = this.isDark ? faded ? 0.72 : 0.12 : faded ? 0.62 : 0;
+		return `#${Theme.mix(colour, this.colours.paper, share).toString(16).padStart(6, "0")}`;
 	}
 
 	/** @param {Frame} frame */
@@ -109,13 +110,24 @@ class Graph {
 		this.canvas.addEventListener("click", event => this.zoom(this.frameAt(event) || this.zoomed));
 	}
 
-	/** Keeps the zoom, as far as the new graph has its frames. @param {Frame} root */
+	/** Keeps the zoom and the scrolling, as far as the new graph has their frames. @param {Frame} root */
 	show(root) {
 		const isAlike = root.node === this.root.node;
 		this.selected = root.follow(isAlike ? this.selected.path() : []);
 		this.zoomed = root.follow(isAlike ? this.zoomed.path() : []);
 		this.root = root;
-		this.select(this.selected);
+		this.select(this.selected, !isAlike);
+	}
+
+	/** Frames that nearly every stack begins with can fill the window. Then this scrolls to where they part. */
+	skipTrunk() {
+		let fork = this.root;
+		for (let next; (next = fork.children().find(child => child.period >= TRUNK * this.root.period));)
+			fork = next;
+		if (fork.depth * ROW > this.scroller.clientHeight / 3) {
+			this.scroller.scrollTop = (fork.depth - 2) * ROW;
+			this.select(fork, false);
+		}
 	}
 
 	/** @param {Frame} frame */
@@ -126,13 +138,13 @@ class Graph {
 	}
 
 	/** @param {Frame} frame */
-	select(frame) {
+	select(frame, reveal = true) {
 		this.selected = frame;
 		byId("status").textContent = describeFrame(frame).join("  ·  ");
 		this.layOut();
 		const { scrollTop, clientHeight } = this.scroller;
-		if (frame.depth * ROW < scrollTop || (frame.depth + 2) * ROW > scrollTop + clientHeight)
-			this.scroller.scrollTop = frame.depth * ROW - clientHeight / 3;
+		if (reveal && (frame.depth * ROW < scrollTop || (frame.depth + 2) * ROW > scrollTop + clientHeight))
+			this.scroller.scrollTop = (frame.depth - Math.floor(clientHeight / ROW / 3)) * ROW;
 		this.draw();
 	}
 
@@ -155,7 +167,7 @@ class Graph {
 		const lastRow = (top + this.canvas.clientHeight) / ROW;
 		pen.font = `12px ${theme.get("mono")}`;
 		pen.translate(0, -top);
-		const style = { ink: theme.get("ink"), faint: theme.get("faint"), match: theme.get("match"),
+		const style = { ink: theme.get("frame-ink"), faint: theme.get("faint"), match: theme.get("match"),
 			letter: pen.measureText("m").width };
 		this.boxes.clear();
 
@@ -183,7 +195,7 @@ class Graph {
 		}
 		const chosen = (this.boxes.get(this.selected.depth) || []).find(each => each.frame === this.selected);
 		if (chosen && chosen.frame !== this.root) {
-			pen.strokeStyle = style.ink;
+			pen.strokeStyle = theme.get("ink");
 			pen.lineWidth = 1.5;
 			pen.strokeRect(chosen.left + 0.75, chosen.frame.depth * ROW + 0.75,
 				Math.max(chosen.right - chosen.left - 2.5, 0.5), ROW - 2.5);
@@ -210,14 +222,13 @@ class Graph {
 		this.boxes.set(frame.depth, row);
 		row.push({ frame, left, right });
 
-		const room = Math.floor((width - 8) / style.letter);
-		if (room < 3)
+		const letters = Math.floor((width - 8) / style.letter), text = labelName(frame.label);
+		if (letters < 3)
 			return;
-		let text = labelName(frame.label);
-		if (isDiff && data.changes[frame.node].isReal)
-			text += `  ${changeText(data.changes[frame.node])}`;
+		const hasChange = isDiff && letters > 14 && data.changes[frame.node].isReal;
+		const change = hasChange ? ` ${changeText(data.changes[frame.node])}` : "", room = letters - change.length;
 		pen.fillStyle = isFaded ? style.faint : style.ink;
-		pen.fillText(text.length > room ? `${text.slice(0, room - 1)}…` : text, left + 4, y + ROW / 2, width - 7);
+		pen.fillText((text.length > room ? `${text.slice(0, room - 1)}…` : text) + change, left + 4, y + ROW / 2, width - 7);
 	}
 
 	/** @param {MouseEvent} event */

@@ -1,6 +1,6 @@
 /* Ties the controls to the views. */
 "use strict";
-/* global about, data, isDiff, byId, element, amount, percent, changeText */
+/* global KIND, about, data, isDiff, byId, element, amount, percent, changeText */
 /* global Weights, Matches, Frame, Graph, Theme, Timeline, timeAt, FunctionTable */
 
 const VIEWS = ["flame", "inverted", "table", "about"].filter(view => !isDiff || view !== "inverted");
@@ -58,7 +58,7 @@ class Page {
 	constructor() {
 		this.search = /** @type {HTMLInputElement} */ (byId("search"));
 		this.threads = /** @type {HTMLSelectElement} */ (byId("threads"));
-		this.view = "flame";
+		this.view = "";
 		/** @type {Choice} */
 		this.choice = { lanes: about.lanes.map(() => true), range: null, side: "after" };
 		this.weights = new Weights(this.choice);
@@ -70,8 +70,12 @@ class Page {
 		this.timeline = new Timeline(range => this.choose({ range }));
 		this.table = new FunctionTable(label => {
 			this.search.value = data.labels[label].name;
+			this.graph.zoomed = this.graph.root;
 			this.find(new Matches((_, id) => id === label));
 			this.open("flame");
+			const heaviest = this.pathOfMatch(0);
+			if (heaviest)
+				this.graph.select(this.graph.root.follow(heaviest));
 		});
 	}
 
@@ -111,7 +115,7 @@ class Page {
 		document.documentElement.classList.toggle("dark", isDark);
 		this.theme = this.graph.theme = new Theme();
 		const { more, less, noise } = this.theme.colours;
-		const kinds = new Set(data.labels.filter(label => label.total).map(label => label.kind));
+		const kinds = new Set(data.labels.filter(label => label.total && label.kind !== KIND.thread).map(label => label.kind));
 		const entries = isDiff ?
 			[{ name: "costs more", colour: more }, { name: "costs less", colour: less }, { name: "within noise", colour: noise }] :
 			about.kinds.filter((_, kind) => kinds.has(kind));
@@ -130,6 +134,7 @@ class Page {
 
 	/** @param {string} view */
 	open(view) {
+		const isNew = view !== this.view;
 		this.view = view;
 		for (const each of VIEWS)
 			byId(`show-${each}`).setAttribute("aria-pressed", String(each === view));
@@ -139,6 +144,8 @@ class Page {
 		byId("tip").hidden = true;
 		byId("status").textContent = "";
 		this.refresh();
+		if (isNew && view === "flame" && !this.graph.selected.parent)
+			this.graph.skipTrunk();
 		this.focus();
 	}
 
@@ -203,14 +210,20 @@ class Page {
 			`${about.isMerged && !isKnown ? "at least " : ""}${percent(period, whole)} in ${found.length} function${found.length > 1 ? "s" : ""}`;
 	}
 
-	goToMatch() {
+	/** The labels that lead to a match, counting from the heaviest. Null if there is none. @param {number} rank */
+	pathOfMatch(rank) {
 		const nodes = this.matches ? this.matches.nodes(this.weights) : [], path = [];
-		if (!nodes.length)
-			return;
-		for (let node = nodes[this.nextMatch++ % nodes.length]; node; node = data.tree.parent[node])
+		for (let node = nodes[rank % nodes.length]; node; node = data.tree.parent[node])
 			path.push(data.tree.label[node]);
+		return path.length ? path.reverse() : null;
+	}
+
+	goToMatch() {
+		const path = this.pathOfMatch(this.nextMatch++);
+		if (!path)
+			return;
 		this.open("flame");
-		this.graph.zoom(this.graph.root.follow(path.reverse()));
+		this.graph.zoom(this.graph.root.follow(path));
 	}
 
 	/** Takes back the zoom, or else the search, or else the range. False if there was none. */

@@ -101,6 +101,7 @@ class FunctionTable {
 	show(weights, matches) {
 		const { labels, columns, first } = isDiff ? listChanges() : listCosts(weights);
 		const named = { heading: "Function", value: (/** @type {number} */ id) => -id, cell: (/** @type {number} */ id) => this.nameCell(id) };
+		byId("table").classList.toggle("diff", isDiff);
 		this.listing = { labels: matches ? labels.filter(id => matches.labels[id]) : labels, columns: [...columns, named], first };
 		byId("columns").replaceChildren(...this.listing.columns.map((column, index) => {
 			const heading = element("th", "", column === named ? "name" : "");

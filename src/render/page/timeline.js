@@ -3,10 +3,11 @@
 /* global KIND, about, data, byId, prepareCanvas */
 /* exported Timeline, timeAt */
 
-/** Seconds from the start of the recording, with as many decimals as a slice needs. @param {number} slice */
+/** The time from the start of the recording, with as many decimals as a slice needs. @param {number} slice */
 function timeAt(slice) {
-	const decimals = Math.max(0, 9 - Math.floor(Math.log10(data.sliceNs)));
-	return `${Number((slice * data.sliceNs / 1e9).toFixed(decimals))} s`;
+	const [digits, unit] = data.sliceNs < 1e6 ? [6, "ms"] : [9, "s"];
+	const decimals = Math.max(0, digits - Math.floor(Math.log10(data.sliceNs)));
+	return `${Number((slice * data.sliceNs / 10 ** digits).toFixed(decimals))} ${unit}`;
 }
 
 class Timeline {
