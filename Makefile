@@ -76,6 +76,7 @@ fuzz: build/fuzz/build.ninja
 	ninja -C build/fuzz tests/fuzz/fuzz_$(FUZZ)
 	$(PYTHON) tests/fuzz/seeds.py build/fuzz/inputs/recording
 	$(PYTHON) tests/fuzz/name_seeds.py build/fuzz/inputs
+	install -D -m 644 -t build/fuzz/inputs/persist tests/fuzz/filters.conf data/persist.conf
 	mkdir -p build/fuzz/inputs/$(FUZZ)
 	cd build/fuzz && tests/fuzz/fuzz_$(FUZZ) -max_total_time=$(FUZZ_SECONDS) -timeout=5 -rss_limit_mb=2048 inputs/$(FUZZ)
 

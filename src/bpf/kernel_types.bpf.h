@@ -21,18 +21,19 @@ struct perf_sample_data {
 };
 struct bpf_perf_event_data_kern { void *regs; struct perf_sample_data *data; };
 
-struct super_block { __u32 s_dev; };
+struct super_block { __u32 s_dev; unsigned long s_magic; };
 struct inode { struct super_block *i_sb; unsigned long i_ino; __u32 i_generation; long long i_size; };
 struct timespec64 { long long tv_sec; long tv_nsec; };
 struct inode___6_1 { struct timespec64 i_mtime; };
 struct inode___6_7 { struct timespec64 __i_mtime; };
 struct inode___6_11 { long long i_mtime_sec; __u32 i_mtime_nsec; };
-struct qstr { const unsigned char *name; };
-struct dentry { struct dentry *d_parent; struct qstr d_name; };
+struct qstr { __u64 hash_len; const unsigned char *name; };
+struct dentry { struct dentry *d_parent; struct qstr d_name; struct super_block *d_sb; };
 struct vfsmount { struct dentry *mnt_root; };
 struct mount { struct mount *mnt_parent; struct dentry *mnt_mountpoint; struct vfsmount mnt; };
 struct path { struct vfsmount *mnt; struct dentry *dentry; };
 struct file { struct path f_path; struct inode *f_inode; };
+struct backing_file { struct path user_path; };
 
 struct maple_tree { void *ma_root; };
 struct mm_struct { struct maple_tree mm_mt; struct { void *vdso; } context; };
@@ -55,7 +56,7 @@ struct css_set { struct cgroup_subsys_state *subsys[1]; };
 
 struct task_struct {
 	int pid, tgid;
-	__u64 self_exec_id;
+	__u64 self_exec_id, start_time;
 	struct mm_struct *mm;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;

@@ -12,6 +12,7 @@ enum {
 	LONGEST_NAME = 256,
 	PATH_STEPS = 48,
 	BUILD_ID_TRIES = 16,
+	OVERLAY_MAGIC = 0x794c7630,
 	JIFFIES_SHIFT = 6, /* How coarse `last_used` is. */
 };
 
@@ -70,12 +71,32 @@ SEPARATE long add_name(__u32 slot, __u64 length, __u64 name)
 	return size > 0 ? (long)length + size : -1;
 }
 
+static __always_inline const struct mount *mount_of(const struct path *path)
+{
+	return (void *)BPF_CORE_READ(path, mnt) - bpf_core_field_offset(struct mount, mnt);
+}
+
+/*
+ * From Linux 6.7, what an overlay maps is its layer's file, on a mount that hangs nowhere. The path that was opened
+ * lies beside it. The flag that says so changes its value between kernels, so the path itself is tested.
+ */
+static __always_inline const struct path *opened_path(const void *file)
+{
+	const struct path *own = file + bpf_core_field_offset(struct file, f_path);
+	const struct backing_file *backing = file;
+	const struct mount *mount = mount_of(own);
+	if (bpf_core_field_exists(backing->user_path) && BPF_CORE_READ(mount, mnt_parent) == mount &&
+	    BPF_CORE_READ(backing, user_path.dentry, d_sb, s_magic) == OVERLAY_MAGIC)
+		return file + bpf_core_field_offset(backing->user_path);
+	return own;
+}
+
 /* Whether the path was followed to the root of its mount namespace. */
 SEPARATE int store_path(__u32 slot, __u64 file_address)
 {
-	const struct file *file = (void *)file_address;
-	const struct dentry *entry = BPF_CORE_READ(file, f_path.dentry);
-	const struct mount *mount = (void *)BPF_CORE_READ(file, f_path.mnt) - bpf_core_field_offset(struct mount, mnt);
+	const struct path *path = opened_path((void *)file_address);
+	const struct dentry *entry = BPF_CORE_READ(path, dentry);
+	const struct mount *mount = mount_of(path);
 	long length = 0;
 	for (int step = 0; step < PATH_STEPS && length >= 0; step++) {
 		if (entry == BPF_CORE_READ(mount, mnt.mnt_root)) {
@@ -118,9 +139,10 @@ static __always_inline void remember_file(struct skid_persist_known *known, cons
 	const struct inode *inode = BPF_CORE_READ(mapped, f_inode);
 	__u64 number = BPF_CORE_READ(inode, i_ino);
 	__u32 device = BPF_CORE_READ(inode, i_sb, s_dev), generation = BPF_CORE_READ(inode, i_generation);
-	/* A file that is written over keeps its inode, and is another build. */
+	/* A file that is written over keeps its inode, and is another build. One that is renamed has another path. */
 	__u64 key = skid_persist_mix(setup.secret, modification_time(inode));
 	key = skid_persist_mix(key, BPF_CORE_READ(inode, i_size));
+	key = skid_persist_mix(key, BPF_CORE_READ(mapped, f_path.dentry, d_name.hash_len));
 	key = skid_persist_mix(skid_persist_mix(key, number), (__u64)device << 32 | generation) | 1ULL << 63;
 	known->mapping.file = key;
 	known->slot = slot_for(key);
@@ -205,8 +227,10 @@ static __always_inline void begin_mappings(struct skid_persist_scratch *scratch)
 	__u64 changes = bpf_core_field_exists(older->mm_lock_seq)	     ? (__u32)older->mm_lock_seq
 			: bpf_core_field_exists(newer->mm_lock_seq.sequence) ? newer->mm_lock_seq.sequence
 									     : scratch->hit;
-	__u64 space = skid_persist_mix(task->self_exec_id << 32 ^ task->tgid,
-				       changes << 32 ^ bpf_jiffies64() >> JIFFIES_SHIFT);
+	/* One step each: the mixing starts with an exclusive or, in which two counters that tick together cancel. */
+	__u64 space = skid_persist_mix(setup.secret, task->self_exec_id << 32 | (__u32)task->tgid);
+	space = skid_persist_mix(space, task->start_time);
+	space = skid_persist_mix(skid_persist_mix(space, changes), bpf_jiffies64() >> JIFFIES_SHIFT);
 	if (space != scratch->space || scratch->wants_build_ids || scratch->known_count > SKID_PERSIST_MAX_MAPPINGS / 2)
 		scratch->known_count = 0;
 	scratch->space = space;

@@ -66,7 +66,7 @@ static struct skid_error *arm(struct skid_host *host, const struct skid_persist_
 {
 	SKID_AUTO(skid_event_list) struct skid_event_list *list = NULL;
 	SKID_AUTO(skid_error) struct skid_error *err = cli_events_parse(&settings->events, host, &list);
-	if (err && settings->optional) {
+	if (err && settings->optional && skid_host_privileged(host)) {
 		struct skid_notes notes = { 0 };
 		skid_notes_add(&notes, skid_error_new("left out '%s': %s", name->text, err->message));
 		cli_print_notes(&notes);
@@ -164,14 +164,30 @@ static void fold_unknown_events(struct skid_host *host, struct cli_events *event
 	}
 }
 
+/* The usual cause is a line [NAME] that was left commented out, which hands its settings to the entry above. */
+static struct skid_error *refuse_repeat(const struct skid_persist_setting *first,
+					const struct skid_persist_setting *setting)
+{
+	if (!strcmp(setting->key, "event") || !strcmp(setting->key, "filter"))
+		return NULL;
+	for (const struct skid_persist_setting *earlier = first; earlier < setting; earlier++) {
+		if (!strcmp(earlier->key, setting->key))
+			return skid_error_hint(skid_error_new("line %u has set '%s' already", earlier->line, setting->key),
+					       "remove one of the two, or start another entry with a line [NAME]");
+	}
+	return NULL;
+}
+
 static struct skid_error *load_section(struct skid_host *host, const char *path,
 				       const struct skid_persist_config *config,
 				       const struct skid_persist_section *section, struct settings *settings)
 {
 	for (size_t i = section->first; i < section->first + section->count; i++) {
-		struct skid_error *err = apply(&config->settings.items[i], settings);
+		const struct skid_persist_setting *setting = &config->settings.items[i];
+		struct skid_error *err =
+			refuse_repeat(&config->settings.items[section->first], setting) ?: apply(setting, settings);
 		if (err)
-			return skid_error_wrap(err, "%s:%u", path, config->settings.items[i].line);
+			return skid_error_wrap(err, "%s:%u", path, setting->line);
 	}
 	SKID_AUTO(skid_arena) struct skid_arena arena = { 0 };
 	fold_unknown_events(host, &settings->events, &arena);

@@ -170,8 +170,8 @@ static void *feed(void *argument)
 {
 	struct feeder *feeder = argument;
 	struct skid_persist_export *export = feeder->reading.export;
-	/* The pipe polls as broken once its reader has gone. */
-	feeder->err = skid_persist_export_follow(export, (int[]){ interrupt_fd, feeder->pipe_ends[1] });
+	/* A pipe polls as broken once its reader has gone, so `follow | head -1` need not wait for another record. */
+	feeder->err = skid_persist_export_follow(export, (int[]){ interrupt_fd, feeder->pipe_ends[1], STDOUT_FILENO });
 	const struct skid_persist_entry *entry = feeder->reading.entries.items[0];
 	skid_persist_export_notes(export, &feeder->notes);
 	if (skid_persist_entry_is_gone(entry))
@@ -311,7 +311,7 @@ struct skid_error *cli_record_persistent(struct skid_event_list *list, const str
 	SKID_TRY(skid_persist_export_step(reading.export));
 	SKID_TRY(workload ? skid_workload_release(workload) : NULL);
 	*released = true;
-	SKID_TRY(skid_persist_export_follow(reading.export, (int[]){ stop_fd, workload ? workload->exit_fd : -1 }));
+	SKID_TRY(skid_persist_export_follow(reading.export, (int[]){ stop_fd, workload ? workload->exit_fd : -1, -1 }));
 	SKID_TRY(skid_persist_export_finish(reading.export));
 	if (!settings->quiet)
 		print_summary(&reading, options.output.path);

@@ -38,9 +38,9 @@ struct skid_persist_export {
 	struct skid_translator translator;
 	struct skid_buf out;
 	struct skid_account account;
-	uint64_t earliest_time;
+	uint64_t start_time, earliest_time;
 	void (*missed)(uint64_t count, bool before_start);
-	bool has_stepped;
+	bool has_age_limit, has_stepped;
 	bool is_busy; /* The last step found much of a ring filled. */
 
 	/* Samples also pass through a pipeline, to find the places that the file must name. */
@@ -127,6 +127,21 @@ static struct skid_error *note_places(void *context, unsigned worker, const stru
 											      : skid_error_nomem();
 }
 
+/* A process that still runs leads to a file that has been replaced, or that only its container sees. */
+static struct skid_error *hold_file(void *context, SKID_UNUSED unsigned worker, const struct skid_hit *hit,
+				    SKID_UNUSED struct skid_buf *out)
+{
+	struct skid_persist_export *export = context;
+	struct skid_mmap_record mmap;
+	if (hit->record->type != PERF_RECORD_MMAP2 || !skid_mmap_decode(hit->record, &mmap))
+		return NULL;
+	struct skid_binary *binary = skid_binaries_of_mmap(export->binaries, &mmap);
+	if (!binary)
+		return skid_error_nomem();
+	skid_binary_hold(binary, &mmap);
+	return NULL;
+}
+
 static struct skid_error *prepare_naming(struct skid_persist_export *export)
 {
 	const struct skid_header *file = &export->headers.file;
@@ -136,7 +151,7 @@ static struct skid_error *prepare_naming(struct skid_persist_export *export)
 		SKID_TRY(skid_binaries_expect(export->binaries, entry->path, &entry->build_id));
 	SKID_TRY(skid_symbolizer_new(file, export->binaries, &(struct skid_symbolizer_options){ 0 },
 				     &export->symbolizer));
-	export->consumer = (struct skid_consumer){ export, .sample = note_places };
+	export->consumer = (struct skid_consumer){ export, .sample = note_places, .other = hold_file };
 	return skid_pipeline_new(file, export->binaries, &export->consumer,
 				 SKID_MIN(skid_cpus_available(), MOST_THREADS), &export->pipeline);
 }
@@ -154,6 +169,8 @@ struct skid_error *skid_persist_export_new(struct skid_host *host, struct skid_p
 	for (size_t i = 0; i < count; i++)
 		export->sources[i].entry = entries[i];
 	uint64_t now = skid_clock_ns(CLOCK_MONOTONIC);
+	export->has_age_limit = options->last_ns != UINT64_MAX;
+	export->start_time = now;
 	export->earliest_time = now - SKID_MIN(now, options->last_ns);
 	SKID_TRY(fill_headers(export, host, options->command_line));
 	SKID_TRY(options->without_names ? NULL : prepare_naming(export));
@@ -217,8 +234,11 @@ static void take_record(struct skid_persist_export *export, struct source *sourc
 		skip_to(export, source, record->stamp);
 	source->at += record->words * sizeof(uint64_t);
 	source->number++;
-	if (record->time < export->earliest_time && !export->account.samples)
+	if (record->time < export->earliest_time && !export->account.samples) {
+		if (!export->has_stepped)
+			export->account.overwritten = 0; /* Those are older still. */
 		return;
+	}
 	skid_translate(&export->translator, source->entry, file->events.items[source->first_event + record->event],
 		       record, &export->out);
 	file->last_sample_time = export->translator.time;
@@ -265,10 +285,10 @@ static bool all_are_gone(const struct skid_persist_export *export)
 }
 
 /* Writers wake nobody, which keeps them cheap. So look again, the sooner the faster a ring fills. */
-struct skid_error *skid_persist_export_follow(struct skid_persist_export *export, const int fds[2])
+struct skid_error *skid_persist_export_follow(struct skid_persist_export *export, const int fds[3])
 {
 	SKID_TRY(skid_writer_publish(export->writer));
-	struct pollfd polled[] = { { .fd = fds[0], .events = POLLIN }, { .fd = fds[1], .events = POLLIN } };
+	struct pollfd polled[] = { { .fd = fds[0], .events = POLLIN }, { .fd = fds[1], .events = POLLIN }, { .fd = fds[2] } };
 	for (int pause_ms = SHORTEST_PAUSE_MS;;) {
 		bool is_last = poll(polled, SKID_COUNT(polled), pause_ms) > 0 || all_are_gone(export);
 		SKID_TRY(skid_persist_export_step(export));
@@ -325,6 +345,10 @@ void skid_persist_export_notes(const struct skid_persist_export *export, struct 
 					       skid_error_new("the records of '%s' are timed as they were read", name),
 					       "the kernel's own persistent events hold no times"));
 	}
+	uint64_t reach = export->start_time - SKID_MIN(export->headers.file.first_sample_time, export->start_time);
+	if (export->has_age_limit && export->account.overwritten && export->account.samples)
+		skid_notes_add(notes, skid_error_hint(skid_error_new("the ring reaches back only %.1f s", (double)reach / 1e9),
+						      "arm it with a larger --size, a lower rate or a narrower filter"));
 	if (export->translator.unknown_files)
 		skid_notes_add(notes, skid_error_cause(skid_error_new("the files of %" PRIu64 " mappings are unknown",
 								      export->translator.unknown_files),

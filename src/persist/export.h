@@ -27,13 +27,17 @@ SKID_DEFINE_AUTO(skid_persist_export);
 /** Writes all that the entries hold at the first call, and what is new at the later ones, with a LOST for each gap. */
 SKID_MUST_USE struct skid_error *skid_persist_export_step(struct skid_persist_export *export);
 
-/** Gives the file its name, and takes steps until one of the two @fds polls readable or every entry is removed. */
-SKID_MUST_USE struct skid_error *skid_persist_export_follow(struct skid_persist_export *export, const int fds[2]);
+/**
+ * Gives the file its name, and takes steps until every entry is removed, one of the first two @fds polls readable, or
+ * any of them polls broken. -1 stands for none.
+ */
+SKID_MUST_USE struct skid_error *skid_persist_export_follow(struct skid_persist_export *export, const int fds[3]);
 
 /** Stores the account and the names, and gives the file its name. */
 SKID_MUST_USE struct skid_error *skid_persist_export_finish(struct skid_persist_export *export);
 
-/** `overwritten` is what was gone before the first step, and `lost_samples` what went between steps. */
+/** `overwritten` is what was gone before the first step, unless all of that is too old to be wanted, and
+ * `lost_samples` what went between steps. */
 const struct skid_account *skid_persist_export_account(const struct skid_persist_export *export);
 uint64_t skid_persist_export_size(const struct skid_persist_export *export);
 

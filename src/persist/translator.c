@@ -9,11 +9,12 @@ enum {
 };
 
 struct thread {
-	uint32_t pid;
+	uint32_t pid, life;
 	char comm[16];
 };
 
 struct process {
+	uint32_t life; /* How often readers have been told that its id was born again. */
 	SKID_VEC(struct skid_persist_mapping) mappings;
 };
 
@@ -54,28 +55,39 @@ static void end_record(const struct job *job, size_t position)
 	skid_record_end(job->out, position);
 }
 
-/* Readers tie a tid to its first process until they see it born again. */
-static void announce_rebirth(const struct job *job)
+static void announce_birth(const struct job *job, uint32_t tid)
 {
-	const struct skid_sample *sample = &job->sample;
-	uint32_t parent = sample->pid == sample->tid ? 0 : sample->pid;
+	uint32_t pid = job->sample.pid, parent = pid == tid ? 0 : pid;
 	size_t position = skid_record_begin(job->out, PERF_RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC);
-	skid_buf_add(job->out, (uint32_t[]){ sample->pid, parent, sample->tid, parent }, 4 * sizeof(uint32_t));
-	skid_buf_u64(job->out, sample->time);
+	skid_buf_add(job->out, (uint32_t[]){ pid, parent, tid, parent }, 4 * sizeof(uint32_t));
+	skid_buf_u64(job->out, job->sample.time);
 	end_record(job, position);
-	struct process *process = skid_map_get(&job->translator->processes, sample->tid, 0);
-	if (process)
-		process->mappings.count = 0;
 }
 
-static void announce_thread(const struct job *job, const struct skid_persist_record *record)
+/* Readers tie an id to its first process until they see it born again. They make up a leader that they never saw. */
+static struct thread *claim_id(const struct job *job, struct process *process, uint32_t tid)
 {
-	struct thread *thread = object_at(job, &job->translator->threads, record->tid, sizeof(*thread));
-	if (!thread || (thread->pid == record->pid && !memcmp(thread->comm, record->comm, sizeof(thread->comm))))
+	struct thread *thread = object_at(job, &job->translator->threads, tid, sizeof(*thread));
+	uint32_t pid = job->sample.pid;
+	if (!thread || (thread->pid == pid && thread->life == process->life))
+		return thread;
+	if (thread->pid)
+		announce_birth(job, tid);
+	if (thread->pid && tid == pid) {
+		process->life++;
+		process->mappings.count = 0;
+	}
+	*thread = (struct thread){ .pid = pid, .life = process->life };
+	return thread;
+}
+
+static void announce_thread(const struct job *job, struct process *process, const struct skid_persist_record *record)
+{
+	struct thread *thread = claim_id(job, process, record->pid);
+	if (record->tid != record->pid)
+		thread = claim_id(job, process, record->tid);
+	if (!thread || !memcmp(thread->comm, record->comm, sizeof(thread->comm)))
 		return;
-	if (thread->pid && thread->pid != record->pid)
-		announce_rebirth(job);
-	thread->pid = record->pid;
 	memcpy(thread->comm, record->comm, sizeof(thread->comm));
 	char name[sizeof(thread->comm) + 1] = "";
 	memcpy(name, record->comm, sizeof(record->comm));
@@ -166,13 +178,12 @@ static void announce_mapping(const struct job *job, struct process *process, con
 	end_record(job, position);
 }
 
-static void announce_mappings(const struct job *job, const struct skid_persist_record *record)
+static void announce_mappings(const struct job *job, struct process *process, const struct skid_persist_record *record)
 {
-	struct process *process = object_at(job, &job->translator->processes, record->pid, sizeof(*process));
-	for (size_t i = 0; process && i < record->mappings; i++)
+	for (size_t i = 0; i < record->mappings; i++)
 		announce_mapping(job, process, &skid_persist_mappings(record)[i]);
 	/* The lookup raced with a change, so what lay there earlier must not lend its name. */
-	if (process && !record->mappings)
+	if (!record->mappings)
 		announce_mapping(job, process,
 				 &(struct skid_persist_mapping){ record->ip, record->ip + 1, 0, UINT64_MAX });
 }
@@ -211,10 +222,13 @@ void skid_translate(struct skid_translator *translator, const struct skid_persis
 				       .period = event->attr.sample_period,
 				       .misc = in_user ? PERF_RECORD_MISC_USER : PERF_RECORD_MISC_KERNEL },
 			   .out = out };
+	struct process *process = object_at(&job, &translator->processes, record->pid, sizeof(*process));
+	if (!process)
+		return;
 	if (record->tid && *record->comm)
-		announce_thread(&job, record);
+		announce_thread(&job, process, record);
 	if (record->mappings || in_user)
-		announce_mappings(&job, record);
+		announce_mappings(&job, process, record);
 	if (event->attr.sample_type & PERF_SAMPLE_RAW) {
 		job.sample.raw = (struct skid_bytes){ (const uint8_t *)record->body, record->payload_size };
 	} else {

@@ -9,6 +9,7 @@ pytest.register_assert_rewrite("harness")
 from browser import start_chromium  # noqa: E402
 from harness import compile_program, need  # noqa: E402
 from installed import Installed  # noqa: E402
+from persisting import caller, pins  # noqa: E402, F401
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -10,57 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import NOBODY, SKID, need, needs_root, run, skid
+from harness import NOBODY, SKID, need, needs_root, run, skid, wait_until
+from persisting import CALL, add
 
-pytestmark = needs_root
-CALL = "syscalls:sys_enter_pwrite64"
-FRAME_POINTERS = ("-fno-omit-frame-pointer", "-O0")
+pytestmark = [needs_root, pytest.mark.usefixtures("pins")]
 MASK = 2 ** 64 - 1
-
-
-class Caller:
-    """A running numbered_calls."""
-
-    def __init__(self, *command):
-        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-        self.pid = self.process.pid
-        self.say("0 0")
-
-    def begin(self, line):
-        print(line, file=self.process.stdin, flush=True)
-
-    def say(self, line):
-        self.begin(line)
-        assert self.process.stdout.readline()
-
-    def end(self):
-        self.process.kill()
-        self.process.communicate()
-
-
-@pytest.fixture
-def caller(program):
-    started = Caller(program("numbered_calls.c"))
-    yield started
-    started.end()
-
-
-@pytest.fixture(autouse=True)
-def pins(monkeypatch, tmp_path):
-    """A BPF file system that ends with the test, and takes all entries with it."""
-    script = "mount -t bpf bpf /sys/fs/bpf && echo ready && exec cat"
-    with subprocess.Popen([need("unshare"), "-m", "sh", "-c", script], stdin=subprocess.PIPE,
-                          stdout=subprocess.PIPE) as holder:
-        if not holder.stdout.readline() or not Path("/sys/kernel/btf/vmlinux").exists():
-            pytest.skip("needs a private BPF file system, and a kernel with BTF")
-        root = Path(f"/proc/{holder.pid}/root/sys/fs/bpf")
-        monkeypatch.setenv("BPFFS_PATH", str(root))
-        monkeypatch.chdir(tmp_path)
-        yield root / "skid"
-
-
-def add(name, caller, *arguments, **options):
-    return skid("persist", "add", name, "-p", caller.pid, *(arguments or ("-e", CALL)), **options)
 
 
 def entries():
@@ -95,13 +49,6 @@ def numbers_in(path):
     return [number for _, number in calls_in(skid("script", "-i", path).stdout)]
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
 def test_hits_with_no_process_are_in_two_dumps_exactly_and_in_order(caller):
     add("calls", caller)
     caller.say("0 3000")
@@ -132,7 +79,7 @@ def test_after_overflow_the_newest_are_kept_and_the_rest_counted(caller):
 def test_no_reader_sees_a_torn_record_while_threads_write(caller):
     add("busy", caller, "-e", CALL, "--size", "64K")
     caller.begin("0 4000000000 3")
-    wait_for(lambda: entries()["busy"]["overwritten"])
+    wait_until(lambda: entries()["busy"]["overwritten"])
     for _ in range(10):
         skid("persist", "dump", "busy")
         calls = calls_in(skid("script", "-i", "perf.data").stdout)
@@ -214,31 +161,6 @@ def test_sampling_with_a_period_and_a_filter(caller):
     assert len(addresses) > 10 and min(addresses) >= 0x700000000000 and entries()["faults"]["filtered"]
 
 
-def test_exited_processes_keep_their_names_and_stacks(caller, program, tmp_path):
-    copy = shutil.copy(program("known_stack.c", *FRAME_POINTERS), tmp_path / "gone")
-    add("cpu", caller, "-e", "cpu-clock", "-F", "999", "-g")
-    caller.say(f"{copy} 0.3 1")
-    assert "by frame pointer" in skid("persist", "dump", "cpu").stderr
-    build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", copy).stdout)[1]
-    assert f"{build_id} {copy}" in skid("buildid-list", "-i", "perf.data").stdout
-    for tool in (SKID, need("perf")):
-        stacks = [" ".join(stack.split()) for stack in run(tool, "script", "-i", "perf.data", "-F", "comm,ip,sym",
-                                                           "--no-inline").stdout.split("\n\n")]
-        named = [stack for stack in stacks if re.match(r"gone .* leaf \w+ middle \w+ outer", stack)]
-        assert len(named) > 0.7 * len(stacks) > 10
-
-    # The file is now another build, which must lend no names. The first is found by its id.
-    cached = Path.home() / ".debug/.build-id" / build_id[:2] / build_id[2:] / "elf"
-    cached.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copy(copy, cached)
-    shutil.copy(program("recursion.c"), copy)
-    skid("persist", "dump", "cpu")
-    assert " middle" in skid("script", "-i", "perf.data").stdout
-    cached.unlink()
-    skid("persist", "dump", "cpu")
-    assert not re.search(rf" (?!\[unknown\])\S+ \({copy}\)", skid("script", "-i", "perf.data").stdout)
-
-
 def test_last_leaves_out_older_records(caller):
     add("calls", caller)
     caller.say("0 5")
@@ -248,7 +170,16 @@ def test_last_leaves_out_older_records(caller):
     time.sleep(0.1)
     assert (numbers("calls", "--last", "1h"), numbers("calls", "--last", "50ms")) == (list(range(10)), [])
     # The dump starts later than this clock is read, by an unknown time, which can only cut more.
-    wait_for(lambda: numbers("calls", "--last", f"{time.monotonic() - between + 0.15}s") == list(range(5, 10)))
+    wait_until(lambda: numbers("calls", "--last", f"{time.monotonic() - between + 0.15}s") == list(range(5, 10)))
+
+
+def test_last_says_when_the_ring_does_not_reach_that_far(caller):
+    add("small", caller, "-e", CALL, "--size", "16K")
+    caller.say("0 1000")
+    assert "reaches back only" in skid("persist", "dump", "small", "--last", "1h").stderr
+    for options in ((), ("--last", "0")):
+        summary = skid("persist", "dump", "small", *options).stderr
+        assert "reaches back" not in summary and ("overwritten 0," in summary) == bool(options)
 
 
 def test_each_follower_is_told_what_it_missed(caller, tmp_path):
@@ -265,12 +196,12 @@ def test_each_follower_is_told_what_it_missed(caller, tmp_path):
         return f"count: 0x{number:08x}," in path.read_text()
 
     try:
-        wait_for(lambda: has(paths[0], 999) and has(paths[1], 999))
+        wait_until(lambda: has(paths[0], 999) and has(paths[1], 999))
         followers[1].send_signal(signal.SIGSTOP)
         os.waitpid(followers[1].pid, os.WUNTRACED)
         for first in range(1000, 1400, 100):
             caller.say(f"{first} 100")
-            wait_for(lambda: has(paths[0], first + 99))
+            wait_until(lambda: has(paths[0], first + 99))
         followers[0].send_signal(signal.SIGINT)
         followers[1].send_signal(signal.SIGCONT)
         skid("persist", "remove", "live")
@@ -284,6 +215,12 @@ def test_each_follower_is_told_what_it_missed(caller, tmp_path):
         seen = [number for _, number in calls_in(path.read_text())]
         assert len(missed) == gaps and seen[0] == missed[0] and len(seen) + sum(missed) == 1400
     assert f"PERF_RECORD_LOST lost {missed[1]}\n" in paths[1].read_text()
+
+
+def test_a_follower_ends_with_its_reader(caller):
+    add("rare", caller)
+    caller.say("7 1")
+    assert calls_in(run("sh", "-c", f"{SKID} persist follow rare | head -1", timeout=60).stdout) == [(0, 7)]
 
 
 def test_entries_are_events_to_list_record_and_stat(caller):
@@ -318,7 +255,7 @@ def test_remove_frees_everything(caller, pins, bpf_tool):
     assert all(bpf_tool("exists", *each, status=None).returncode == 0 for each in objects)
     skid("persist", "remove", "BRIEF")
     assert not pins.exists() and entries() == {}
-    wait_for(lambda: all(bpf_tool("exists", *each, status=None).returncode == 1 for each in objects))
+    wait_until(lambda: all(bpf_tool("exists", *each, status=None).returncode == 1 for each in objects))
     assert "no persistent entry 'brief'" in skid("persist", "remove", "brief", status=1).stderr
 
 
@@ -367,7 +304,7 @@ def test_a_failed_add_leaves_nothing(caller, pins, arguments, message):
 def test_a_killed_add_leaves_nothing(caller, pins, call):
     run(need("strace"), "-o", "/dev/null", "-e", f"inject={call}:signal=KILL:error=EIO",
         SKID, "persist", "add", "cut", "-p", caller.pid, "-e", CALL, status=-signal.SIGKILL)
-    wait_for(lambda: not pins.exists())
+    wait_until(lambda: not pins.exists())
 
 
 def test_a_taken_name_is_refused_even_in_a_race(caller, pins):
@@ -387,6 +324,8 @@ def test_other_users_are_kept_out(caller, pins, public_path):
     as_nobody = (need("nsenter"), "-m", "-t", pins.parts[2], "-S", NOBODY, "-G", NOBODY, "env", "-u", "BPFFS_PATH", copy)
     for command in (("list",), ("dump", "mine"), ("follow", "mine"), ("remove", "mine"), ("add", "theirs", "-p", 1)):
         assert "need root" in run(*as_nobody, "persist", *command, status=1).stderr
+    (public_path / "conf").write_text(f"[theirs]\nevent = {CALL}\npid = {caller.pid}\noptional = yes")
+    assert "left out" not in run(*as_nobody, "persist", "load", public_path / "conf", status=1).stderr
     assert "persistent/" not in run(*as_nobody, "list").stdout
     os.chown(pins, NOBODY, NOBODY)
     assert "not this user's alone" in add("next", caller, status=1).stderr
@@ -424,6 +363,7 @@ def test_a_config_file_reads_the_same_however_it_is_saved(caller, change):
     ("[bad]\nevnet = x\n", "conf:2: there is no setting 'evnet'", True),
     ("[bad]\nsize = big\n", "conf:2: 'big' is not a size", True),
     ("[bad]\nevent = nowhere:nothing\n", "cannot arm 'bad'", True),
+    ("[bad]\nsize = 1M\n#[next]\nSize = 2M\n", "conf:4: line 2 has set 'size' already", True),
     ("[bad]\n", "no line 'event", True),
     ("size = 1M\n", "conf:1: a setting comes before", False),
     ("[CALLS]\n", "second entry 'calls'", False),

@@ -14,6 +14,7 @@ from harness import ROOT
 pytestmark = pytest.mark.release_only
 CALL = "syscalls:sys_enter_pwrite64"
 SHOW = "skid persist dump {} -q -o - | skid script"
+EXECS = "call exec=/usr/bin/beta call exec=/usr/bin/alpha "
 MACHINE_CHECK = b"mce 1 1 0x9c0000000000009f 0 0x12345000 0x8c\n"
 
 COMMON = dict(
@@ -27,6 +28,11 @@ COMMON = dict(
                skid persist add box -e {CALL} -G box && echo 7 1 | numbered_calls >/dev/null &&
                sh -c 'echo $$ >/sys/fs/cgroup/box/inner/cgroup.procs; echo 8 1 | numbered_calls >/dev/null' &&
                {SHOW.format("box")}""",
+    sampled=f"""skid persist add faults -e page-faults -c 1 -G box && known_stack 0 &&
+                sh -c 'echo $$ >/sys/fs/cgroup/box/inner/cgroup.procs; exec numbered_calls' &&
+                {SHOW.format("faults")} -F comm""",
+    replaced=f"""skid persist add stacks -e {CALL} -g && alpha {EXECS * 10} &&
+                 {SHOW.format("stacks")} -F ip,sym""",
     family=f"""sh -c 'skid persist add family -p $$ -e {CALL} --filter "pos > 3" && echo 0 4 | numbered_calls; true' &&
                echo 9 1 | numbered_calls && {SHOW.format("family")}""",
     profile=f"skid persist add cpu -a -F 199 -g && known_stack 0.6 && {SHOW.format('cpu')} -F comm,event,ip,sym",
@@ -43,6 +49,8 @@ def prepare(kind, folder, cpus):
     guest = Guest(kind, folder, cpus)
     guest.add_program("numbered_calls.c")
     guest.add_program("known_stack.c", "-fno-omit-frame-pointer", "-O0")
+    for name in ("alpha", "beta"):
+        guest.add_program("namesakes.c", "-fno-omit-frame-pointer", "-O0", "-no-pie", f"-DNAME={name}", name=name)
     return guest
 
 
@@ -55,6 +63,8 @@ def check_common(results, event):
     assert 0 < small["overwritten"] == 600 - small["held"]
     assert numbers(results["newest"]) == list(range(small["overwritten"], 600))
     assert numbers(results["cgroup"]) == [8]
+    assert {"numbered_calls"} <= set(results["sampled"].stdout.split()) <= {"numbered_calls", "sh"}
+    assert re.findall(r" (alpha|beta)$", results["replaced"].stdout, re.M) == ["alpha", "beta"] * 10
     assert numbers(results["family"]) == [2, 3]
     stacks = [" ".join(stack.split()) for stack in results["profile"].stdout.split("\n\n")]
     assert sum(bool(re.match(rf"known_stack {event}: .*middle \w+ outer \w+ main", stack)) for stack in stacks) > 10
@@ -77,13 +87,18 @@ def test_older_kernels_and_a_machine_check(kind, tmp_path):
     qemu = (f"-smp 2 -monitor pipe:{tmp_path}/monitor -chardev pipe,id=ready,path={tmp_path}/ready "
             "-device isa-debugcon,chardev=ready,iobase=0x402")
     results = guest.run(
-        env={"GUEST_QEMU": qemu}, boot="skid persist load /etc/persist.conf", **COMMON,
+        env={"GUEST_QEMU": qemu},
+        # The unit may run before tracefs is mounted.
+        boot="umount /sys/kernel/tracing && skid persist load /etc/persist.conf", **COMMON,
         # The guest asks for the error through QEMU's debug port, once no skid is running.
         inject="""echo 1 >/sys/devices/system/machinecheck/machinecheck0/check_interval
                   echo | dd of=/dev/port bs=1 seek=1026 2>/dev/null
                   for i in $(seq 100); do dmesg | grep -q 'Machine check events logged' && exit; sleep 0.3; done
                   exit 1""",
-        decoded=SHOW.format("mce"), names="skid persist list")
+        decoded=SHOW.format("mce"), names="skid persist list",
+        hotplug="""skid persist add hp -F 99; skid persist add hq -e syscalls:sys_enter_pwrite64; echo 0 >/sys/devices/system/cpu/cpu1/online; echo 1 >/sys/devices/system/cpu/cpu1/online
+        sleep 2; echo 0 3 | taskset 2 numbered_calls; taskset 2 known_stack 0.5; skid persist dump hp --last 2s -q -o - | skid script -F cpu,comm | sort | uniq -c; skid persist list""")
+    print(results["hotplug"], results["boot"], results["decoded"])
     check_common(results, "cpu-clock")
     assert re.search(r"mce:mce_record: CPU: 1,.* => corrected error on CPU 1, bank 1: .*, address 0x12345000; "
                      r"status VAL EN MISCV ADDRV\n", results["decoded"].stdout), results["decoded"]

@@ -5,6 +5,7 @@ foreach name : [
   'events',
   'instructions',
   'names',
+  'persist',
   'recording',
   'unwind',
 ]
