@@ -18,21 +18,23 @@ static const struct cli_description descriptions[] = {
 	{ "script", "script.md, filters.md",
 	  "Prints the samples of a recording in order of time, each with its stack.\n"
 	  "The text is that of perf script, so programs that read it keep working." },
-	{ "report", "report.md, names.md, filters.md",
+	{ "report", "report.md, terminal.md, names.md, filters.md",
 	  "Sums the samples of a recording, from skid or from perf.\n"
 	  "On a terminal it opens a browser of the profile.\n"
 	  "--stdio prints the table of perf report, with one row for each value of the sort keys." },
-	{ "top", "record.md",
+	{ "top", "terminal.md, record.md",
 	  "Samples COMMAND, or the tasks or CPUs that the options name, and shows the hottest functions as it goes.\n"
 	  "Old samples fade, so the list follows what is happening now." },
 	{ "annotate", "annotate.md",
 	  "Shows the source and disassembly of SYMBOL, or of the hottest functions, with the share of the samples\n"
 	  "that each line and instruction has.\n"
 	  "The binary must be the build that was recorded." },
-	{ "flame", "report.md",
+	{ "flame", "flame.md",
 	  "Draws the stacks of a recording as a flame graph, in one file that needs no server and no network." },
-	{ "diff", "report.md", "Compares recordings, and shows which functions gained or lost time." },
-	{ "export", "report.md",
+	{ "diff", "diff.md",
+	  "Compares the absolute cost of each function in two recordings of the same work.\n"
+	  "A change that sampling alone could explain is marked as noise." },
+	{ "export", "flame.md",
 	  "Writes the stacks of a recording, with their weights, in the format of another tool." },
 	{ "persist", "persist.md",
 	  "Keeps tracepoints and sampling events recording into a ring in the kernel, with no process running.\n"
