@@ -27,7 +27,8 @@ def zstd_stream(recording: Path) -> bytes:
 @case
 def read_zstd(table: Table) -> None:
     both = workloads.python(), workloads.clang()
-    for name, options, duration in (("flat samples", inputs.clock(40000), 64), ("few flat samples", inputs.clock(40000), 10),
+    for name, options, duration in (("flat samples", inputs.clock(40000), 64),
+                                    ("few flat samples", inputs.clock(40000), 10),
                                     ("frame-pointer stacks", inputs.clock(40000, "-g"), 20),
                                     ("stack copies", inputs.clock(4000, "--call-graph", "dwarf"), 10)):
         stem = "zstd-" + name.replace(" ", "-")

@@ -20,7 +20,7 @@ def workload(samples: int) -> Command:
     """The options and command that give about that many samples."""
     duration = min(samples / 2000, 10)
     pipeline = ["sh", "-c", f"objdump -d {shlex.quote(str(need('perl')))} | sort -k3 | xz -2 | sha256sum"]
-    checker = [need("clang-format"), "-n", "--style=GNU", "/usr/include/elf.h", "/usr/include/stdlib.h"]
+    checker: Command = [need("clang-format"), "-n", "--style=GNU", "/usr/include/elf.h", "/usr/include/stdlib.h"]
     return ["-e", "cpu-clock", "-F", int(samples / 2 / duration), "--", *for_seconds(duration, pipeline, checker)]
 
 
@@ -101,7 +101,8 @@ def everywhere_stacks(table: Table) -> None:
 
 @case
 def everywhere_stack_copies(table: Table) -> None:
-    compare_all(table, stack_copies, "perf's stack copies", {"report --stdio --no-inline": "", "script --no-inline": ""})
+    compare_all(table, stack_copies, "perf's stack copies",
+                {"report --stdio --no-inline": "", "script --no-inline": ""})
 
 
 @case

@@ -21,8 +21,8 @@ def cpu_seconds(limit: int, command: Command) -> Command:
 
 def tangled_stacks() -> Path:
     """A million stacks, 48 deep and nearly all different."""
-    program = made("tangle", lambda path: run([need("gcc"), "-O2", "-fno-omit-frame-pointer", SOURCES / "tangle.c",
-                                               "-o", path]))
+    program = made("tangle", lambda path: run([need("gcc"), "-O2", "-fno-omit-frame-pointer", "-fno-ipa-icf",
+                                               SOURCES / "tangle.c", "-o", path]))
     return perf_recording("tangle.data", inputs.clock(40000, "-g"), cpu_seconds(26, [program]))
 
 
@@ -78,7 +78,8 @@ def export_formats(table: Table) -> None:
 @case
 def diff_speed(table: Table) -> None:
     arguments: Command = ["diff", inputs.flat_tenth(), inputs.flat()]
-    table.ratio("diff, flat samples", best([SKID, *arguments]).wall, "perf", best([need(PERF), *arguments], runs=2).wall,
+    table.ratio("diff, flat samples", best([SKID, *arguments]).wall, "perf",
+                best([need(PERF), *arguments], runs=2).wall,
                 TARGET)
 
 
@@ -100,11 +101,13 @@ def count_alarms(table: Table, what: str, workload: Command) -> None:
     rows = [row for report in reports for row in report["rows"]]
     widest = max(abs(report["total"]["percent"]) for report in reports)
     table.figure(f"diff's false alarms, {what}", f"{alarmed} of {len(reports)} pairs",
-                 result=f"{sum(not row['noise'] for row in rows)} of {len(rows):,} rows; totals differ by up to {widest:.0f}%")
+                 result=f"{sum(not row['noise'] for row in rows)} of {len(rows):,} rows; "
+                        f"totals differ by up to {widest:.0f}%")
 
 
 @case
 def diff_false_alarms(table: Table) -> None:
-    stages = made("stages", lambda path: run([need("gcc"), "-O2", ROOT / "tests" / "programs" / "stages.c", "-o", path]))
+    stages = made("stages",
+                  lambda path: run([need("gcc"), "-O2", ROOT / "tests" / "programs" / "stages.c", "-o", path]))
     count_alarms(table, "two functions", [stages])
     count_alarms(table, "CPython", workloads.python())

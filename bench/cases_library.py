@@ -33,7 +33,8 @@ def microseconds(command: Command) -> float:
 def library_calls(table: Table) -> None:
     program = timer()
     floor = microseconds([program, "raw"])
-    table.figure("libskid, start, stop and read of one event", f"{microseconds([program, 'region', 'task-clock']):.2f} us",
+    table.figure("libskid, start, stop and read of one event",
+                 f"{microseconds([program, 'region', 'task-clock']):.2f} us",
                  f"bare system calls {floor:.2f} us")
     group = microseconds([program, "region", "{task-clock,page-faults,minor-faults,major-faults}"])
     table.figure("libskid, the same for a group of four", f"{group:.2f} us")

@@ -64,12 +64,14 @@ def persist_sample_cost(table: Table) -> None:
     around = [(gaps[bisect.bisect(gaps, [time]) - 1], time) for time in times]
     cost = statistics.median(end - start for (start, end), time in around if start <= time <= end)
     share = 99 * cost / 1e9
-    table.figure("persistent profile at 99 Hz with stacks, CPU", f"{share:.2%}", result=f"{cost / 1000:.1f} us a sample",
+    table.figure("persistent profile at 99 Hz with stacks, CPU", f"{share:.2%}",
+                 result=f"{cost / 1000:.1f} us a sample",
                  target="0.5%", met=share < 0.005)
 
 
 def cost_under_perf(caller: Target, event: str) -> float:
-    command = [need(PERF), "record", "--overwrite", "--no-bpf-event", "-N", "-o", WORK / "persist-perf.data", "-e", event,
+    command = [need(PERF), "record", "--overwrite", "--no-bpf-event", "-N", "-o", WORK / "persist-perf.data", "-e",
+               event,
                "-p", caller.process.pid, "--", "sh", "-c", "echo; exec sleep 600"]
     with subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
                           env=environment()) as perf:
@@ -94,7 +96,8 @@ def persist_hit_cost(table: Table) -> None:
 @case
 def persist_dump(table: Table) -> None:
     recording = WORK / "persist.data"
-    for name, options in (("tracepoint hits", []), ("hits with stacks", ["-g"])):
+    kinds: dict[str, list[str]] = {"tracepoint hits": [], "hits with stacks": ["-g"]}
+    for name, options in kinds.items():
         with target() as caller, caller.armed(["-e", "syscalls:sys_enter_getppid", "--size", "64M", *options]):
             caller.do("calls 1000000")
             wall = best([SKID, "persist", "dump", "bench", "-o", recording],

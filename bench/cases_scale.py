@@ -44,14 +44,15 @@ def record(samples: int) -> Counter[str]:
     env = {"SYSFS_PATH": f"{FOLDER}/sys", "PROCFS_PATH": f"{FOLDER}/proc", "MODEL_DONE": f"{FOLDER}/done",
            "MODEL_SAMPLES": str(samples // CPUS)}
     return time_by_part(["sh", "-c", 'ln -s /proc/$$ "$PROCFS_PATH/$$" && exec "$@"', "-", model(), "record", "-a",
-                            "-e", "cpu-clock:u", "-m", "1M", "--call-graph", "dwarf,32768", "-o", RECORDING, "cat",
-                            FOLDER / "done"], env)
+                         "-e", "cpu-clock:u", "-m", "1M", "--call-graph", "dwarf,32768", "-o", RECORDING, "cat",
+                         FOLDER / "done"], env)
 
 
 def show(table: Table, what: str, nanoseconds: Counter[str], samples: int) -> None:
     parts = ", ".join(f"{part} {nanoseconds[part] / samples:.0f} ns" for part in ("serial", "drainers", "workers")
                       if nanoseconds[part])
-    table.figure(f"{what}, a sample", parts, result=f"one thread caps it at {samples / nanoseconds['serial'] * 1000:.1f}M/s")
+    table.figure(f"{what}, a sample", parts,
+                 result=f"one thread caps it at {samples / nanoseconds['serial'] * 1000:.1f}M/s")
 
 
 @case

@@ -79,7 +79,8 @@ def deep_million() -> Path:
 @case
 def view_report(table: Table) -> None:
     for what, recording in ("flat", million()), ("deep stacks", deep_million()):
-        first, *keys = map(min, zip(*(browse(recording) for _ in range(3))))
+        runs = [browse(recording) for _ in range(3)]
+        first, *keys = (min(times[step] for times in runs) for step in range(len(KEYS) + 1))
         slowest = max(keys)
         table.figure(f"report on a terminal, a million samples, {what}: first screen", seconds(first),
                      target="0.3 s", met=first < 0.3)

@@ -36,7 +36,8 @@ def prose(comment: str) -> str:
 def library_page(header: str, version: str) -> str:
     opening, body = header.split("*/", 1)
     title, introduction = prose(opening).split("\n.PP\n", 1)
-    page = [f'.TH LIBSKID 3 "" "skid {version}" "skid manual"', ".nh", ".ad l", ".SH NAME", title.replace(":", r" \-", 1),
+    page = [f'.TH LIBSKID 3 "" "skid {version}" "skid manual"', ".nh", ".ad l", ".SH NAME",
+            title.replace(":", r" \-", 1),
             ".SH SYNOPSIS", ".nf", ".B #include <skid.h>", escaped("cc app.c $(pkg-config --cflags --libs libskid)"),
             ".fi", ".SH DESCRIPTION", introduction]
     section = r"/\* --- (?P<section>[^\n]*) --- \*/"

@@ -44,7 +44,7 @@ int main(void)
 		long start = now(CLOCK_THREAD_CPUTIME_ID);
 		for (long i = 0; i < count; i++)
 			syscall(SYS_getppid);
-		printf("%f\n", (double)(now(CLOCK_THREAD_CPUTIME_ID) - start) / count);
+		printf("%f\n", (double)(now(CLOCK_THREAD_CPUTIME_ID) - start) / (double)count);
 	}
 	return 0;
 }

@@ -21,7 +21,7 @@ static inline __attribute__((always_inline)) void descend(unsigned depth, uint64
 #define MANY(each, name) SIXTEEN(each, name##0) SIXTEEN(each, name##1) SIXTEEN(each, name##2) SIXTEEN(each, name##3)
 #define MORE(each, name) MANY(each, name##0) MANY(each, name##1) MANY(each, name##2) MANY(each, name##3)
 #define ALL(each) MORE(each, parse_) MORE(each, check_) MORE(each, lower_) MORE(each, emit_)
-#define DEFINE(name) static __attribute__((noipa)) void name(unsigned depth, uint64_t seed) { descend(depth, seed); }
+#define DEFINE(name) static __attribute__((noinline)) void name(unsigned depth, uint64_t seed) { descend(depth, seed); }
 #define LIST(name) name,
 ALL(DEFINE)
 static function *const functions[1024] = { ALL(LIST) };

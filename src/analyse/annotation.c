@@ -192,7 +192,7 @@ struct skid_error *skid_annotation_build(struct skid_annotation *annotation, str
 	return built ? NULL : skid_error_nomem();
 }
 
-double skid_annotation_heat(const struct skid_annotation *annotation, const struct skid_tally *tallies)
+double skid_annotation_heat(const struct skid_annotation *annotation, const struct skid_event_share *tallies)
 {
 	double heat = 0;
 	for (size_t i = 0; i < annotation->events.count; i++)
@@ -200,7 +200,7 @@ double skid_annotation_heat(const struct skid_annotation *annotation, const stru
 	return heat;
 }
 
-bool skid_annotation_is_sampled(const struct skid_annotation *annotation, const struct skid_tally *tallies)
+bool skid_annotation_is_sampled(const struct skid_annotation *annotation, const struct skid_event_share *tallies)
 {
 	for (size_t i = 0; i < annotation->events.count; i++) {
 		if (tallies[i].weight.samples)

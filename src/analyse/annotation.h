@@ -19,7 +19,7 @@ struct skid_annotation_place {
 	bool inlined;
 	/* By the annotation's event. An inlined line has its own instructions; any other also has all inlined into it.
 	 */
-	struct skid_tally *tallies;
+	struct skid_event_share *tallies;
 	double percent; /* Its largest share of the function's samples of any event. */
 };
 
@@ -31,7 +31,7 @@ struct skid_arrows {
 
 struct skid_annotation_row {
 	const struct skid_code_line *code;
-	struct skid_tally *tallies; /* By the annotation's event. */
+	struct skid_event_share *tallies; /* By the annotation's event. */
 	const struct skid_annotation_place **places; /* Innermost first. */
 	size_t depth;
 	const char *target_name; /* Of a direct call, or a jump to another function; or NULL. */
@@ -44,8 +44,8 @@ struct skid_annotation_row {
 
 struct skid_annotation_event {
 	const struct skid_recorded_event *recorded;
-	const struct skid_tally *whole; /* Of the recording. */
-	struct skid_tally here;
+	const struct skid_event_share *whole; /* Of the recording. */
+	struct skid_event_share here;
 };
 
 /** Zero-initialise. Names and texts are not escaped. */
@@ -89,15 +89,15 @@ SKID_MUST_USE struct skid_error *skid_annotation_build(struct skid_annotation *a
 void skid_annotation_cleanup(struct skid_annotation *annotation);
 
 /** The share of the function's samples of @event that @tallies holds. */
-static inline double skid_annotation_percent(const struct skid_annotation *annotation, const struct skid_tally *tallies,
-					     size_t event)
+static inline double skid_annotation_percent(const struct skid_annotation *annotation,
+					     const struct skid_event_share *tallies, size_t event)
 {
 	return skid_percent(tallies[event].weight.period, annotation->events.items[event].here.weight.period);
 }
 
 /** The largest such share. */
-double skid_annotation_heat(const struct skid_annotation *annotation, const struct skid_tally *tallies);
-bool skid_annotation_is_sampled(const struct skid_annotation *annotation, const struct skid_tally *tallies);
+double skid_annotation_heat(const struct skid_annotation *annotation, const struct skid_event_share *tallies);
+bool skid_annotation_is_sampled(const struct skid_annotation *annotation, const struct skid_event_share *tallies);
 
 /* The steps of skid_annotation_build(). Each is false when out of memory. */
 SKID_MUST_USE bool skid_annotation_add_places(struct skid_annotation *annotation, struct skid_annotator *annotator,

@@ -71,7 +71,7 @@ static struct skid_annotation_place *place_of(struct placing *placing, const str
 }
 
 static bool charge(struct skid_annotation *annotation, struct skid_annotation_place *place,
-		   const struct skid_tally *tallies)
+		   const struct skid_event_share *tallies)
 {
 	if (!skid_annotation_is_sampled(annotation, place->tallies) && !SKID_VEC_PUSH(&annotation->hot_places, place))
 		return false;

@@ -86,10 +86,10 @@ static bool move_outward(struct grower *grower, struct walker walker)
 	walker.node = nodes[walker.node].parent;
 	if (nodes[walker.node].parent == SKID_NO_ID)
 		return true;
-	struct walker *last = grower->moved.count ? &grower->moved.items[grower->moved.count - 1] : NULL;
-	if (!last || last->node != walker.node)
+	size_t count = grower->moved.count;
+	if (!count || grower->moved.items[count - 1].node != walker.node)
 		return SKID_VEC_PUSH(&grower->moved, walker);
-	skid_weight_add(&last->weight, walker.weight);
+	skid_weight_add(&grower->moved.items[count - 1].weight, walker.weight);
 	return true;
 }
 

@@ -62,7 +62,7 @@ static const char *const weight_keys[SKID_WEIGHT_PARTS] = { "local_weight", "loc
 static const struct skid_key *const key_tables[] = { skid_place_keys, skid_sample_keys, skid_memory_keys,
 						     skid_branch_keys, skid_type_keys };
 
-static const struct skid_metric metrics[] = {
+static const struct skid_quantity metrics[] = {
 	{ "overhead", "Overhead", self_period, .is_share = true },
 	{ "overhead_children", "Children", total_period, .is_share = true },
 	{ "overhead_sys", "sys", kernel_period, .is_share = true, .reads_parts = true },
@@ -136,7 +136,7 @@ static struct skid_error *check_recorded(const struct parser *parser, const stru
 }
 
 static struct skid_error *add_metric(struct parser *parser, struct skid_column_list *list,
-				     const struct skid_metric *metric)
+				     const struct skid_quantity *metric)
 {
 	if (metric->weight_part) {
 		const struct skid_key *key = skid_key_named(weight_keys[metric->weight_part - 1]);

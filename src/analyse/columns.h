@@ -21,17 +21,17 @@ struct skid_cell {
 };
 
 /** A column of figures. Rows with more come first. */
-struct skid_metric {
+struct skid_quantity {
 	const char *name, *heading;
 	uint64_t (*of)(const struct skid_cell *cell);
-	bool is_share; /* Shown as a percentage of the whole period. */
 	unsigned weight_part; /* From 1, if it reads one of a cell's weights. */
+	bool is_share; /* Shown as a percentage of the whole period. */
 	bool reads_parts;
 };
 
 /** One of the two is set. */
 struct skid_column {
-	const struct skid_metric *metric;
+	const struct skid_quantity *metric;
 	const struct skid_key *key;
 };
 

@@ -51,7 +51,7 @@ static inline double skid_change_amount(const struct skid_change *change)
 static inline double skid_change_percent(const struct skid_change *change)
 {
 	double amount = skid_change_amount(change);
-	return amount ? 100 * amount / (double)change->old->period : 0;
+	return amount != 0 ? 100 * amount / (double)change->old->period : 0;
 }
 
 /** Whether @change is real, is a rise of more than @percent, and concerns at least 1% of the new recording. */

@@ -295,7 +295,7 @@ static struct skid_error *make_rows(struct skid_fate_table *table, const struct 
 	/* The rows of a class, one for each event, form a list. A link is a position plus one. */
 	SKID_AUTO(skid_heap) uint32_t *latest = calloc(classes.example.count + 1, sizeof(*latest));
 	SKID_AUTO(skid_vec) SKID_VEC(uint32_t) earlier = { 0 };
-	if (!latest)
+	if (!latest || !SKID_VEC_RESERVE(&earlier, classes.example.count + 1))
 		return skid_error_nomem();
 	SKID_VEC_EACH(each, &table->parts) {
 		for (size_t i = 0; i < each->count; i++) {

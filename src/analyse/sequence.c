@@ -47,7 +47,7 @@ struct skid_error *skid_sequence_build(struct skid_sequence *sequence, struct sk
 	SKID_VEC_EACH(moments, &side->profile->moments) {
 		SKID_VEC_EACH(moment, moments) {
 			uint32_t node = graph->of_node[0][moment->node];
-			if (!node || !sequence->threads.items)
+			if (!node || !sequence->threads.count)
 				continue;
 			struct skid_thread_sequence *thread = &sequence->threads.items[thread_of[node]];
 			thread->moments[thread->count++] = (struct skid_moment){ skid_moment_start(moment, is_wall),

@@ -9,7 +9,7 @@
 struct event_state {
 	struct skid_fate_decoder decoder;
 	bool is_synchronous;
-	struct skid_tally total;
+	struct skid_event_share total;
 };
 
 struct pending {
@@ -47,12 +47,12 @@ struct skid_spot_collector {
 	struct worker *workers[SKID_MAX_THREADS];
 };
 
-static struct skid_fate_totals *fate_of(struct skid_tally *tally, struct skid_arena *arena)
+static struct skid_fate_totals *fate_of(struct skid_event_share *tally, struct skid_arena *arena)
 {
 	return tally->fate = tally->fate ?: skid_arena_alloc(arena, sizeof(*tally->fate));
 }
 
-bool skid_tally_add(struct skid_tally *sum, const struct skid_tally *part, struct skid_arena *arena)
+bool skid_tally_add(struct skid_event_share *sum, const struct skid_event_share *part, struct skid_arena *arena)
 {
 	skid_weight_add(&sum->weight, part->weight);
 	sum->exact += part->exact;
@@ -61,7 +61,7 @@ bool skid_tally_add(struct skid_tally *sum, const struct skid_tally *part, struc
 	return !part->fate || sum->fate;
 }
 
-bool skid_tally_add_spot(struct skid_tally *sum, const struct skid_spot *spot, struct skid_arena *arena)
+bool skid_tally_add_spot(struct skid_event_share *sum, const struct skid_spot *spot, struct skid_arena *arena)
 {
 	skid_weight_add(&sum->weight, spot->weight);
 	sum->exact += spot->exact;
@@ -207,7 +207,7 @@ static void finish_worker(void *context, size_t index, SKID_UNUSED unsigned thre
 static bool merge_events(struct skid_spots *spots, const struct worker *worker)
 {
 	for (size_t i = 0; i < worker->events.count; i++) {
-		if ((i == spots->events.count && !SKID_VEC_PUSH(&spots->events, (struct skid_tally){ 0 })) ||
+		if ((i == spots->events.count && !SKID_VEC_PUSH(&spots->events, (struct skid_event_share){ 0 })) ||
 		    !skid_tally_add(&spots->events.items[i], &worker->events.items[i].total, &spots->arena))
 			return false;
 	}

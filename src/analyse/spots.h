@@ -7,14 +7,15 @@
 #include "profile/profile.h"
 
 /** Samples of one event. */
-struct skid_tally {
+struct skid_event_share {
 	struct skid_weight weight;
 	uint64_t exact; /* How many are known to name the instruction that caused them. */
 	struct skid_fate_totals *fate; /* NULL if none had one. */
 };
 
 /** A fate that @sum lacks comes from @arena. False when out of memory. */
-SKID_MUST_USE bool skid_tally_add(struct skid_tally *sum, const struct skid_tally *part, struct skid_arena *arena);
+SKID_MUST_USE bool skid_tally_add(struct skid_event_share *sum, const struct skid_event_share *part,
+				  struct skid_arena *arena);
 
 /** One thread's samples of an event at an instruction. */
 struct skid_spot {
@@ -36,7 +37,8 @@ static inline uint32_t skid_spot_event(const struct skid_spot *spot)
 }
 
 /** As skid_tally_add(). */
-SKID_MUST_USE bool skid_tally_add_spot(struct skid_tally *sum, const struct skid_spot *spot, struct skid_arena *arena);
+SKID_MUST_USE bool skid_tally_add_spot(struct skid_event_share *sum, const struct skid_spot *spot,
+				       struct skid_arena *arena);
 
 struct skid_hot_function {
 	struct skid_binary *binary;
@@ -49,7 +51,7 @@ struct skid_hot_function {
 struct skid_spots {
 	bool postpones_kernel; /* If set before collecting, leaves out kernel functions whose code is not at hand. */
 	struct skid_input *input;
-	SKID_VEC(struct skid_tally) events; /* The totals, by index; later events have no samples. */
+	SKID_VEC(struct skid_event_share) events; /* The totals, by index; later events have no samples. */
 	SKID_VEC(struct skid_hot_function) functions; /* Hottest first. */
 	struct skid_branch_site *sites; /* By binary and offset. */
 	size_t site_count;

@@ -20,10 +20,10 @@ struct skid_type_finder {
 };
 
 static const struct typed_access fixed_accesses[] = {
-	[SKID_ACCESS_NONE] = { "(unknown)", "" },
-	[SKID_ACCESS_DATA] = { "(unknown)", "" },
-	[SKID_ACCESS_STACK] = { "(stack operation)", "" },
-	[SKID_ACCESS_CANARY] = { "(stack canary)", "" },
+	[SKID_ACCESS_NONE] = { "(unknown)", "", 0 },
+	[SKID_ACCESS_DATA] = { "(unknown)", "", 0 },
+	[SKID_ACCESS_STACK] = { "(stack operation)", "", 0 },
+	[SKID_ACCESS_CANARY] = { "(stack canary)", "", 0 },
 };
 
 void skid_type_finder_free(struct skid_type_finder *finder)

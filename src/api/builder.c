@@ -56,13 +56,13 @@ static bool add_event(struct skid_header *header, const char *name)
 	return event && skid_header_add_id(header, event, 1);
 }
 
-struct skid_error *skid_builder_new(const char *path, const struct skid_builder_options *given,
+struct skid_error *skid_builder_new(const char *path, const struct skid_builder_options *options,
 				    struct skid_builder **out)
 {
 	SKID_TRY(skid_check_given(path, "a path"));
-	struct skid_builder_options options;
-	SKID_TRY(skid_sized_copy(&options, sizeof(options), given));
-	SKID_TRY(skid_check_compression(options.compression));
+	struct skid_builder_options settings;
+	SKID_TRY(skid_sized_copy(&settings, sizeof(settings), options));
+	SKID_TRY(skid_check_compression(settings.compression));
 	SKID_AUTO(skid_builder) struct skid_builder *builder = calloc(1, sizeof(*builder));
 	if (!builder)
 		return skid_error_nomem();
@@ -70,8 +70,8 @@ struct skid_error *skid_builder_new(const char *path, const struct skid_builder_
 	struct skid_header *header = &builder->headers.file;
 	SKID_TRY(skid_header_describe_host(header));
 	const struct skid_writer_options writing = { .path = skid_arena_strdup(&header->arena, path),
-						     .zstd_level = options.compression };
-	if (!writing.path || !add_event(header, options.event ?: "samples") ||
+						     .zstd_level = settings.compression };
+	if (!writing.path || !add_event(header, settings.event ?: "samples") ||
 	    !add_event(&builder->headers.live, NULL) || !(builder->resolver = skid_resolver_new(header)))
 		return skid_error_nomem();
 
@@ -133,10 +133,10 @@ static struct skid_error *check_open(const struct skid_builder *builder)
 	return builder->closed ? skid_error_new("the file is finished, or writing it has failed") : NULL;
 }
 
-struct skid_error *skid_builder_add(struct skid_builder *builder, const struct skid_builder_sample *given)
+struct skid_error *skid_builder_add(struct skid_builder *builder, const struct skid_builder_sample *sample)
 {
 	struct skid_builder_sample wanted;
-	SKID_TRY(skid_sized_copy(&wanted, sizeof(wanted), given));
+	SKID_TRY(skid_sized_copy(&wanted, sizeof(wanted), sample));
 	SKID_TRY(check_open(builder));
 	if (!wanted.frame_count || wanted.frame_count > MOST_FRAMES)
 		return skid_error_new("a sample has from 1 to %d frames, not %zu", MOST_FRAMES, wanted.frame_count);
@@ -156,7 +156,7 @@ struct skid_error *skid_builder_add(struct skid_builder *builder, const struct s
 		skid_buf_u64(&builder->chain, (uintptr_t)wanted.frames[i]);
 	if (builder->chain.failed)
 		return skid_error_nomem();
-	const struct skid_sample sample = {
+	const struct skid_sample encoded = {
 		.misc = PERF_RECORD_MISC_USER,
 		.ip = (uintptr_t)wanted.frames[0],
 		.pid = wanted.pid ?: getpid(),
@@ -166,8 +166,8 @@ struct skid_error *skid_builder_add(struct skid_builder *builder, const struct s
 		.callchain = (const void *)builder->chain.data,
 		.callchain_count = wanted.frame_count + 1,
 	};
-	SKID_TRY(describe(builder, sample.pid, sample.tid));
-	skid_sample_encode(&builder->records, &header->events.items[0]->attr, &sample);
+	SKID_TRY(describe(builder, encoded.pid, encoded.tid));
+	skid_sample_encode(&builder->records, &header->events.items[0]->attr, &encoded);
 	header->first_sample_time = header->first_sample_time ?: time;
 	header->last_sample_time = time;
 	return builder->records.size >= BATCH_SIZE || builder->records.failed ? write_batch(builder) : NULL;

@@ -34,17 +34,17 @@ static struct skid_error *open_events(struct skid_counters *counters, int pid)
 	return skid_counts_new(list, counters->capture, SKID_COUNT_TOTAL, true, &counters->counts);
 }
 
-struct skid_error *skid_counters_open(const char *events, const struct skid_counters_options *given,
+struct skid_error *skid_counters_open(const char *events, const struct skid_counters_options *options,
 				      struct skid_counters **out)
 {
 	SKID_IN_C_LOCALE();
-	struct skid_counters_options options;
-	SKID_TRY(skid_sized_copy(&options, sizeof(options), given));
+	struct skid_counters_options settings;
+	SKID_TRY(skid_sized_copy(&settings, sizeof(settings), options));
 	SKID_AUTO(skid_counters) struct skid_counters *counters = calloc(1, sizeof(*counters));
 	if (!counters)
 		return skid_error_nomem();
 	SKID_TRY(skid_events_parse(events, &counters->events));
-	SKID_TRY(open_events(counters, options.pid));
+	SKID_TRY(open_events(counters, settings.pid));
 	if (!(counters->results = calloc(counters->counts->rows.count, sizeof(*counters->results))))
 		return skid_error_nomem();
 	struct skid_count *result = counters->results;
@@ -70,7 +70,7 @@ struct skid_error *skid_counters_read(struct skid_counters *counters)
 	skid_counts_clear(counts);
 	SKID_TRY(skid_counts_read(counts, counters->capture, &(struct skid_count_times){ NAN, NAN, NAN, NAN }));
 	for (size_t row = 0; row < counts->rows.count; row++) {
-		const struct skid_cell *cell = skid_counts_cell(counts, row, 0);
+		const struct skid_count_cell *cell = skid_counts_cell(counts, row, 0);
 		struct skid_count *result = &counters->results[row];
 		result->value = cell->value.count > 0 ? cell->value.mean : cell->enabled > 0 ? NAN : 0;
 		result->enabled_ns = (uint64_t)cell->enabled;

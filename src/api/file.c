@@ -31,26 +31,26 @@ struct skid_file {
 
 SKID_DEFINE_AUTO(skid_file);
 
-struct skid_error *skid_file_open(const char *path, const struct skid_file_options *given, struct skid_file **out)
+struct skid_error *skid_file_open(const char *path, const struct skid_file_options *options, struct skid_file **out)
 {
 	SKID_IN_C_LOCALE();
 	SKID_TRY(skid_check_given(path, "a path"));
-	struct skid_file_options options;
-	SKID_TRY(skid_sized_copy(&options, sizeof(options), given));
-	if (options.flags & ~(SKID_FILE_FUNCTIONS_ONLY | SKID_FILE_NO_DEMANGLE))
-		return skid_error_new("the flags %#x include one that libskid " SKID_VERSION " lacks", options.flags);
+	struct skid_file_options settings;
+	SKID_TRY(skid_sized_copy(&settings, sizeof(settings), options));
+	if (settings.flags & ~(SKID_FILE_FUNCTIONS_ONLY | SKID_FILE_NO_DEMANGLE))
+		return skid_error_new("the flags %#x include one that libskid " SKID_VERSION " lacks", settings.flags);
 	SKID_AUTO(skid_file) struct skid_file *file = calloc(1, sizeof(*file));
 	if (!file)
 		return skid_error_nomem();
-	file->flags = options.flags;
+	file->flags = settings.flags;
 
-	const char *texts[] = { path, options.symfs, options.filter };
+	const char *texts[] = { path, settings.symfs, settings.filter };
 	for (size_t i = 0; i < SKID_COUNT(texts); i++) {
 		if (texts[i] && !(texts[i] = skid_arena_strdup(&file->arena, texts[i])))
 			return skid_error_nomem();
 	}
 	const struct skid_input_options input = {
-		.path = texts[0], .symfs = texts[1], .selection.filter = texts[2], .threads = options.threads
+		.path = texts[0], .symfs = texts[1], .selection.filter = texts[2], .threads = settings.threads
 	};
 	SKID_TRY(skid_input_open(&input, &file->input));
 	if (!(file->workers = calloc(file->input->threads, sizeof(*file->workers))))

@@ -96,22 +96,22 @@ static struct skid_error *hold_command(struct skid_session *session, const char 
 	return skid_workload_new((char *const *)command, NULL, &inheritance, &session->workload);
 }
 
-struct skid_error *skid_session_start(const char *path, const struct skid_session_options *given,
+struct skid_error *skid_session_start(const char *path, const struct skid_session_options *options,
 				      struct skid_session **out)
 {
 	SKID_IN_C_LOCALE();
 	SKID_TRY(skid_check_given(path, "a path"));
-	struct skid_session_options options;
-	SKID_TRY(skid_sized_copy(&options, sizeof(options), given));
+	struct skid_session_options settings;
+	SKID_TRY(skid_sized_copy(&settings, sizeof(settings), options));
 	SKID_AUTO(skid_session) struct skid_session *session = calloc(1, sizeof(*session));
 	if (!session)
 		return skid_error_nomem();
 	sem_init(&session->started, 0, 0);
 	if ((session->stop_fd = eventfd(0, EFD_CLOEXEC)) < 0)
 		return skid_error_os(errno, "cannot start a recording");
-	SKID_TRY(choose_options(session, path, &options));
-	SKID_TRY(choose_events(session, &options));
-	SKID_TRY(options.command ? hold_command(session, options.command) : NULL);
+	SKID_TRY(choose_options(session, path, &settings));
+	SKID_TRY(choose_events(session, &settings));
+	SKID_TRY(settings.command ? hold_command(session, settings.command) : NULL);
 
 	int errnum = skid_thread_start(&session->thread, record, session);
 	if (errnum)

@@ -22,7 +22,7 @@ SKID_MUST_USE struct skid_error *skid_error_os(int errnum, const char *format, .
 SKID_MUST_USE struct skid_error *skid_error_nomem(void) __attribute__((returns_nonnull));
 /** Copies its texts. */
 SKID_MUST_USE struct skid_error *skid_error_copy(const struct skid_error *err) __attribute__((returns_nonnull));
-void skid_error_free(struct skid_error *err);
+void skid_error_free(struct skid_error *err); /* NOLINT(readability-redundant-declaration): also public. */
 SKID_DEFINE_AUTO(skid_error);
 
 /* Setters replace the field and return @err. */

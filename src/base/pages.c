@@ -27,7 +27,7 @@ void *skid_big_realloc(void *items, size_t count, size_t item_size)
 		return NULL;
 	if (size < LEAST_FOR_HUGE)
 		return realloc(items, size ?: 1);
-	size_t old_size = malloc_usable_size(items);
+	size_t old_size = items ? malloc_usable_size(items) : 0;
 	if (old_size >= size)
 		return items;
 	/* A huge page must be untouched, so the allocator's header has to lie before it. realloc() would split them. */

@@ -19,7 +19,8 @@
 
 /** Declares @item as a pointer to each item in turn. */
 #define SKID_VEC_EACH(item, vec) \
-	for (__typeof__(*(vec)->items) *(item) = (vec)->items; (item) && (item) < (vec)->items + (vec)->count; (item)++)
+	for (__typeof__(*(vec)->items) *(item) = (vec)->items; (vec)->count && (item) < (vec)->items + (vec)->count; \
+	     (item)++)
 
 #define SKID_VEC_SORT(vec, compare) \
 	((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof(*(vec)->items), compare) : (void)0)

@@ -20,7 +20,7 @@ static bool spots_of_profile(const struct skid_browser *browser, const struct sk
 		.symbol = has_bounds ? skid_symbolizer_function(input->symbolizer, wanted->binary, wanted->start) : NULL
 	};
 	while (spots->events.count < input->header->events.count) {
-		if (!SKID_VEC_PUSH(&spots->events, (struct skid_tally){ 0 }))
+		if (!SKID_VEC_PUSH(&spots->events, (struct skid_event_share){ 0 }))
 			return false;
 	}
 	SKID_VEC_EACH(context, &profile->contexts) {

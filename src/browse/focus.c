@@ -96,7 +96,7 @@ static uint64_t self_period(const struct skid_cell *cell)
 /* Fills in the functions' weights or, with a @state, their shares of that. */
 static bool rank(struct skid_focus *focus, const struct skid_profile *profile, unsigned state)
 {
-	static const struct skid_metric self = { "overhead", .of = self_period };
+	static const struct skid_quantity self = { "overhead", .of = self_period };
 	static const struct skid_columns columns = {
 		.order = { { { .metric = &self }, { .key = &skid_coarse_function_key } }, 2 },
 		.keys = { &skid_coarse_function_key },

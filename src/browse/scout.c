@@ -55,7 +55,8 @@ static void join(struct skid_scout *scout)
 {
 	if (scout->has_thread)
 		pthread_join(scout->thread, NULL);
-	scout->has_thread = scout->is_done = false;
+	scout->has_thread = false;
+	scout->is_done = false;
 }
 
 void skid_scout_free(struct skid_scout *scout)

@@ -132,14 +132,14 @@ void skid_browser_find_in_code(struct skid_browser *browser);
 size_t skid_scroll_fit(struct skid_scroll *scroll, size_t count, int height);
 bool skid_scroll_press(struct skid_scroll *scroll, uint32_t key);
 
-struct skid_figure {
+struct skid_figure_text {
 	char text[32];
 };
 
 /** With commas between the thousands. */
-struct skid_figure skid_figure_count(uint64_t count);
+struct skid_figure_text skid_figure_count(uint64_t count);
 /** A period of the event in view: a time or a count. */
-struct skid_figure skid_figure_period(const struct skid_browser *browser, uint64_t period);
+struct skid_figure_text skid_figure_period(const struct skid_browser *browser, uint64_t period);
 
 enum {
 	SKID_SHARE_WIDTH = 7,

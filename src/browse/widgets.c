@@ -54,9 +54,9 @@ bool skid_scroll_press(struct skid_scroll *scroll, uint32_t key)
 	return true;
 }
 
-struct skid_figure skid_figure_count(uint64_t count)
+struct skid_figure_text skid_figure_count(uint64_t count)
 {
-	struct skid_figure figure = { 0 };
+	struct skid_figure_text figure = { 0 };
 	char digits[24];
 	int length = snprintf(digits, sizeof(digits), "%" PRIu64, count);
 	for (int i = 0, size = 0; i < length; i++) {
@@ -67,13 +67,13 @@ struct skid_figure skid_figure_count(uint64_t count)
 	return figure;
 }
 
-struct skid_figure skid_figure_period(const struct skid_browser *browser, uint64_t period)
+struct skid_figure_text skid_figure_period(const struct skid_browser *browser, uint64_t period)
 {
 	const struct skid_sections *sections = browser->subject.sections;
 	if (browser->zoom.section >= sections->list.count ||
 	    !skid_event_counts_time(sections->list.items[browser->zoom.section].series->events.items[0]))
 		return skid_figure_count(period);
-	struct skid_figure figure;
+	struct skid_figure_text figure;
 	double ms = (double)period / 1e6;
 	snprintf(figure.text, sizeof(figure.text), ms < 1e3 ? "%.1f ms" : "%.2f s", ms < 1e3 ? ms : ms / 1e3);
 	return figure;

@@ -228,7 +228,7 @@ static int run(int argc, char **argv)
 					     .max_frames = SKID_MAX_STACK_FRAMES,
 					     .inline_frames = true };
 	char **program = cli_parse(&cli_top_command, argc, argv, &settings);
-	SKID_AUTO(cli_events) struct cli_events events = settings.record.events;
+	SKID_AUTO(cli_events) SKID_UNUSED struct cli_events events = settings.record.events;
 	struct skid_error *err = settle(&settings, program);
 	if (err)
 		return cli_usage_error(err);

@@ -33,7 +33,8 @@ static void offer_inventory(struct cli_completion *completion, bool wants_metric
 	SKID_AUTO(skid_error) struct skid_error *err = skid_event_list_new(&host, completion->events_folder, &list);
 	if (!err && wants_metrics)
 		err = skid_metrics_known(list->catalog, &query.metrics, &query.metric_count);
-	err = err ?: skid_inventory_walk(list, &query);
+	if (!err)
+		skid_error_free(skid_inventory_walk(list, &query));
 }
 
 void cli_offer_events(struct cli_completion *completion)

@@ -172,8 +172,9 @@ static struct skid_error *refuse_repeat(const struct skid_persist_setting *first
 		return NULL;
 	for (const struct skid_persist_setting *earlier = first; earlier < setting; earlier++) {
 		if (!strcmp(earlier->key, setting->key))
-			return skid_error_hint(skid_error_new("line %u has set '%s' already", earlier->line, setting->key),
-					       "remove one of the two, or start another entry with a line [NAME]");
+			return skid_error_hint(
+				skid_error_new("line %u has set '%s' already", earlier->line, setting->key),
+				"remove one of the two, or start another entry with a line [NAME]");
 	}
 	return NULL;
 }

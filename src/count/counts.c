@@ -324,7 +324,7 @@ static void add_run(struct skid_counts *counts, size_t unit, const struct skid_c
 		const struct skid_event *event = counts->list->events.items[i];
 		const struct skid_count_reading *sum = &counts->sums[i * counts->units.count + unit];
 		size_t row = counts->row_of_event[i], kinds;
-		struct skid_cell *cell = skid_counts_cell(counts, row, unit);
+		struct skid_count_cell *cell = skid_counts_cell(counts, row, unit);
 		if (counts->entries[i]) {
 			values[row] += (double)skid_persist_entry_advance(counts->entries[i]);
 			cell->present = true;
@@ -344,7 +344,7 @@ static void add_run(struct skid_counts *counts, size_t unit, const struct skid_c
 		}
 	}
 	for (size_t row = 0; row < counts->rows.count; row++) {
-		struct skid_cell *cell = skid_counts_cell(counts, row, unit);
+		struct skid_count_cell *cell = skid_counts_cell(counts, row, unit);
 		if (cell->present && cell->running > 0)
 			skid_spread_add(&cell->value, values[row]);
 		cell->present |= counts->units.count == 1;

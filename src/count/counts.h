@@ -23,7 +23,7 @@ void skid_spread_add(struct skid_spread *spread, double value);
 double skid_spread_error(const struct skid_spread *spread);
 
 /** With no run in `value` the event was not counted. */
-struct skid_cell {
+struct skid_count_cell {
 	struct skid_spread value; /* In the event's unit. */
 	double enabled, running; /* Nanoseconds, summed over runs. */
 	bool present; /* The event is open on this unit. */
@@ -48,7 +48,7 @@ struct skid_count_times {
 struct skid_counts {
 	SKID_VEC(struct skid_count_row) rows;
 	SKID_VEC(struct skid_count_unit) units;
-	struct skid_cell *cells;
+	struct skid_count_cell *cells;
 	struct skid_spread elapsed, user, system;
 	enum skid_count_mode mode;
 	bool no_scale;
@@ -80,7 +80,7 @@ SKID_MUST_USE struct skid_error *skid_counts_read(struct skid_counts *counts, co
 /** Empties the table, for the next interval. */
 void skid_counts_clear(struct skid_counts *counts);
 
-static inline struct skid_cell *skid_counts_cell(const struct skid_counts *counts, size_t row, size_t unit)
+static inline struct skid_count_cell *skid_counts_cell(const struct skid_counts *counts, size_t row, size_t unit)
 {
 	return &counts->cells[row * counts->units.count + unit];
 }

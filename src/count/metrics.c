@@ -286,7 +286,8 @@ static double count_of(const void *context, size_t logical)
 	double sum = NAN;
 	for (size_t row = 0; row < column->counts->rows.count; row++) {
 		const struct skid_event *event = column->counts->rows.items[row].event;
-		const struct skid_cell *cell = skid_counts_cell(column->counts, row, event->tool ? 0 : column->unit);
+		const struct skid_count_cell *cell =
+			skid_counts_cell(column->counts, row, event->tool ? 0 : column->unit);
 		if (event->logical != logical || !cell->present)
 			continue;
 		if (cell->value.count == 0)

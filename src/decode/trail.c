@@ -48,7 +48,7 @@ static uint16_t number_of(unsigned name, size_t parts)
 static uint16_t bit_of(unsigned name)
 {
 	uint16_t number = number_of(name, SKID_COUNT(*registers));
-	return number == SKID_NO_REGISTER ? 0 : (uint16_t)(1 << number);
+	return (uint16_t)(number == SKID_NO_REGISTER ? 0 : 1 << number);
 }
 
 static bool in_group(const cs_insn *insn, uint8_t group)

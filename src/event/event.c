@@ -71,7 +71,7 @@ static struct skid_error *add_item(struct skid_event_list *list, const char *tex
 {
 	size_t start = list->events.count;
 	for (const struct skid_spec *spec = item->members; spec; spec = spec->next) {
-		struct skid_resolver resolver = { .list = list, .text = text, .spec = spec };
+		struct skid_event_resolver resolver = { .list = list, .text = text, .spec = spec };
 		size_t first = list->events.count;
 		list->logical_count++;
 		SKID_TRY(skid_resolve(&resolver));

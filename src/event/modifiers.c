@@ -9,7 +9,7 @@ bool skid_modifiers_plausible(const char *text)
 	return !text[strspn(text, LETTERS)];
 }
 
-static struct skid_error *check_letters(const struct skid_resolver *resolver, struct skid_word word)
+static struct skid_error *check_letters(const struct skid_event_resolver *resolver, struct skid_word word)
 {
 	for (size_t i = 0; i < word.length; i++) {
 		char letter = word.text[i];
@@ -39,7 +39,7 @@ static void type_family(struct skid_event *event, const char *letters, const uin
 		type_flags(event, exclusions[i], strchr(event->modifiers, letters[i]) ? 0 : UINT64_MAX);
 }
 
-static struct skid_error *apply_precision(struct skid_resolver *resolver, struct skid_event *event,
+static struct skid_error *apply_precision(struct skid_event_resolver *resolver, struct skid_event *event,
 					  struct skid_word blamed)
 {
 	uint64_t level = 0;
@@ -72,7 +72,7 @@ static const char *merge_letters(struct skid_event_list *list, struct skid_word 
 	return letters.failed ? NULL : skid_arena_strdup(&list->arena, skid_buf_string(&letters));
 }
 
-struct skid_error *skid_modifiers_apply(struct skid_resolver *resolver, struct skid_event *event,
+struct skid_error *skid_modifiers_apply(struct skid_event_resolver *resolver, struct skid_event *event,
 					const struct skid_item *item)
 {
 	SKID_TRY(check_letters(resolver, resolver->modifiers));

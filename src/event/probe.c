@@ -16,7 +16,7 @@ struct place {
 	bool on_return;
 };
 
-static struct skid_error *parse_place(struct skid_resolver *resolver, size_t index, struct place *out)
+static struct skid_error *parse_place(struct skid_event_resolver *resolver, size_t index, struct place *out)
 {
 	const struct skid_spec *spec = resolver->spec;
 	if (spec->word_count <= index || !spec->words[index].length)
@@ -40,7 +40,7 @@ static struct skid_error *parse_place(struct skid_resolver *resolver, size_t ind
 	return NULL;
 }
 
-static struct skid_error *add_probe(struct skid_resolver *resolver, const char *kind, const struct place *place,
+static struct skid_error *add_probe(struct skid_event_resolver *resolver, const char *kind, const struct place *place,
 				    const char *target, uint64_t offset)
 {
 	struct skid_pmu *pmu = skid_catalog_pmu(resolver->list->catalog, kind);
@@ -59,7 +59,7 @@ static struct skid_error *add_probe(struct skid_resolver *resolver, const char *
 	return skid_terms_apply(resolver, event, NULL, true);
 }
 
-struct skid_error *skid_resolve_kprobe(struct skid_resolver *resolver)
+struct skid_error *skid_resolve_kprobe(struct skid_event_resolver *resolver)
 {
 	struct place place = { 0 };
 	SKID_TRY(parse_place(resolver, 1, &place));
@@ -295,7 +295,7 @@ static struct skid_error *find_function(struct search *search, const struct skid
 	return skid_error_hint(err, "it may be inlined, in a library, or stripped; an address from nm works too");
 }
 
-struct skid_error *skid_resolve_uprobe(struct skid_resolver *resolver)
+struct skid_error *skid_resolve_uprobe(struct skid_event_resolver *resolver)
 {
 	const struct skid_word *words = resolver->spec->words;
 	struct place place = { 0 };

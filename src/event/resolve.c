@@ -9,7 +9,7 @@
 #include "event/pfm.h"
 #include "event/vendor.h"
 
-struct skid_error *skid_resolver_use_words(struct skid_resolver *resolver, size_t count)
+struct skid_error *skid_resolver_use_words(struct skid_event_resolver *resolver, size_t count)
 {
 	const struct skid_spec *spec = resolver->spec;
 	size_t allowed = count + !spec->term_text.text;
@@ -21,7 +21,7 @@ struct skid_error *skid_resolver_use_words(struct skid_resolver *resolver, size_
 	return NULL;
 }
 
-static const char *stem_of(const struct skid_resolver *resolver)
+static const char *stem_of(const struct skid_event_resolver *resolver)
 {
 	const struct skid_spec *spec = resolver->spec;
 	struct skid_word last = spec->words[spec->word_count - 1];
@@ -39,7 +39,7 @@ static const char *stem_of(const struct skid_resolver *resolver)
 	return stem ? skid_trim(stem) : NULL;
 }
 
-struct skid_error *skid_resolver_add(struct skid_resolver *resolver, struct skid_pmu *pmu, uint32_t type,
+struct skid_error *skid_resolver_add(struct skid_event_resolver *resolver, struct skid_pmu *pmu, uint32_t type,
 				     uint64_t config, struct skid_event **out)
 {
 	struct skid_event_list *list = resolver->list;
@@ -59,8 +59,8 @@ struct skid_error *skid_resolver_add(struct skid_resolver *resolver, struct skid
 }
 
 /* Appends an event whose attributes are known, and applies the spec's terms. */
-static struct skid_error *add_with_attr(struct skid_resolver *resolver, struct skid_pmu *pmu, struct skid_attr attr,
-					bool with_formats)
+static struct skid_error *add_with_attr(struct skid_event_resolver *resolver, struct skid_pmu *pmu,
+					struct skid_attr attr, bool with_formats)
 {
 	struct skid_event *event = NULL;
 	struct skid_error *err = skid_resolver_add(resolver, pmu, attr.type, attr.config, &event);
@@ -73,7 +73,7 @@ static struct skid_error *add_with_attr(struct skid_resolver *resolver, struct s
 }
 
 /* When one word gave the events from @first on, each gets a name with its PMU. */
-static struct skid_error *name_by_pmu(struct skid_resolver *resolver, size_t first, const char *word)
+static struct skid_error *name_by_pmu(struct skid_event_resolver *resolver, size_t first, const char *word)
 {
 	struct skid_event_list *list = resolver->list;
 	const char *terms = resolver->spec->term_text.text ?: "";
@@ -88,7 +88,7 @@ static struct skid_error *name_by_pmu(struct skid_resolver *resolver, size_t fir
 }
 
 /* A hardware, cache or raw event: one for each kind of core. */
-static struct skid_error *add_on_cores(struct skid_resolver *resolver, uint32_t type, uint64_t config)
+static struct skid_error *add_on_cores(struct skid_event_resolver *resolver, uint32_t type, uint64_t config)
 {
 	struct skid_catalog *catalog = resolver->list->catalog;
 	size_t cores = skid_catalog_find_cores(catalog), first = resolver->list->events.count;
@@ -105,7 +105,7 @@ static struct skid_error *add_on_cores(struct skid_resolver *resolver, uint32_t 
 	return name_by_pmu(resolver, first, resolver->spec->words[0].text);
 }
 
-static struct skid_error *add_generic(struct skid_resolver *resolver, const struct skid_generic *generic)
+static struct skid_error *add_generic(struct skid_event_resolver *resolver, const struct skid_generic *generic)
 {
 	if (generic->type != PERF_TYPE_SOFTWARE)
 		return add_on_cores(resolver, generic->type, generic->config);
@@ -118,7 +118,7 @@ static struct skid_error *add_generic(struct skid_resolver *resolver, const stru
 	return skid_terms_apply(resolver, event, NULL, false);
 }
 
-static struct skid_error *add_aliases(struct skid_resolver *resolver, const char *name)
+static struct skid_error *add_aliases(struct skid_event_resolver *resolver, const char *name)
 {
 	size_t first = resolver->list->events.count;
 	struct skid_catalog *catalog = resolver->list->catalog;
@@ -141,7 +141,7 @@ static struct skid_error *add_aliases(struct skid_resolver *resolver, const char
 }
 
 /* With several matches, those that lack the terms are passed over, as long as one has them. */
-static struct skid_error *add_on_pmus(struct skid_resolver *resolver, const char *pattern)
+static struct skid_error *add_on_pmus(struct skid_event_resolver *resolver, const char *pattern)
 {
 	struct skid_event_list *list = resolver->list;
 	const struct skid_pmu *exact = skid_catalog_pmu(list->catalog, pattern);
@@ -165,7 +165,7 @@ static struct skid_error *add_on_pmus(struct skid_resolver *resolver, const char
 }
 
 /* Tries the first word as a generic name, a PMU, an alias and a raw code. Appends nothing if it is none of them. */
-static struct skid_error *add_named(struct skid_resolver *resolver)
+static struct skid_error *add_named(struct skid_event_resolver *resolver)
 {
 	const char *name = resolver->spec->words[0].text;
 	const size_t *count = &resolver->list->events.count, before = *count;
@@ -182,7 +182,7 @@ static struct skid_error *add_named(struct skid_resolver *resolver)
 	return NULL;
 }
 
-static struct skid_error *add_numeric(struct skid_resolver *resolver, uint64_t type, uint64_t config)
+static struct skid_error *add_numeric(struct skid_event_resolver *resolver, uint64_t type, uint64_t config)
 {
 	SKID_TRY(skid_resolver_use_words(resolver, 2));
 	if (type > UINT32_MAX)
@@ -197,7 +197,7 @@ static struct skid_error *add_numeric(struct skid_resolver *resolver, uint64_t t
 	return add_with_attr(resolver, pmu, (struct skid_attr){ .type = (uint32_t)type, .config = config }, false);
 }
 
-static struct skid_error *parse_access(struct skid_resolver *resolver, struct skid_word word, uint32_t *access)
+static struct skid_error *parse_access(struct skid_event_resolver *resolver, struct skid_word word, uint32_t *access)
 {
 	*access = 0;
 	for (const char *letter = word.text; *letter; letter++) {
@@ -210,7 +210,7 @@ static struct skid_error *parse_access(struct skid_resolver *resolver, struct sk
 	return NULL;
 }
 
-static struct skid_error *add_breakpoint(struct skid_resolver *resolver)
+static struct skid_error *add_breakpoint(struct skid_event_resolver *resolver)
 {
 	const struct skid_spec *spec = resolver->spec;
 	uint64_t address, length = HW_BREAKPOINT_LEN_4;
@@ -236,7 +236,7 @@ static struct skid_error *add_breakpoint(struct skid_resolver *resolver)
 }
 
 /* libpfm4 has modifiers of its own, each behind a colon. Ours are a last word of our letters. */
-static struct skid_error *add_from_pfm(struct skid_resolver *resolver)
+static struct skid_error *add_from_pfm(struct skid_event_resolver *resolver)
 {
 	const struct skid_spec *spec = resolver->spec;
 	struct skid_catalog *catalog = resolver->list->catalog;
@@ -255,7 +255,7 @@ static struct skid_error *add_from_pfm(struct skid_resolver *resolver)
 	return add_with_attr(resolver, pmu, attr, true);
 }
 
-static struct skid_error *unknown_name(struct skid_resolver *resolver)
+static struct skid_error *unknown_name(struct skid_event_resolver *resolver)
 {
 	struct skid_catalog *catalog = resolver->list->catalog;
 	struct skid_word word = resolver->spec->words[0];
@@ -308,7 +308,7 @@ static struct skid_error *unknown_name(struct skid_resolver *resolver)
 }
 
 /* NAME, NAME:MODIFIERS, SYSTEM:TRACEPOINT, or a name of libpfm4's. */
-static struct skid_error *add_by_name(struct skid_resolver *resolver)
+static struct skid_error *add_by_name(struct skid_event_resolver *resolver)
 {
 	const struct skid_spec *spec = resolver->spec;
 	const size_t *count = &resolver->list->events.count, before = *count;
@@ -335,7 +335,7 @@ static struct skid_error *add_by_name(struct skid_resolver *resolver)
 }
 
 /* The kernel's PMU of this name, if there is one, has the first say. Any other word names a pinned entry. */
-static struct skid_error *add_persistent(struct skid_resolver *resolver)
+static struct skid_error *add_persistent(struct skid_event_resolver *resolver)
 {
 	struct skid_event_list *list = resolver->list;
 	const struct skid_spec *spec = resolver->spec;
@@ -355,11 +355,11 @@ static struct skid_error *add_persistent(struct skid_resolver *resolver)
 	return in_kernel ? skid_terms_apply(resolver, event, NULL, true) : NULL;
 }
 
-static struct skid_error *add_any(struct skid_resolver *resolver)
+static struct skid_error *add_any(struct skid_event_resolver *resolver)
 {
 	static const struct {
 		const char *prefix;
-		struct skid_error *(*add)(struct skid_resolver *resolver);
+		struct skid_error *(*add)(struct skid_event_resolver *resolver);
 	} forms[] = {
 		{ "mem", add_breakpoint },
 		{ "uprobe", skid_resolve_uprobe },
@@ -381,7 +381,7 @@ static struct skid_error *add_any(struct skid_resolver *resolver)
 	return add_by_name(resolver);
 }
 
-struct skid_error *skid_resolve(struct skid_resolver *resolver)
+struct skid_error *skid_resolve(struct skid_event_resolver *resolver)
 {
 	struct skid_event_list *list = resolver->list;
 	size_t first = list->events.count;

@@ -6,7 +6,7 @@
 #include "event/syntax.h"
 
 /** One call of skid_event_list_parse(), at one event of its text. */
-struct skid_resolver {
+struct skid_event_resolver {
 	struct skid_event_list *list;
 	const char *text;
 	const struct skid_spec *spec;
@@ -16,21 +16,21 @@ struct skid_resolver {
 /* resolve.c */
 
 /** Appends the events that resolver->spec stands for, without their modifiers. */
-SKID_MUST_USE struct skid_error *skid_resolve(struct skid_resolver *resolver);
+SKID_MUST_USE struct skid_error *skid_resolve(struct skid_event_resolver *resolver);
 
 /** Appends one event on @pmu, named by the spec's text before its modifiers. */
-SKID_MUST_USE struct skid_error *skid_resolver_add(struct skid_resolver *resolver, struct skid_pmu *pmu, uint32_t type,
-						   uint64_t config, struct skid_event **out);
+SKID_MUST_USE struct skid_error *skid_resolver_add(struct skid_event_resolver *resolver, struct skid_pmu *pmu,
+						   uint32_t type, uint64_t config, struct skid_event **out);
 
 /** Takes the word after the first @count as the modifiers, if it is there. Any further word is an error. */
-SKID_MUST_USE struct skid_error *skid_resolver_use_words(struct skid_resolver *resolver, size_t count);
+SKID_MUST_USE struct skid_error *skid_resolver_use_words(struct skid_event_resolver *resolver, size_t count);
 
 /** Formats into the list's arena. NULL when out of memory. */
 const char *skid_event_list_printf(struct skid_event_list *list, const char *format, ...) SKID_PRINTF(2);
 
 /** Points @err at @word of the text. */
 __attribute__((returns_nonnull)) static inline struct skid_error *
-skid_resolver_blame(const struct skid_resolver *resolver, struct skid_word word, struct skid_error *err)
+skid_resolver_blame(const struct skid_event_resolver *resolver, struct skid_word word, struct skid_error *err)
 {
 	return skid_error_at(err, resolver->text, word);
 }
@@ -38,7 +38,7 @@ skid_resolver_blame(const struct skid_resolver *resolver, struct skid_word word,
 /* terms.c */
 
 /** Applies @alias, if it is not NULL, and the spec's terms. Formats count only @with_formats. */
-SKID_MUST_USE struct skid_error *skid_terms_apply(struct skid_resolver *resolver, struct skid_event *event,
+SKID_MUST_USE struct skid_error *skid_terms_apply(struct skid_event_resolver *resolver, struct skid_event *event,
 						  const struct skid_alias *alias, bool with_formats);
 
 /** Makes @event a generic hardware or cache event on its PMU. */
@@ -53,7 +53,7 @@ bool skid_parse_raw(const char *text, uint64_t *config);
 bool skid_modifiers_plausible(const char *text);
 
 /** Applies the event's modifiers and its group's. Call it once the event has its leader. */
-SKID_MUST_USE struct skid_error *skid_modifiers_apply(struct skid_resolver *resolver, struct skid_event *event,
+SKID_MUST_USE struct skid_error *skid_modifiers_apply(struct skid_event_resolver *resolver, struct skid_event *event,
 						      const struct skid_item *item);
 
 /* group.c */
@@ -67,6 +67,7 @@ SKID_MUST_USE struct skid_error *skid_group_topdown(struct skid_event_list *list
 /* tracepoint.c and probe.c */
 
 /** Appends the tracepoints that match. If none does, gives the error in *@miss instead. */
-SKID_MUST_USE struct skid_error *skid_resolve_tracepoints(struct skid_resolver *resolver, struct skid_error **miss);
-SKID_MUST_USE struct skid_error *skid_resolve_uprobe(struct skid_resolver *resolver);
-SKID_MUST_USE struct skid_error *skid_resolve_kprobe(struct skid_resolver *resolver);
+SKID_MUST_USE struct skid_error *skid_resolve_tracepoints(struct skid_event_resolver *resolver,
+							  struct skid_error **miss);
+SKID_MUST_USE struct skid_error *skid_resolve_uprobe(struct skid_event_resolver *resolver);
+SKID_MUST_USE struct skid_error *skid_resolve_kprobe(struct skid_event_resolver *resolver);

@@ -220,7 +220,7 @@ bool skid_parse_raw(const char *text, uint64_t *config)
 
 /* The terms of one event, with those of its alias first. */
 struct plan {
-	struct skid_resolver *resolver;
+	struct skid_event_resolver *resolver;
 	struct skid_event *event;
 	struct skid_pmu *pmu; /* NULL if formats do not apply. */
 	const char *alias;
@@ -409,7 +409,7 @@ static struct skid_word whole_term(const struct skid_term *term)
 				   .length = last.offset + last.length - term->name.offset };
 }
 
-struct skid_error *skid_terms_apply(struct skid_resolver *resolver, struct skid_event *event,
+struct skid_error *skid_terms_apply(struct skid_event_resolver *resolver, struct skid_event *event,
 				    const struct skid_alias *alias, bool with_formats)
 {
 	SKID_AUTO(plan) struct plan plan = { .resolver = resolver, .event = event };

@@ -10,7 +10,7 @@ static bool is_glob(const char *text)
 	return strpbrk(text, "*?[");
 }
 
-static struct skid_error *add_one(struct skid_resolver *resolver, const char *system, const char *name)
+static struct skid_error *add_one(struct skid_event_resolver *resolver, const char *system, const char *name)
 {
 	struct skid_event_list *list = resolver->list;
 	const struct skid_spec *spec = resolver->spec;
@@ -29,7 +29,7 @@ static struct skid_error *add_one(struct skid_resolver *resolver, const char *sy
 	return spec->terms ? skid_terms_apply(resolver, event, NULL, false) : NULL;
 }
 
-static struct skid_error *add_in_system(struct skid_resolver *resolver, const char *system)
+static struct skid_error *add_in_system(struct skid_event_resolver *resolver, const char *system)
 {
 	const char *pattern = resolver->spec->words[1].text;
 	if (!is_glob(pattern))
@@ -43,7 +43,7 @@ static struct skid_error *add_in_system(struct skid_resolver *resolver, const ch
 	return NULL;
 }
 
-static struct skid_error *explain_miss(struct skid_resolver *resolver)
+static struct skid_error *explain_miss(struct skid_event_resolver *resolver)
 {
 	struct skid_host *host = resolver->list->host;
 	const struct skid_word *words = resolver->spec->words;
@@ -81,7 +81,7 @@ static struct skid_error *explain_miss(struct skid_resolver *resolver)
 	return skid_resolver_blame(resolver, is_glob(words[0].text) ? both : words[system_exists], err);
 }
 
-struct skid_error *skid_resolve_tracepoints(struct skid_resolver *resolver, struct skid_error **miss)
+struct skid_error *skid_resolve_tracepoints(struct skid_event_resolver *resolver, struct skid_error **miss)
 {
 	const char *pattern = resolver->spec->words[0].text;
 	size_t before = resolver->list->events.count;

@@ -17,7 +17,7 @@ enum {
 };
 
 void skid_framer_init(struct skid_framer *framer, struct skid_inband *inband, struct skid_source source,
-		      struct skid_extent extent)
+		      struct skid_file_extent extent)
 {
 	*framer = (struct skid_framer){ inband, source, skid_source_of_zstd(), .extent = extent };
 }

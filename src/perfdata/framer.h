@@ -6,7 +6,7 @@
 struct skid_framer {
 	struct skid_inband *inband;
 	struct skid_source outer, inner; /* The file, and what its compressed records hold. */
-	struct skid_extent extent;
+	struct skid_file_extent extent;
 	struct skid_block *compressed; /* Holds the record that feeds `inner`. */
 	uint64_t compressed_offset;
 	uint64_t compressed_bytes, inner_records, unknown_records;
@@ -18,7 +18,7 @@ struct skid_framer {
 
 /** @framer must not move afterwards. It takes @source. */
 void skid_framer_init(struct skid_framer *framer, struct skid_inband *inband, struct skid_source source,
-		      struct skid_extent extent);
+		      struct skid_file_extent extent);
 void skid_framer_cleanup(struct skid_framer *framer);
 
 /** As skid_reader_next(). */

@@ -255,7 +255,7 @@ static bool lacks_size(const struct opening *opening, const struct skid_file_hea
 }
 
 struct skid_error *skid_file_header_read(int fd, uint64_t file_size, struct skid_findings *findings,
-					 struct skid_extent *extent)
+					 struct skid_file_extent *extent)
 {
 	struct opening opening = { fd, file_size, findings, &findings->header };
 	struct skid_file_header file = { 0 };
@@ -272,7 +272,8 @@ struct skid_error *skid_file_header_read(int fd, uint64_t file_size, struct skid
 	findings->header.data_size = file.data.size;
 
 	uint64_t end = file.data.offset + file.data.size;
-	*extent = (struct skid_extent){ file.data.offset, file_size, .open_ended = true, .vouched_end = UINT64_MAX };
+	*extent =
+		(struct skid_file_extent){ file.data.offset, file_size, .open_ended = true, .vouched_end = UINT64_MAX };
 	if (end > file_size) {
 		note_cut(&opening, skid_error_new("the file is cut short: it holds %" PRIu64 " of the %" PRIu64
 						  " bytes of records that were written",

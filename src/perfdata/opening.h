@@ -13,7 +13,7 @@ struct skid_findings {
 };
 
 /** Where a file's records are. */
-struct skid_extent {
+struct skid_file_extent {
 	uint64_t start, end;
 	bool open_ended; /* The end is only where the file stops, so a partial record there is a cut and not damage. */
 	uint64_t vouched_end; /* From here on, what is not a record is the debris of a writer that was stopped. */
@@ -35,4 +35,4 @@ SKID_MUST_USE struct skid_error *skid_recognise(const uint8_t *start, size_t siz
 
 /** Reads the events of the file form, and stores its features without decoding them. */
 SKID_MUST_USE struct skid_error *skid_file_header_read(int fd, uint64_t file_size, struct skid_findings *findings,
-						       struct skid_extent *extent);
+						       struct skid_file_extent *extent);

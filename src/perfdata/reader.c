@@ -55,7 +55,7 @@ void skid_reader_free(struct skid_reader *reader)
 }
 
 /* Takes *@fd. */
-static struct skid_error *add_part(struct skid_reader *reader, int *fd, uint64_t size, struct skid_extent extent)
+static struct skid_error *add_part(struct skid_reader *reader, int *fd, uint64_t size, struct skid_file_extent extent)
 {
 	SKID_AUTO(skid_heap) struct part *part = calloc(1, sizeof(*part));
 	if (!part || !SKID_VEC_PUSH(&reader->parts, part))
@@ -68,9 +68,9 @@ static struct skid_error *add_part(struct skid_reader *reader, int *fd, uint64_t
 	return NULL;
 }
 
-static struct skid_extent until_the_end(uint64_t start, uint64_t end)
+static struct skid_file_extent until_the_end(uint64_t start, uint64_t end)
 {
-	return (struct skid_extent){ start, end, .open_ended = true, .vouched_end = UINT64_MAX };
+	return (struct skid_file_extent){ start, end, .open_ended = true, .vouched_end = UINT64_MAX };
 }
 
 static ssize_t read_start(int fd, uint8_t *start, size_t size)
@@ -116,7 +116,7 @@ static struct skid_error *open_first_part(struct skid_reader *reader, int *fd)
 
 	if (is_stream)
 		SKID_TRY(spool(fd, start, size, &status));
-	struct skid_extent extent;
+	struct skid_file_extent extent;
 	SKID_TRY(skid_file_header_read(*fd, status.st_size, &reader->findings, &extent));
 	return add_part(reader, fd, extent.end, extent);
 }

@@ -288,7 +288,9 @@ static bool all_are_gone(const struct skid_persist_export *export)
 struct skid_error *skid_persist_export_follow(struct skid_persist_export *export, const int fds[3])
 {
 	SKID_TRY(skid_writer_publish(export->writer));
-	struct pollfd polled[] = { { .fd = fds[0], .events = POLLIN }, { .fd = fds[1], .events = POLLIN }, { .fd = fds[2] } };
+	struct pollfd polled[] = { { .fd = fds[0], .events = POLLIN },
+				   { .fd = fds[1], .events = POLLIN },
+				   { .fd = fds[2] } };
 	for (int pause_ms = SHORTEST_PAUSE_MS;;) {
 		bool is_last = poll(polled, SKID_COUNT(polled), pause_ms) > 0 || all_are_gone(export);
 		SKID_TRY(skid_persist_export_step(export));
@@ -347,8 +349,9 @@ void skid_persist_export_notes(const struct skid_persist_export *export, struct 
 	}
 	uint64_t reach = export->start_time - SKID_MIN(export->headers.file.first_sample_time, export->start_time);
 	if (export->has_age_limit && export->account.overwritten && export->account.samples)
-		skid_notes_add(notes, skid_error_hint(skid_error_new("the ring reaches back only %.1f s", (double)reach / 1e9),
-						      "arm it with a larger --size, a lower rate or a narrower filter"));
+		skid_notes_add(notes,
+			       skid_error_hint(skid_error_new("the ring reaches back only %.1f s", (double)reach / 1e9),
+					       "arm it with a larger --size, a lower rate or a narrower filter"));
 	if (export->translator.unknown_files)
 		skid_notes_add(notes, skid_error_cause(skid_error_new("the files of %" PRIu64 " mappings are unknown",
 								      export->translator.unknown_files),

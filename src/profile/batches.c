@@ -20,7 +20,8 @@ struct skid_error *skid_record_corrupt(struct skid_error *cause, const struct sk
 }
 
 static struct skid_error *consume_span(const struct skid_consumer *consumer, unsigned worker,
-				       const struct skid_span *span, struct skid_hit *hit, struct skid_batch *batch)
+				       const struct skid_sample_run *span, struct skid_hit *hit,
+				       struct skid_batch *batch)
 {
 	static const struct skid_attr no_fields;
 	const struct skid_attr *attr = span->event ? &span->event->attr : &no_fields;
@@ -51,7 +52,7 @@ static struct skid_error *consume_span(const struct skid_consumer *consumer, uns
 
 /* The slow way, for a span of one sample that stamp_unusual() has decoded before. */
 static struct skid_error *consume_interpreted(const struct skid_consumer *consumer, unsigned worker,
-					      const struct skid_span *span, struct skid_batch *batch)
+					      const struct skid_sample_run *span, struct skid_batch *batch)
 {
 	const struct skid_attr *attr = &span->event->attr;
 	struct skid_hit hit = { span->first, skid_record_offset(span->block, span->first), span->counted,
@@ -76,7 +77,7 @@ static void consume_batch(void *context, void *job, unsigned worker)
 	struct skid_batch *batch = job;
 	struct skid_hit hit = { 0 };
 	for (size_t i = 0; i < batch->spans.count && !batch->error; i++) {
-		const struct skid_span *span = &batch->spans.items[i];
+		const struct skid_sample_run *span = &batch->spans.items[i];
 		batch->error = span->counted ? consume_interpreted(consumer, worker, span, batch)
 					     : consume_span(consumer, worker, span, &hit, batch);
 	}

@@ -15,7 +15,7 @@ enum {
  * Neighbouring records of one event and task. It holds a reference to the task and the block, but in a batch
  * only the first of neighbours holds their block, as workers read the cache line of its count.
  */
-struct skid_span {
+struct skid_sample_run {
 	const struct skid_record *first, *end;
 	const struct skid_recorded_event *event;
 	struct skid_task *task;
@@ -27,7 +27,7 @@ struct skid_span {
 };
 
 struct skid_batch {
-	SKID_VEC(struct skid_span) spans;
+	SKID_VEC(struct skid_sample_run) spans;
 	size_t work;
 	struct skid_buf out, chain;
 	uint64_t samples;
@@ -54,7 +54,7 @@ SKID_MUST_USE struct skid_error *skid_batches_submit(struct skid_batches *batche
 /** Waits until every span has been consumed and emitted. */
 SKID_MUST_USE struct skid_error *skid_batches_sync(struct skid_batches *batches);
 
-SKID_INLINE struct skid_error *skid_batches_add(struct skid_batches *batches, struct skid_span span)
+SKID_INLINE struct skid_error *skid_batches_add(struct skid_batches *batches, struct skid_sample_run span)
 {
 	struct skid_batch *batch = batches->filling;
 	if (!batch) {

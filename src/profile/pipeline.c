@@ -13,7 +13,7 @@ enum {
 };
 
 struct waiting_sample {
-	struct skid_span span;
+	struct skid_sample_run span;
 	uint64_t cookie;
 };
 
@@ -31,7 +31,7 @@ struct skid_pipeline {
 	struct skid_map waiting_threads; /* The tids that have samples there. */
 };
 
-static struct skid_error *add_counters(struct skid_pipeline *pipeline, struct skid_span span,
+static struct skid_error *add_counters(struct skid_pipeline *pipeline, struct skid_sample_run span,
 				       const struct skid_sample *sample)
 {
 	const struct skid_attr *attr = &span.event->attr;
@@ -55,7 +55,7 @@ static struct skid_error *add_counters(struct skid_pipeline *pipeline, struct sk
 	return NULL;
 }
 
-static struct skid_error *add_decoded(struct skid_pipeline *pipeline, struct skid_span span,
+static struct skid_error *add_decoded(struct skid_pipeline *pipeline, struct skid_sample_run span,
 				      const struct skid_sample *sample)
 {
 	if (!pipeline->interprets)
@@ -70,7 +70,7 @@ static struct skid_error *add_decoded(struct skid_pipeline *pipeline, struct ski
 }
 
 /* Sends on @sample in a record of its own, or the span's own record if it would be too large. */
-static struct skid_error *add_changed(struct skid_pipeline *pipeline, struct skid_span span,
+static struct skid_error *add_changed(struct skid_pipeline *pipeline, struct skid_sample_run span,
 				      const struct skid_sample *sample)
 {
 	SKID_AUTO(skid_buf) struct skid_buf record = { 0 };
@@ -90,7 +90,8 @@ static struct skid_error *add_changed(struct skid_pipeline *pipeline, struct ski
 	return err;
 }
 
-static struct skid_error *add_stitched(struct skid_pipeline *pipeline, struct skid_span span, struct skid_sample sample)
+static struct skid_error *add_stitched(struct skid_pipeline *pipeline, struct skid_sample_run span,
+				       struct skid_sample sample)
 {
 	unsigned depth = skid_stitch_depth(pipeline->header, span.event);
 	size_t recorded = sample.branch_count;
@@ -100,7 +101,7 @@ static struct skid_error *add_stitched(struct skid_pipeline *pipeline, struct sk
 }
 
 /* Sends on a sample that waited, with @count user @frames if they came. */
-static struct skid_error *add_joined(struct skid_pipeline *pipeline, struct skid_span span, const void *frames,
+static struct skid_error *add_joined(struct skid_pipeline *pipeline, struct skid_sample_run span, const void *frames,
 				     size_t count)
 {
 	const struct skid_attr *attr = &span.event->attr;
@@ -156,7 +157,7 @@ SKID_INLINE bool is_unusual(const struct skid_pipeline *pipeline, const struct s
 }
 
 /* Such samples depend on other records, so this thread decodes them one by one. */
-static struct skid_error *stamp_unusual(struct skid_pipeline *pipeline, struct skid_span span)
+static struct skid_error *stamp_unusual(struct skid_pipeline *pipeline, struct skid_sample_run span)
 {
 	struct skid_sample sample;
 	skid_sample_init(&sample, &span.event->attr);
@@ -208,11 +209,12 @@ static struct skid_error *stamp_samples(struct skid_pipeline *pipeline, const st
 			return skid_error_nomem();
 		/* Two literals, so that the usual one is built in place: copying what was just stored stalls. */
 		if (SKID_UNLIKELY(is_unusual(pipeline, &event->attr)))
-			SKID_TRY(stamp_unusual(pipeline,
-					       (struct skid_span){ first, end, event, task, .block = stretch->block }));
+			SKID_TRY(stamp_unusual(pipeline, (struct skid_sample_run){ first, end, event, task,
+										   .block = stretch->block }));
 		else
-			SKID_TRY(skid_batches_add(&pipeline->batches, (struct skid_span){ first, end, event, task,
-											  .block = stretch->block }));
+			SKID_TRY(skid_batches_add(
+				&pipeline->batches,
+				(struct skid_sample_run){ first, end, event, task, .block = stretch->block }));
 	}
 	return NULL;
 }
@@ -234,7 +236,7 @@ static struct skid_error *apply_other(struct skid_pipeline *pipeline, struct ski
 				      const struct skid_record *record)
 {
 	count_record(&pipeline->counts, record);
-	struct skid_span span = { .first = record, .end = skid_record_next(record), .block = block };
+	struct skid_sample_run span = { .first = record, .end = skid_record_next(record), .block = block };
 	if (record->type < SKID_RECORD_FIRST_TOOL_TYPE) {
 		span.event = skid_header_event_of(pipeline->header, record);
 		size_t back = span.event ? span.event->layout.trailer_tid : 0;

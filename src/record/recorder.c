@@ -83,7 +83,8 @@ static struct skid_error *prepare_output(struct skid_recorder *recorder)
 		skid_describe_cgroups(recorder->list->host, headers, &recorder->kernel_records);
 	SKID_TRY(open_names(recorder));
 	SKID_TRY(skid_output_new(headers, recorder->list, recorder->options, recorder->binaries, &recorder->output));
-	recorder->drops = (struct skid_drops){ recorder->capture, &recorder->rings, recorder->filters, .file = &headers->file };
+	recorder->drops =
+		(struct skid_drops){ recorder->capture, &recorder->rings, recorder->filters, .file = &headers->file };
 
 	struct skid_sink sink = skid_output_sink(recorder->output);
 	if ((recorder->options->wall &&

@@ -74,7 +74,7 @@ struct skid_wall *skid_wall_new(const struct skid_record_headers *headers, struc
 		next,
 		.keeps_switches = options->side_band_flags & SKID_ATTR_CONTEXT_SWITCH,
 		.follows_forks = capture->system_wide || attr->flags & SKID_ATTR_INHERIT,
-		.books = { { capture->host },
+		.books = { { .host = capture->host },
 			   event,
 			   .stride = 1,
 			   .peek_ns = USUAL_PEEK_NS,

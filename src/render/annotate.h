@@ -20,7 +20,8 @@ void skid_annotate_json(struct skid_buf *out, const struct skid_annotation *anno
 			const struct skid_annotate_style *style);
 
 static inline double skid_annotate_share(const struct skid_annotate_style *style,
-					 const struct skid_annotation_event *event, const struct skid_tally *tally)
+					 const struct skid_annotation_event *event,
+					 const struct skid_event_share *tally)
 {
 	struct skid_weight whole = style->of_recording ? event->whole->weight : event->here.weight;
 	return style->by_count ? skid_percent(tally->weight.samples, whole.samples)

@@ -33,7 +33,7 @@ static void add_address(struct skid_buf *out, const char *before, uint64_t addre
 }
 
 /* Leaves the object open. */
-static void start_tally(struct skid_buf *out, const struct skid_tally *tally, double percent)
+static void start_tally(struct skid_buf *out, const struct skid_event_share *tally, double percent)
 {
 	add_number(out, "{\"samples\":", tally->weight.samples);
 	add_number(out, ",\"period\":", tally->weight.period);
@@ -46,7 +46,7 @@ static void start_tally(struct skid_buf *out, const struct skid_tally *tally, do
 		skid_fate_print_json(out, tally->fate);
 }
 
-static void add_tallies(const struct document *document, const struct skid_tally *tallies)
+static void add_tallies(const struct document *document, const struct skid_event_share *tallies)
 {
 	for (size_t i = 0; i < document->annotation->events.count; i++) {
 		skid_buf_puts(document->out, i ? "}," : ",\"events\":[");

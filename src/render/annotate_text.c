@@ -39,7 +39,7 @@ static void end_line(const struct page *page)
 
 static void print_precision(struct skid_buf *out, const struct skid_annotation_event *event)
 {
-	const struct skid_tally *tally = event->here.weight.samples ? &event->here : event->whole;
+	const struct skid_event_share *tally = event->here.weight.samples ? &event->here : event->whole;
 	if (tally->exact == tally->weight.samples)
 		skid_buf_puts(out, "precise");
 	else if (tally->exact)
@@ -100,7 +100,7 @@ static size_t print_figure_headings(const struct page *page)
 	return out->size - start;
 }
 
-static void print_figures(const struct page *page, const struct skid_tally *tallies)
+static void print_figures(const struct page *page, const struct skid_event_share *tallies)
 {
 	struct skid_buf *out = page->out;
 	if (!tallies || !skid_annotation_is_sampled(page->annotation, tallies)) {

@@ -182,7 +182,7 @@ static void add_event_line(struct skid_buf *out, struct line line, size_t row, s
 {
 	const struct skid_counts *counts = line.counts;
 	const struct skid_event *event = counts->rows.items[row].event;
-	const struct skid_cell *cell = skid_counts_cell(counts, row, unit);
+	const struct skid_count_cell *cell = skid_counts_cell(counts, row, unit);
 	line.unit = &counts->units.items[unit];
 	line.name = counts->rows.items[row].name;
 	line.count_unit = event->unit;

@@ -81,7 +81,7 @@ static json_t *row_object(const struct skid_report *report, const struct skid_ro
 		failed |= json_object_set_new(object, key->name, key_value(report, row, key));
 	}
 	for (size_t i = 0; i < table->columns->shown.count; i++) {
-		const struct skid_metric *metric = table->columns->shown.items[i].metric;
+		const struct skid_quantity *metric = table->columns->shown.items[i].metric;
 		if (metric && metric->weight_part)
 			failed |= json_object_set_new(
 				object, metric->name,

@@ -114,7 +114,7 @@ SKID_INLINE struct identity identity_of_bytes(const char *bytes, size_t size)
 }
 
 SKID_INLINE uint64_t figure_at(const struct skid_row_writer *writer, const struct line *line,
-			       const struct skid_metric *metric, size_t series)
+			       const struct skid_quantity *metric, size_t series)
 {
 	return series < writer->section->series_count
 		       ? metric->of(skid_row_cell(writer->report->table, line->row, series))
@@ -128,7 +128,7 @@ SKID_INLINE struct identity identity_of(const struct skid_row_writer *writer, st
 	const struct skid_ranking *table = writer->report->table;
 	const struct skid_column_plan *plan = &writer->plans[index];
 	const struct skid_key *key = plan->column.key;
-	const struct skid_metric *metric = plan->column.metric;
+	const struct skid_quantity *metric = plan->column.metric;
 	*end = index + 1;
 	if (metric && writer->section->series_count > sizeof(struct identity) / WORD)
 		return (struct identity){ 0 };
@@ -204,7 +204,7 @@ void skid_row_writer_measure(struct skid_row_writer *writer, size_t index)
 	}
 }
 
-static void print_figure(struct skid_buf *out, const struct skid_metric *metric, uint64_t figure,
+static void print_figure(struct skid_buf *out, const struct skid_quantity *metric, uint64_t figure,
 			 const struct skid_series *series, size_t width)
 {
 	skid_buf_putc(out, ' ');
@@ -219,7 +219,7 @@ static void print_figures(const struct skid_row_writer *writer, struct skid_buf 
 			  size_t index)
 {
 	const struct skid_ranking *table = writer->report->table;
-	const struct skid_metric *metric = table->columns->shown.items[index].metric;
+	const struct skid_quantity *metric = table->columns->shown.items[index].metric;
 	size_t width = writer->report->style->separator ? 1 : writer->widths[index] / writer->section->series_count;
 	for (size_t i = 0; i < writer->section->series_count; i++)
 		print_figure(out, metric, metric->of(skid_row_cell(table, line->row, i)), &writer->section->series[i],

@@ -208,7 +208,7 @@ SKID_INLINE void add_decimal(struct skid_buf *out, const char *before, uint64_t 
 SKID_INLINE void add_id(struct skid_buf *out, const char *before, uint32_t id)
 {
 	skid_buf_puts(out, before);
-	add_decimal(out, (int32_t)id < 0 ? "-" : "", (int32_t)id < 0 ? -id : id);
+	add_decimal(out, (int32_t)id < 0 ? "-" : "", (int32_t)id < 0 ? 0U - id : id);
 }
 
 static void dump_registers(const struct skid_script_worker *worker, struct skid_buf *out, const char *kind,

@@ -53,7 +53,7 @@ void skid_view_amount(struct skid_buf *out, double period, bool is_time)
 	for (; fabs(period) >= 999.5 && unit + 1 < SKID_COUNT(*units) && units[is_time][unit + 1]; unit++)
 		period /= 1000;
 	int decimals = !unit || fabs(period) >= 99.95 ? 0 : fabs(period) >= 9.995 ? 1 : 2;
-	skid_buf_printf(out, "%.*f%s", decimals, period, period ? units[is_time][unit] : "");
+	skid_buf_printf(out, "%.*f%s", decimals, period, period != 0 ? units[is_time][unit] : "");
 }
 
 static int append_json(const char *text, size_t size, void *out)

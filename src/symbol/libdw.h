@@ -6,13 +6,13 @@
 
 #include "symbol/data_types.h"
 
+/* clang-format off */
 #define SKID_LIBDW_FUNCTIONS(X) \
-	X(dwarf_begin) \
-	X(dwarf_end) \
-	X(dwarf_getelf) X(dwelf_elf_gnu_build_id) X(dwarf_get_units) X(dwarf_ranges) X(dwarf_child) X(dwarf_siblingof) \
-		X(dwarf_tag) X(dwarf_diename) X(dwarf_haspc) X(dwarf_attr) X(dwarf_attr_integrate) \
-			X(dwarf_formref_die) X(dwarf_formudata) X(dwarf_getlocation) X(dwarf_getlocation_addr) \
-				X(dwarf_aggregate_size) X(dwarf_getlocation_attr) X(dwarf_formaddr)
+	X(dwarf_begin) X(dwarf_end) X(dwarf_getelf) X(dwelf_elf_gnu_build_id) X(dwarf_get_units) X(dwarf_ranges) \
+	X(dwarf_child) X(dwarf_siblingof) X(dwarf_tag) X(dwarf_diename) X(dwarf_haspc) X(dwarf_attr) \
+	X(dwarf_attr_integrate) X(dwarf_formref_die) X(dwarf_formudata) X(dwarf_formaddr) X(dwarf_aggregate_size) \
+	X(dwarf_getlocation) X(dwarf_getlocation_addr) X(dwarf_getlocation_attr)
+/* clang-format on */
 
 struct skid_libdw {
 	void *library;

@@ -10,7 +10,7 @@ struct skid_bytes skid_code_copy(struct skid_code_copies *copies, const struct s
 	if (!(copies->pages = copies->pages ?: calloc(SKID_CODE_PAGES, sizeof(*copies->pages))))
 		return (struct skid_bytes){ 0 };
 	uint64_t offset = address % SKID_CODE_PAGE, start = address - offset;
-	struct skid_code_page *page = &copies->pages[skid_hash_pair(start, task->pid) % SKID_CODE_PAGES];
+	struct skid_copied_page *page = &copies->pages[skid_hash_pair(start, task->pid) % SKID_CODE_PAGES];
 	if (page->start != start || page->pid != task->pid || page->read_at < time) {
 		uint64_t now = skid_clock_ns(CLOCK_MONOTONIC);
 		size_t size = skid_process_read((pid_t)task->tid, start, page->bytes, sizeof(page->bytes));

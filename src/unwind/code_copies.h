@@ -8,7 +8,7 @@ enum {
 	SKID_CODE_PAGES = 256,
 };
 
-struct skid_code_page {
+struct skid_copied_page {
 	uint64_t start, read_at;
 	uint32_t pid, size;
 	uint8_t bytes[SKID_CODE_PAGE + 8]; /* With the start of the next, for an instruction that spans both. */
@@ -16,7 +16,7 @@ struct skid_code_page {
 
 /** Zero-initialise; free `pages` afterwards. */
 struct skid_code_copies {
-	struct skid_code_page *pages;
+	struct skid_copied_page *pages;
 };
 
 /** The code from @address on, as it was after @time or else when it was last seen. Valid until the next call. */

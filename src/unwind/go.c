@@ -12,7 +12,7 @@ enum {
 
 static bool function_at(const struct skid_step *step, uint64_t address, struct skid_go_function *out, uint64_t *vaddr)
 {
-	struct skid_code code = skid_step_code_at(step, address);
+	struct skid_mapped_code code = skid_step_code_at(step, address);
 	*vaddr = code.vaddr;
 	return code.elf && skid_go_function_of(code.binary, code.vaddr, out);
 }
@@ -54,7 +54,7 @@ static uint64_t first_call(const struct skid_step *step, uint64_t start, uint64_
 }
 
 /* Whether `lea OFFSET(%rip),REGISTER` at @address takes the address of @closure, or of a record that holds it. */
-static bool takes_address(const uint8_t *at, uint64_t address, uint64_t closure, const struct skid_code *code)
+static bool takes_address(const uint8_t *at, uint64_t address, uint64_t closure, const struct skid_mapped_code *code)
 {
 	if ((at[0] & 0xfb) != 0x48 || at[1] != 0x8d || (at[2] & 0xc7) != 5)
 		return false;
@@ -71,7 +71,7 @@ static uint64_t call_with_closure(const struct skid_step *step, uint64_t inner, 
 	if (!function_at(step, inner, &function, &vaddr) || !strstr(function.name, ".func"))
 		return 0;
 	uint64_t closure = inner - vaddr + function.start, first = closure - LONGEST_PARENT;
-	struct skid_code code = skid_step_code_at(step, closure), near = skid_step_code_at(step, first);
+	struct skid_mapped_code code = skid_step_code_at(step, closure), near = skid_step_code_at(step, first);
 	for (size_t i = 0; i + LEA_SIZE <= SKID_MIN(near.bytes.size, 2 * (size_t)LONGEST_PARENT); i++) {
 		uint64_t call = takes_address(near.bytes.data + i, first + i, closure, &code)
 					? first_call(step, first + i, LONGEST_SET_UP, systemstack)

@@ -65,7 +65,7 @@ bool skid_step_find_frame_pointer(const struct skid_step *step, const struct ski
 	if (arch->elf_machine != EM_X86_64 || row->cfa.base != arch->fp || row->cfa.offset != FRAME_RECORD)
 		return false;
 	uint64_t pc = state->regs[arch->pc] - !state->interrupted, start, end;
-	struct skid_code here = skid_step_code_at(step, pc);
+	struct skid_mapped_code here = skid_step_code_at(step, pc);
 	const struct skid_cfi *cfi = here.elf ? skid_cfi_of(here.binary) : NULL;
 	if (!cfi || !skid_cfi_function_bounds(cfi, here.vaddr, &start, &end))
 		return false;

@@ -2,10 +2,10 @@
 
 #include "cfi/cfi.h"
 
-struct skid_code skid_step_code_at(const struct skid_step *step, uint64_t address)
+struct skid_mapped_code skid_step_code_at(const struct skid_step *step, uint64_t address)
 {
 	const struct skid_mapping *mapping = skid_step_code_mapping(step, address);
-	struct skid_code code = { .binary = mapping ? mapping->binary : NULL };
+	struct skid_mapped_code code = { .binary = mapping ? mapping->binary : NULL };
 	const struct skid_elf *elf = mapping ? skid_binary_elf(mapping->binary) : NULL;
 	if (elf && skid_elf_vaddr_of(elf, address - mapping->bias, &code.vaddr)) {
 		code.elf = elf;
@@ -14,18 +14,18 @@ struct skid_code skid_step_code_at(const struct skid_step *step, uint64_t addres
 	return code;
 }
 
-bool skid_code_starts_with(const struct skid_code *code, const char *bytes, size_t size)
+bool skid_code_starts_with(const struct skid_mapped_code *code, const char *bytes, size_t size)
 {
 	return code->bytes.data && code->bytes.size >= size && !memcmp(code->bytes.data, bytes, size);
 }
 
-bool skid_code_is_in(const struct skid_code *code, const char *section)
+bool skid_code_is_in(const struct skid_mapped_code *code, const char *section)
 {
 	const struct skid_elf_section_header *header = code->elf ? skid_elf_find_section(code->elf, section) : NULL;
 	return header && code->vaddr - header->vaddr < header->size;
 }
 
-bool skid_code_is_in_plt(const struct skid_code *code)
+bool skid_code_is_in_plt(const struct skid_mapped_code *code)
 {
 	return skid_code_is_in(code, ".plt") || skid_code_is_in(code, ".plt.sec") ||
 	       skid_code_is_in(code, ".plt.got") || skid_code_is_in(code, ".iplt");
@@ -33,7 +33,7 @@ bool skid_code_is_in_plt(const struct skid_code *code)
 
 bool skid_step_runs_into(const struct skid_step *step, uint64_t target, uint64_t pc)
 {
-	struct skid_code from = skid_step_code_at(step, target), to = skid_step_code_at(step, pc);
+	struct skid_mapped_code from = skid_step_code_at(step, target), to = skid_step_code_at(step, pc);
 	const struct skid_cfi *cfi = to.elf && from.elf == to.elf ? skid_cfi_of(to.binary) : NULL;
 	return cfi && skid_cfi_is_gap(cfi, from.vaddr, to.vaddr) &&
 	       skid_code_is_in_plt(&from) == skid_code_is_in_plt(&to);

@@ -28,18 +28,18 @@ SKID_INLINE const struct skid_mapping *skid_step_code_mapping(const struct skid_
 }
 
 /** Code as its binary holds it. */
-struct skid_code {
+struct skid_mapped_code {
 	struct skid_binary *binary;
 	const struct skid_elf *elf; /* NULL if the code cannot be read; then nothing below is set. */
 	uint64_t vaddr;
 	struct skid_bytes bytes; /* From that address on. */
 };
 
-struct skid_code skid_step_code_at(const struct skid_step *step, uint64_t address);
+struct skid_mapped_code skid_step_code_at(const struct skid_step *step, uint64_t address);
 
-bool skid_code_starts_with(const struct skid_code *code, const char *bytes, size_t size);
-bool skid_code_is_in(const struct skid_code *code, const char *section);
-bool skid_code_is_in_plt(const struct skid_code *code);
+bool skid_code_starts_with(const struct skid_mapped_code *code, const char *bytes, size_t size);
+bool skid_code_is_in(const struct skid_mapped_code *code, const char *section);
+bool skid_code_is_in_plt(const struct skid_mapped_code *code);
 
 /** Whether a call to the runtime address @target can lead to @pc without passing code that has CFI. */
 bool skid_step_runs_into(const struct skid_step *step, uint64_t target, uint64_t pc);

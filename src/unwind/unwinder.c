@@ -233,7 +233,7 @@ static bool has_no_user_stack(struct skid_unwinder *unwinder, const struct skid_
 		return false;
 	const struct skid_arch *arch = unwinder->arch;
 	const struct skid_step step = { .arch = arch, .task = task, .locator = &unwinder->locator };
-	struct skid_code code = skid_step_code_at(&step, state->regs[arch->pc] - arch->syscall_size);
+	struct skid_mapped_code code = skid_step_code_at(&step, state->regs[arch->pc] - arch->syscall_size);
 	return !skid_step_code_mapping(&step, state->regs[arch->pc]) ||
 	       skid_code_starts_with(&code, arch->syscall, arch->syscall_size);
 }

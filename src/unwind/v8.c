@@ -17,7 +17,7 @@ static void *find_interface(struct skid_binary *binary, SKID_UNUSED void *contex
 	return names.size ? memmem(names.data, names.size, prefix, sizeof(prefix) - 1) : NULL;
 }
 
-bool skid_code_is_v8_builtin(const struct skid_code *code)
+bool skid_code_is_v8_builtin(const struct skid_mapped_code *code)
 {
 	const struct skid_cfi *cfi = skid_cfi_of(code->binary);
 	return cfi && skid_binary_derived(code->binary, SKID_SLOT_V8, find_interface, NULL, NULL) &&
@@ -25,7 +25,7 @@ bool skid_code_is_v8_builtin(const struct skid_code *code)
 		skid_cfi_is_gap(cfi, code->vaddr - SHORTEST_HALF, code->vaddr));
 }
 
-struct skid_bytes skid_v8_builtin_before(const struct skid_code *code)
+struct skid_bytes skid_v8_builtin_before(const struct skid_mapped_code *code)
 {
 	struct skid_bytes earlier = skid_elf_loaded_at(code->elf, code->vaddr - LONGEST_BUILTIN).bytes;
 	if (earlier.size < LONGEST_BUILTIN)

@@ -41,7 +41,7 @@ static size_t indirect_call_length(const uint8_t *at, size_t available)
 /* The call that ends at @return_address, in code that can be read. */
 static struct call call_before(const struct skid_step *step, uint64_t return_address)
 {
-	struct skid_code code = skid_step_code_at(step, return_address - LONGEST_CALL);
+	struct skid_mapped_code code = skid_step_code_at(step, return_address - LONGEST_CALL);
 	if (code.bytes.size < LONGEST_CALL)
 		return (struct call){ 0 };
 	const uint8_t *end = code.bytes.data + LONGEST_CALL;
@@ -80,7 +80,7 @@ static enum skid_stack_end step_from_plt(const struct skid_step *step)
 }
 
 /* How many words an interrupted function has pushed, where its next instruction shows that; else -1. */
-static int words_pushed_at(const struct skid_code *code)
+static int words_pushed_at(const struct skid_mapped_code *code)
 {
 	if (STARTS_WITH(code, "\xc3") || STARTS_WITH(code, "\x55\x48\x89\xe5") || STARTS_WITH(code, ENDBR64 "\x55"))
 		return 0; /* ret, or the start of `push %rbp; mov %rsp,%rbp` */
@@ -91,7 +91,7 @@ static int words_pushed_at(const struct skid_code *code)
 }
 
 /* glibc's CFI for clone stops at the system call, as two threads return from it: `test %rax,%rax; jl; jz; ret`. */
-static bool returns_from_clone(const struct skid_code *code)
+static bool returns_from_clone(const struct skid_mapped_code *code)
 {
 	return STARTS_WITH(code, "\x48\x85\xc0\x7c") && code->bytes.size >= 8 && code->bytes.data[5] == 0x74 &&
 	       code->bytes.data[7] == 0xc3;
@@ -105,7 +105,7 @@ static bool leads_here(const struct skid_step *step, struct call call)
 /* A goroutine's first function returns, as if called, to the second byte of runtime.goexit: `nop; call; nop`. */
 static bool starts_goroutine(const struct skid_step *step, uint64_t return_address)
 {
-	struct skid_code code = skid_step_code_at(step, return_address - 1);
+	struct skid_mapped_code code = skid_step_code_at(step, return_address - 1);
 	return STARTS_WITH(&code, "\x90\xe8") && code.bytes.size > 6 && code.bytes.data[6] == 0x90 &&
 	       skid_elf_find_section(code.elf, ".go.buildinfo");
 }
@@ -136,13 +136,13 @@ static bool frame_record_is_ours(const struct skid_step *step, uint64_t return_a
  * An interrupted builtin may have no frame, and then a return address is on top of the stack. One that is left there by
  * an earlier call is told apart by the code that comes before this place.
  */
-static enum skid_stack_end step_from_v8_builtin(const struct skid_step *step, const struct skid_code *code)
+static enum skid_stack_end step_from_v8_builtin(const struct skid_step *step, const struct skid_mapped_code *code)
 {
 	static const char prologue[] = "\x55\x48\x89\xe5", epilogue[] = "\x48\x89\xec\x5d";
 	uint64_t top;
 	if (!step->state->interrupted || !skid_stack_read(step->memory, step->state->regs[SP], &top))
 		return skid_step_by_frame_pointer(step);
-	struct skid_code caller = skid_step_code_at(step, top);
+	struct skid_mapped_code caller = skid_step_code_at(step, top);
 	if (!caller.binary || (caller.elf && !call_before(step, top).found))
 		return skid_step_by_frame_pointer(step);
 
@@ -158,7 +158,7 @@ static enum skid_stack_end step_from_v8_builtin(const struct skid_step *step, co
 	return SKID_STACK_NO_RULES;
 }
 
-static enum skid_stack_end step_in_file(const struct skid_step *step, const struct skid_code *code)
+static enum skid_stack_end step_in_file(const struct skid_step *step, const struct skid_mapped_code *code)
 {
 	const struct skid_frame_state *state = step->state;
 	if (skid_go_switches_stack(step, state->regs[PC] - !state->interrupted))
@@ -225,7 +225,7 @@ static int words_pushed_by_jit_code(const struct skid_step *step, struct skid_bi
 	uint64_t word;
 	if (!state->interrupted || !skid_stack_read(step->memory, state->regs[SP], &word))
 		return -1;
-	struct skid_code code = { .bytes = jit_code_at(step, binary, state->regs[PC]) };
+	struct skid_mapped_code code = { .bytes = jit_code_at(step, binary, state->regs[PC]) };
 	int words = code.bytes.size					     ? words_pushed_at(&code)
 		    : skid_state_knows(state, FP) && word == state->regs[FP] ? 1
 									     : -1;
@@ -237,7 +237,7 @@ static int words_pushed_by_jit_code(const struct skid_step *step, struct skid_bi
 enum skid_stack_end skid_step_without_rules_x86_64(const struct skid_step *step)
 {
 	const struct skid_frame_state *state = step->state;
-	struct skid_code code = skid_step_code_at(step, state->regs[PC]);
+	struct skid_mapped_code code = skid_step_code_at(step, state->regs[PC]);
 	if (code.elf)
 		return step_in_file(step, &code);
 	bool record_on_top = skid_state_knows(state, FP) && state->regs[FP] == state->regs[SP];

@@ -80,4 +80,5 @@ def many_cpus(folder, samples_a_cpu):
     os.mkfifo(folder / "done")
     env = dict(SYSFS_PATH=str(folder / "sys"), PROCFS_PATH=str(folder / "proc"), MODEL_SAMPLES=str(samples_a_cpu),
                MODEL_DONE=str(folder / "done"))
-    return ["record", "-a", "-e", "cpu-clock:u", "-m", "1M", "--call-graph", "dwarf,32768", "cat", env["MODEL_DONE"]], env
+    return ["record", "-a", "-e", "cpu-clock:u", "-m", "1M", "--call-graph", "dwarf,32768", "cat",
+            env["MODEL_DONE"]], env

@@ -236,7 +236,8 @@ def test_one_deep_stack_does_not_make_the_picture_tall(tmp_path):
 @pytest.mark.threads
 def test_the_page_is_the_same_for_any_number_of_threads(tmp_path):
     recording = stacks.write_stacks(tmp_path / "a", stacks.random_samples(random.Random(2), 8000, 9, 6))
-    assert skid("flame", "-i", recording, "-o", "-", "-j1").stdout == skid("flame", "-i", recording, "-o-", "-j4").stdout
+    assert skid("flame", "-i", recording, "-o", "-", "-j1").stdout == skid("flame", "-i", recording, "-o-",
+                                                                           "-j4").stdout
 
 
 @pytest.mark.release_only

@@ -52,7 +52,8 @@ def up_to_the_program(words, options):
 
 def test_every_example_parses(helps, tmp_path):
     for name, text in helps.items():
-        examples = re.findall(r"(?:^  |\| |\$\()skid (.*?)(?:  .*| [|>&].*)?$", text.partition("\nexamples:\n")[2], re.M)
+        examples = re.findall(r"(?:^  |\| |\$\()skid (.*?)(?:  .*| [|>&].*)?$", text.partition("\nexamples:\n")[2],
+                              re.M)
         assert any(example.startswith(name) for example in examples), f"{name} has no example"
         for example in examples:
             command = max((each for each in helps if f"{example} ".startswith(f"{each} ")), key=len)
@@ -69,7 +70,7 @@ def test_man_pages(helps, installed):
     every = [*pages.values(), folder / "man1/skid.1", folder / "man3/libskid.3"]
     assert sorted(every) == sorted(folder.glob("*/*"))
     findings = run(need("mandoc"), "-Tlint", "-Wwarning", *every, status=None).stdout.splitlines()
-    assert not [line for line in findings if "missing date" not in line], "a build has no date, so that it is repeatable"
+    assert not [line for line in findings if "missing date" not in line], "a repeatable build has no date"
     assert not run(need("groff"), "-man", "-ww", "-Tutf8", "-z", *every).stderr
 
     def shown(page):

@@ -354,5 +354,6 @@ def test_record_says_what_to_use_without_the_hardware(tmp_path):
     env = machine(tmp_path, "arm")
     assert "skid annotate" in skid("record", "--insn", "touch", "ran", cwd=tmp_path, env=env, status=1).stderr
     assert "leave out -e" in skid("record", "--insn", "-e", "cpu-clock", "touch", "ran", cwd=tmp_path, status=1).stderr
-    assert "needs an AMD processor" in skid("record", "-e", "ibs_op//", "true", cwd=tmp_path, env=env, status=None).stderr
+    assert "needs an AMD processor" in skid("record", "-e", "ibs_op//", "true", cwd=tmp_path, env=env,
+                                            status=None).stderr
     assert not (tmp_path / "ran").exists() and not (tmp_path / "perf.data").exists()

@@ -1,5 +1,6 @@
 """The rules that docs/architecture.md gives for the source."""
 import re
+from collections import Counter
 
 from harness import ROOT
 
@@ -20,3 +21,8 @@ def test_only_the_cli_prints_or_exits():
         if path.parent.name != "cli":
             assert not re.search(r"(?<![\w.>])(printf|puts|perror|exit|abort)\(|\bstd(out|err)\b[,)]",
                                  re.sub(r'/\*.*?\*/|"(\\.|[^"\\\n])*"', "", path.read_text(), flags=re.S)), path
+
+
+def test_a_type_has_one_meaning():
+    names = Counter(re.findall(r"^(?:struct|enum) (skid_\w+) \{", "".join(path.read_text() for path in SOURCES), re.M))
+    assert len(names) > 100 and [name for name, count in names.items() if count > 1] == []

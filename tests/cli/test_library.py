@@ -119,7 +119,8 @@ def test_recording_a_command(user, program, anyone):
 
 
 def test_failures_to_record_are_errors(user, program, tmp_path):
-    assert "cannot run 'no-such-program'" in user("record", "a.data", "cs", "no-such-program", cwd=tmp_path, status=FAILED)
+    assert "cannot run 'no-such-program'" in user("record", "a.data", "cs", "no-such-program", cwd=tmp_path,
+                                                  status=FAILED)
     assert "No such file" in user("record", "no/a.data", "cs", "true", cwd=tmp_path, status=FAILED)
     assert not list(tmp_path.iterdir())
     assert "File too large" in user("small_files", "a.data", "page-faults/period=1,call-graph=dwarf/", "sh", "-c",
@@ -133,7 +134,8 @@ def test_the_caller_is_left_as_it_was(user, anyone):
     text = skid("script", "-F", "comm,ip,sym", "-f", "-i", anyone["cwd"] / "a.data").stdout
     assert text.count(" other_thread") >= 30 and not re.search(r"^\s*skid\s*$|run_drainer", text, re.M)
     assert user("record_ignoring_children", "a.data", "cpu-clock", "false", **anyone).split()[2] == "-1"
-    assert "soft limit on open files is 16" in user("few_descriptors", ",".join(["faults"] * 20), status=FAILED, **anyone)
+    assert "soft limit on open files is 16" in user("few_descriptors", ",".join(["faults"] * 20), status=FAILED,
+                                                    **anyone)
 
 
 @pytest.fixture(scope="module")
@@ -208,7 +210,8 @@ def test_the_callers_locale_changes_no_count(misuser, tmp_path):
                        "events/faults.scale": "2.5e-1"}.items():
         (pmu / name).parent.mkdir(parents=True, exist_ok=True)
         (pmu / name).write_text(text + "\n")
-    count = misuser("in_own_locale", "comma", "toy/faults/u", env={"LOCPATH": str(tmp_path), "SYSFS_PATH": str(tmp_path)})
+    count = misuser("in_own_locale", "comma", "toy/faults/u",
+                    env={"LOCPATH": str(tmp_path), "SYSFS_PATH": str(tmp_path)})
     assert re.fullmatch(r"25\d,\d\n", count), "a quarter of the faults, printed in the caller's own locale"
 
 

@@ -149,7 +149,8 @@ def test_fields_of_varying_size_and_signed_ones(caller, tmp_path):
         "-e", "syscalls:sys_exit_pwrite64", "--filter", "ret < 0 && ret >= -22")
     caller.say(f"/bin/false; /bin/true; {long_name}")
     caller.say("0 1")
-    assert [sample["fields"].get("filename", "call") for sample in dump("tasks")] == ["/bin/true", str(long_name), "call"]
+    assert [sample["fields"].get("filename", "call") for sample in dump("tasks")] == ["/bin/true", str(long_name),
+                                                                                      "call"]
     assert f"filename={long_name} " in run(need("perf"), "script", "-i", "tasks.data").stdout
 
 
@@ -321,7 +322,8 @@ def test_other_users_are_kept_out(caller, pins, public_path):
     add("mine", caller)
     assert {path.stat().st_mode & 0o77 for path in (pins, pins / "mine", *(pins / "mine").iterdir())} == {0}
     copy = shutil.copy(SKID, public_path)
-    as_nobody = (need("nsenter"), "-m", "-t", pins.parts[2], "-S", NOBODY, "-G", NOBODY, "env", "-u", "BPFFS_PATH", copy)
+    as_nobody = (need("nsenter"), "-m", "-t", pins.parts[2], "-S", NOBODY, "-G", NOBODY, "env", "-u", "BPFFS_PATH",
+                 copy)
     for command in (("list",), ("dump", "mine"), ("follow", "mine"), ("remove", "mine"), ("add", "theirs", "-p", 1)):
         assert "need root" in run(*as_nobody, "persist", *command, status=1).stderr
     (public_path / "conf").write_text(f"[theirs]\nevent = {CALL}\npid = {caller.pid}\noptional = yes")

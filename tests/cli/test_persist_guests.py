@@ -95,10 +95,7 @@ def test_older_kernels_and_a_machine_check(kind, tmp_path):
                   echo | dd of=/dev/port bs=1 seek=1026 2>/dev/null
                   for i in $(seq 100); do dmesg | grep -q 'Machine check events logged' && exit; sleep 0.3; done
                   exit 1""",
-        decoded=SHOW.format("mce"), names="skid persist list",
-        hotplug="""skid persist add hp -F 99; skid persist add hq -e syscalls:sys_enter_pwrite64; echo 0 >/sys/devices/system/cpu/cpu1/online; echo 1 >/sys/devices/system/cpu/cpu1/online
-        sleep 2; echo 0 3 | taskset 2 numbered_calls; taskset 2 known_stack 0.5; skid persist dump hp --last 2s -q -o - | skid script -F cpu,comm | sort | uniq -c; skid persist list""")
-    print(results["hotplug"], results["boot"], results["decoded"])
+        decoded=SHOW.format("mce"), names="skid persist list")
     check_common(results, "cpu-clock")
     assert re.search(r"mce:mce_record: CPU: 1,.* => corrected error on CPU 1, bank 1: .*, address 0x12345000; "
                      r"status VAL EN MISCV ADDRV\n", results["decoded"].stdout), results["decoded"]

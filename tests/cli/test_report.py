@@ -104,7 +104,8 @@ def nesting(text):
 @pytest.mark.parametrize("options", [["-s", "comm,dso,sym"], ["-n", "-s", "pid,sym"], ["-s", "{comm,dso},sym"],
                                      ["-s", "dso,sym", "--percent-limit", 90]])
 def test_hierarchy_has_perfs_text(recording, options):
-    arguments = ["report", "--stdio", "-H", "-g", "none", "--no-inline", "--percent-limit", 4, "-i", recording, *options]
+    arguments = ["report", "--stdio", "-H", "-g", "none", "--no-inline", "--percent-limit", 4, "-i", recording,
+                 *options]
     ours, theirs = skid(*arguments).stdout, run(peer("perf"), *arguments).stdout
     assert len(nesting(ours)) > 1 and sorted(nesting(ours)) == sorted(nesting(theirs))
     assert [line for line in theirs.splitlines() if "Overhead" in line][0] in ours.splitlines()

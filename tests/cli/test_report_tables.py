@@ -54,7 +54,8 @@ def test_data_types(program, tmp_path, compiler, level):
             for address in range(start, start + size):
                 recording.sample(ip=address)
     (tmp_path / "perf.data").write_bytes(recording.file())
-    text = skid("report", "--json", "--symfs", "/", "-s", "sym,type,typeoff,typecln", "-i", tmp_path / "perf.data").stdout
+    text = skid("report", "--json", "--symfs", "/", "-s", "sym,type,typeoff,typecln", "-i",
+                tmp_path / "perf.data").stdout
     found = defaultdict(set)
     for row in json.loads(text)["events"][0]["rows"]:
         # Without optimisation, arguments are also stored on the stack and read back.

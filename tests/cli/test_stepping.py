@@ -196,7 +196,8 @@ def test_llvm_profgen_reads_a_file_that_starts_without_branches(tmp_path):
 
 
 def test_exact_floating_point_does_not_end_a_burst(tmp_path):
-    skid(*RECORD, "-b", "-F", 999, "--", tool("mawk"), "BEGIN { for (i = 0; i < 4000000; i++) n += i * 2 }", cwd=tmp_path)
+    skid(*RECORD, "-b", "-F", 999, "--", tool("mawk"), "BEGIN { for (i = 0; i < 4000000; i++) n += i * 2 }",
+         cwd=tmp_path)
     lengths = [line.count("0x") // 2 for line in skid("script", "-F", "brstack", cwd=tmp_path).stdout.splitlines()]
     assert sum(length >= 64 for length in lengths) > 10
 

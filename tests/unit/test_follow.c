@@ -75,7 +75,7 @@ __attribute__((no_sanitize("address", "undefined"))) static void odd_instruction
 __attribute__((no_sanitize("address", "undefined"))) static void real_arithmetic(void)
 {
 	for (uint64_t state = 5, round = 0; round < 64; round++) {
-		__builtin_ia32_ldmxcsr(0x1f80 | (round & 3) << 13 | (round & 4 ? 0x8040 : 0));
+		__builtin_ia32_ldmxcsr((unsigned)(0x1f80 | (round & 3) << 13 | (round & 4 ? 0x8040 : 0)));
 		BOTH("add"); BOTH("sub"); BOTH("mul"); BOTH("div"); BOTH("min"); BOTH("max");
 		TRY("cvtsi2sdl %4, %%xmm0; subsd %%xmm0, %%xmm0; movq %%xmm0, %%rax; cvtsi2ssq %4, %%xmm1;"
 		    "cvtss2sd %%xmm1, %%xmm0; movq %%xmm0, %%rbx; cvtsd2ss %4, %%xmm1; movd %%xmm1, %%ecx;"

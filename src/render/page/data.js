@@ -59,7 +59,10 @@ class Numbers {
 	}
 }
 
-/** Nodes are in preorder, so a subtree runs from its root up to that root's end. @param {Numbers} numbers */
+/**
+ * Nodes are in preorder, so a subtree runs from its root up to that root's end.
+ * @param {Numbers} numbers
+ */
 function readTree(numbers) {
 	const count = numbers.next();
 	const parent = new Uint32Array(count), depth = new Uint32Array(count), end = new Uint32Array(count).fill(count);
@@ -100,7 +103,8 @@ const data = (() => {
 	/** @type {Label[]} */
 	const labels = about.names.map(name => {
 		const binary = about.binaries[numbers.next()], flags = numbers.next();
-		return { name, binary, kind: flags >> 1, inlined: flags % 2 === 1, colour: numbers.next(), total: numbers.next() };
+		const colour = numbers.next(), total = numbers.next();
+		return { name, binary, kind: flags >> 1, inlined: flags % 2 === 1, colour, total };
 	});
 	const tree = readTree(numbers);
 	const [usualPeriod, sliceNs, sliceCount] = isDiff ? [0, 0, 0] : [numbers.next(), numbers.next(), numbers.next()];
@@ -118,7 +122,11 @@ function labelName(label) {
 	return label < 0 ? "all" : data.labels[label].name;
 }
 
-/** In three digits. @param {number} period @param {boolean} [isTime] */
+/**
+ * In three digits.
+ * @param {number} period
+ * @param {boolean} [isTime]
+ */
 function amount(period, isTime = about.isTime) {
 	const units = isTime ? [" ns", " µs", " ms", " s"] : ["", "k", "M", "G", "T"];
 	let unit = 0, value = period;

@@ -72,7 +72,10 @@ class Matches {
 		}
 	}
 
-	/** The outermost matches, heaviest first. No sample is under two of them. @param {Weights} weights */
+	/**
+	 * The outermost matches, heaviest first. No sample is under two of them.
+	 * @param {Weights} weights
+	 */
 	nodes(weights) {
 		const found = [];
 		for (let node = 1; node < data.tree.count; node++) {
@@ -99,7 +102,10 @@ class Frame {
 		this.waiting = 0;
 		/** In the flame graph, its node. In the inverted one, -1. */
 		this.node = -1;
-		/** In the inverted graph, two nodes for each stack: its innermost, and the next caller. @type {number[]} */
+		/**
+		 * In the inverted graph, two nodes for each stack: its innermost, and the next caller.
+		 * @type {number[]}
+		 */
 		this.stacks = [];
 		/** @type {Frame[] | null} */
 		this.known = null;
@@ -178,7 +184,11 @@ class Frame {
 		return labels.reverse();
 	}
 
-	/** As far along @path as there are frames. @param {number[]} path */
+	/**
+	 * As far along
+	 * @path as there are frames.
+	 * @param {number[]} path
+	 */
 	follow(path) {
 		let frame = /** @type {Frame} */ (this);
 		for (const label of path) {

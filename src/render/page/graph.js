@@ -32,7 +32,10 @@ class Theme {
 		return mixed;
 	}
 
-	/** A colour of the palette, dimmed a little in the dark. @param {number} colour */
+	/**
+	 * A colour of the palette, dimmed a little in the dark.
+	 * @param {number} colour
+	 */
 	fill(colour, faded = false) {
 		const share = this.isDark ? faded ? 0.72 : 0.12 : faded ? 0.62 : 0;
 		return `#${Theme.mix(colour, this.colours.paper, share).toString(16).padStart(6, "0")}`;
@@ -55,7 +58,10 @@ class Theme {
 	}
 }
 
-/** Clears a canvas and makes its units CSS pixels. @param {HTMLCanvasElement} canvas */
+/**
+ * Clears a canvas and makes its units CSS pixels.
+ * @param {HTMLCanvasElement} canvas
+ */
 function prepareCanvas(canvas) {
 	canvas.width = Math.round(canvas.clientWidth * devicePixelRatio);
 	canvas.height = Math.round(canvas.clientHeight * devicePixelRatio);
@@ -65,7 +71,10 @@ function prepareCanvas(canvas) {
 	return pen;
 }
 
-/** The lines that describe a frame: its name first. @param {Frame} frame */
+/**
+ * The lines that describe a frame: its name first.
+ * @param {Frame} frame
+ */
 function describeFrame(frame) {
 	const label = data.labels[frame.label], lines = [labelName(frame.label)];
 	if (isDiff) {
@@ -100,7 +109,10 @@ class Graph {
 		this.selected = root;
 		/** @type {Matches | null} */
 		this.matches = null;
-		/** What was last drawn, by depth. @type {Map<number, {frame: Frame, left: number, right: number}[]>} */
+		/**
+		 * What was last drawn, by depth.
+		 * @type {Map<number, {frame: Frame, left: number, right: number}[]>}
+		 */
 		this.boxes = new Map();
 
 		this.scroller.addEventListener("scroll", () => this.draw());
@@ -110,7 +122,10 @@ class Graph {
 		this.canvas.addEventListener("click", event => this.zoom(this.frameAt(event) || this.zoomed));
 	}
 
-	/** Keeps the zoom and the scrolling, as far as the new graph has their frames. @param {Frame} root */
+	/**
+	 * Keeps the zoom and the scrolling, as far as the new graph has their frames.
+	 * @param {Frame} root
+	 */
 	show(root) {
 		const isAlike = root.node === this.root.node;
 		this.selected = root.follow(isAlike ? this.selected.path() : []);
@@ -202,7 +217,11 @@ class Graph {
 		}
 	}
 
-	/** A frame too narrow to show its callees stands for theirs too. @param {Frame} frame @param {boolean} isWide */
+	/**
+	 * A frame too narrow to show its callees stands for theirs too.
+	 * @param {Frame} frame
+	 * @param {boolean} isWide
+	 */
 	isMatch(frame, isWide) {
 		const { matches } = this;
 		return Boolean(matches && (matches.labels[frame.label] || (!isWide && matches.above[frame.node])));
@@ -228,7 +247,8 @@ class Graph {
 		const hasChange = isDiff && letters > 14 && data.changes[frame.node].isReal;
 		const change = hasChange ? ` ${changeText(data.changes[frame.node])}` : "", room = letters - change.length;
 		pen.fillStyle = isFaded ? style.faint : style.ink;
-		pen.fillText((text.length > room ? `${text.slice(0, room - 1)}…` : text) + change, left + 4, y + ROW / 2, width - 7);
+		const fitted = text.length > room ? `${text.slice(0, room - 1)}…` : text;
+		pen.fillText(fitted + change, left + 4, y + ROW / 2, width - 7);
 	}
 
 	/** @param {MouseEvent} event */

@@ -9,20 +9,25 @@ const VIEWS = ["flame", "inverted", "table", "about"].filter(view => !isDiff || 
 function threadChoices() {
 	const { lanes } = about;
 	const count = (/** @type {typeof lanes} */ some) => some.reduce((sum, lane) => sum + lane.threads, 0);
-	const choices = [{ text: count(lanes) === 1 ? "1 thread" : `All ${count(lanes)} threads`, lanes: lanes.map(() => true) }];
+	const everything = count(lanes) === 1 ? "1 thread" : `All ${count(lanes)} threads`;
+	const choices = [{ text: everything, lanes: lanes.map(() => true) }];
 	for (const command of lanes.length > 1 ? new Set(lanes.map(lane => lane.command)) : []) {
 		const own = lanes.filter(lane => lane.command === command);
 		if (own.length > 1)
 			choices.push({ text: `${command}: ${count(own)} threads`, lanes: lanes.map(lane => own.includes(lane)) });
 		for (const lane of own) {
-			const text = lane.threads === 1 && lane.tid ? `${command} (${lane.tid})` : `${command}: ${lane.threads} lighter threads`;
+			const text = lane.threads === 1 && lane.tid ? `${command} (${lane.tid})` :
+				`${command}: ${lane.threads} lighter threads`;
 			choices.push({ text: (own.length > 1 ? "\u2003" : "") + text, lanes: lanes.map(each => each === lane) });
 		}
 	}
 	return choices;
 }
 
-/** Plain text matches in any letter case; /text/ is a regular expression. @param {string} query */
+/**
+ * Plain text matches in any letter case; /text/ is a regular expression.
+ * @param {string} query
+ */
 function matchesOf(query) {
 	if (query.length > 2 && query.startsWith("/") && query.endsWith("/")) {
 		try {
@@ -48,10 +53,12 @@ function describeRecordings() {
 	}
 	sides.forEach((side, index) => {
 		account.append(element("h2", isDiff ? `The ${index ? "new" : "old"} recording` : "The recording"));
-		account.appendChild(element("dl")).append(...side.facts.flatMap(([name, text]) => [element("dt", name), element("dd", text)]));
+		const facts = side.facts.flatMap(([name, text]) => [element("dt", name), element("dd", text)]);
+		account.appendChild(element("dl")).append(...facts);
 	});
 	const messages = notes.map(note => note.message).join("  ·  ");
-	Object.assign(byId("warning"), { hidden: !notes.length, textContent: `${notes.length > 1 ? `${notes.length} notes` : "Note"}: ${messages}` });
+	const heading = notes.length > 1 ? `${notes.length} notes` : "Note";
+	Object.assign(byId("warning"), { hidden: !notes.length, textContent: `${heading}: ${messages}` });
 }
 
 class Page {
@@ -115,9 +122,11 @@ class Page {
 		document.documentElement.classList.toggle("dark", isDark);
 		this.theme = this.graph.theme = new Theme();
 		const { more, less, noise } = this.theme.colours;
-		const kinds = new Set(data.labels.filter(label => label.total && label.kind !== KIND.thread).map(label => label.kind));
+		const drawn = data.labels.filter(label => label.total && label.kind !== KIND.thread);
+		const kinds = new Set(drawn.map(label => label.kind));
 		const entries = isDiff ?
-			[{ name: "costs more", colour: more }, { name: "costs less", colour: less }, { name: "within noise", colour: noise }] :
+			[{ name: "costs more", colour: more }, { name: "costs less", colour: less },
+				{ name: "within noise", colour: noise }] :
 			about.kinds.filter((_, kind) => kinds.has(kind));
 		byId("legend").replaceChildren(...entries.map(({ name, colour }) => {
 			const entry = element("span", name), swatch = element("i");
@@ -150,7 +159,8 @@ class Page {
 	}
 
 	focus() {
-		const target = this.view === "table" ? byId("rows").querySelector("button") : byId(this.showsGraph() ? "graph" : "about");
+		const target = this.view === "table" ? byId("rows").querySelector("button") :
+			byId(this.showsGraph() ? "graph" : "about");
 		if (target)
 			target.focus({ preventScroll: true });
 	}
@@ -198,19 +208,25 @@ class Page {
 			parts.push(`${amount(change.before)} → ${amount(change.after)} of ${about.event}`,
 				changeText(change) + (change.isReal ? "" : ", within noise"));
 		} else {
-			parts.push(`${amount(whole)} ${about.isTime ? "of " : ""}${about.event}`, `${weights.samples[0].toLocaleString("en")} samples`);
+			parts.push(`${amount(whole)} ${about.isTime ? "of " : ""}${about.event}`,
+				`${weights.samples[0].toLocaleString("en")} samples`);
 		}
 		byId("summary").textContent = parts.join("  ·  ");
 		byId("reset").hidden = !range && !matches && !this.graph.zoomed.parent;
 
 		const found = matches ? data.labels.filter((_, id) => matches.labels[id]) : [];
 		const isKnown = found.length === 1 && weights.isWhole && !isDiff && found[0].total > 0;
-		const period = isKnown ? found[0].total : matches ? matches.nodes(weights).reduce((sum, node) => sum + weights.total[node], 0) : 0;
+		const period = isKnown ? found[0].total :
+			matches ? matches.nodes(weights).reduce((sum, node) => sum + weights.total[node], 0) : 0;
 		byId("matches").textContent = !matches ? "" : !found.length ? "no match" :
-			`${about.isMerged && !isKnown ? "at least " : ""}${percent(period, whole)} in ${found.length} function${found.length > 1 ? "s" : ""}`;
+			`${about.isMerged && !isKnown ? "at least " : ""}${percent(period, whole)} ` +
+			`in ${found.length} function${found.length > 1 ? "s" : ""}`;
 	}
 
-	/** The labels that lead to a match, counting from the heaviest. Null if there is none. @param {number} rank */
+	/**
+	 * The labels that lead to a match, counting from the heaviest. Null if there is none.
+	 * @param {number} rank
+	 */
 	pathOfMatch(rank) {
 		const nodes = this.matches ? this.matches.nodes(this.weights) : [], path = [];
 		for (let node = nodes[rank % nodes.length]; node; node = data.tree.parent[node])

@@ -16,7 +16,8 @@ const ROWS_AT_A_TIME = 200;
 /** @param {Weights} weights @returns {Listing} */
 function listCosts(weights) {
 	const { count, label, end } = data.tree, whole = weights.total[0];
-	const [self, total, blocked, waiting, countedUntil] = Array.from({ length: 5 }, () => new Float64Array(data.labels.length));
+	const [self, total, blocked, waiting, countedUntil] =
+		Array.from({ length: 5 }, () => new Float64Array(data.labels.length));
 	for (let node = 1; node < count; node++) {
 		const id = label[node];
 		self[id] += weights.self[node];
@@ -63,7 +64,8 @@ function listChanges() {
 	/** @param {"self" | "total"} part @param {string} name @returns {Column[]} */
 	const columnsOf = (part, name) => {
 		const of = (/** @type {number} */ id) => (changes.get(id) || data.changedFunctions[0])[part];
-		const verdict = (/** @type {Change} */ change) => !change.isReal ? "noise" : change.after > change.before ? "more" : "less";
+		const verdict = (/** @type {Change} */ change) =>
+			!change.isReal ? "noise" : change.after > change.before ? "more" : "less";
 		return [
 			{ heading: `Old ${name}`, value: id => of(id).before, cell: id => element("td", amount(of(id).before)) },
 			{ heading: `New ${name}`, value: id => of(id).after, cell: id => element("td", amount(of(id).after)) },
@@ -100,9 +102,14 @@ class FunctionTable {
 	/** @param {Weights} weights @param {Matches | null} matches */
 	show(weights, matches) {
 		const { labels, columns, first } = isDiff ? listChanges() : listCosts(weights);
-		const named = { heading: "Function", value: (/** @type {number} */ id) => -id, cell: (/** @type {number} */ id) => this.nameCell(id) };
+		const named = {
+			heading: "Function",
+			value: (/** @type {number} */ id) => -id,
+			cell: (/** @type {number} */ id) => this.nameCell(id),
+		};
 		byId("table").classList.toggle("diff", isDiff);
-		this.listing = { labels: matches ? labels.filter(id => matches.labels[id]) : labels, columns: [...columns, named], first };
+		const listed = matches ? labels.filter(id => matches.labels[id]) : labels;
+		this.listing = { labels: listed, columns: [...columns, named], first };
 		byId("columns").replaceChildren(...this.listing.columns.map((column, index) => {
 			const heading = element("th", "", column === named ? "name" : "");
 			heading.appendChild(element("button", column.heading)).addEventListener("click", () => this.sort(index));

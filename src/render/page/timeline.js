@@ -3,7 +3,10 @@
 /* global KIND, about, data, byId, prepareCanvas */
 /* exported Timeline, timeAt */
 
-/** The time from the start of the recording, with as many decimals as a slice needs. @param {number} slice */
+/**
+ * The time from the start of the recording, with as many decimals as a slice needs.
+ * @param {number} slice
+ */
 function timeAt(slice) {
 	const [digits, unit] = data.sliceNs < 1e6 ? [6, "ms"] : [9, "s"];
 	const decimals = Math.max(0, digits - Math.floor(Math.log10(data.sliceNs)));
@@ -15,9 +18,15 @@ class Timeline {
 	constructor(onSelect) {
 		this.canvas = /** @type {HTMLCanvasElement} */ (byId("timeline"));
 		this.onSelect = onSelect;
-		/** Where the range was begun, and where it ends now. @type {[number, number] | null} */
+		/**
+		 * Where the range was begun, and where it ends now.
+		 * @type {[number, number] | null}
+		 */
 		this.ends = null;
-		/** By slice: what matches the search, then running, blocked and waiting. @type {Float64Array[]} */
+		/**
+		 * By slice: what matches the search, then running, blocked and waiting.
+		 * @type {Float64Array[]}
+		 */
 		this.bars = [];
 
 		let anchor = 0;
@@ -61,7 +70,8 @@ class Timeline {
 		event.preventDefault();
 		const [anchor, end] = this.ends || [0, -1];
 		const shift = Math.max(-Math.min(anchor, end), Math.min(step, all - 1 - Math.max(anchor, end)));
-		this.select(event.shiftKey || !this.ends ? [anchor, Timeline.clamp(end + step)] : [anchor + shift, end + shift]);
+		this.select(event.shiftKey || !this.ends ? [anchor, Timeline.clamp(end + step)] :
+			[anchor + shift, end + shift]);
 	}
 
 	/** @param {boolean[]} chosen @param {Matches | null} matches */
@@ -86,7 +96,8 @@ class Timeline {
 		const [first, last] = this.ends ? [Math.min(...this.ends), Math.max(...this.ends)] : [0, count];
 		pen.fillStyle = theme.get("panel");
 		pen.fillRect(0, 0, width, floor);
-		const fills = [theme.get("match"), ...[0, KIND.blocked, KIND.waiting].map(kind => theme.fill(about.kinds[kind].colour))];
+		const states = [0, KIND.blocked, KIND.waiting];
+		const fills = [theme.get("match"), ...states.map(kind => theme.fill(about.kinds[kind].colour))];
 		const snap = (/** @type {number} */ slice) => Math.round(slice * step * devicePixelRatio) / devicePixelRatio;
 		this.bars.forEach((bar, slice) => {
 			pen.globalAlpha = slice < first || slice > last ? 0.3 : 1;

@@ -36,7 +36,8 @@ def test_sigkill_at_random_moments(tmp_path, program, figure, form):
         folder.mkdir()
         delay = chance.uniform(0, 0.03 if number % 2 else 1.5)
         command = ["sh", "-c", f": >started; {program('known_stack.c')} {delay + 0.1} && : >done"]
-        with subprocess.Popen([SKID, "record", *FORMS[form], *command], cwd=folder, stderr=subprocess.DEVNULL) as victim:
+        with subprocess.Popen([SKID, "record", *FORMS[form], *command], cwd=folder,
+                              stderr=subprocess.DEVNULL) as victim:
             time.sleep(delay)
             victim.kill()
             killed_at = time.monotonic()

@@ -116,6 +116,7 @@ def test_a_long_recording_stays_flat(tmp_path, program, figure):
         account = recorder.communicate()[1]
     (early_mb, early_fds), (late_mb, late_fds) = (map(max, zip(*part)) for part in (readings[:10], readings[30:]))
     figure(f"{minutes:g} minutes, {samples_in(account)} samples, lost {lost_in(account)}: "
-           f"{early_mb:.1f} MB and {early_fds} descriptors in the first quarter, {late_mb:.1f} and {late_fds} in the last")
+           f"{early_mb:.1f} MB and {early_fds} descriptors in the first quarter, "
+           f"{late_mb:.1f} and {late_fds} in the last")
     assert recorder.returncode == 0 and late_mb <= early_mb * 1.1 + 4 and late_fds <= early_fds + 2
     assert total(stacks_of(tmp_path)) == samples_in(account)
