@@ -2,7 +2,6 @@
 import os
 import re
 import shutil
-import statistics
 import tempfile
 from pathlib import Path
 from typing import Callable, Optional
@@ -60,8 +59,8 @@ def microseconds(value: float) -> str:
 
 @case
 def cost_of_a_sample(table: Table) -> None:
-    """Runs alternate, so that drift affects all alike; each figure is a median."""
-    for name, workload in (("clang++", workloads.clang()), ("CPython", workloads.python())):
+    """Runs alternate, so that drift affects all alike. Other guests of the host only add time, so the least counts."""
+    for name, workload in (("clang++", workloads.clang()), ("CPython", workloads.python(120))):
         profilers = {"skid": skid_record("-F", 4000), "floor": perf_record("-F", 4000),
                      "perf": perf_record("-F", 4000, "--call-graph", "dwarf,65528")}
         plain: list[float] = []
@@ -71,7 +70,7 @@ def cost_of_a_sample(table: Table) -> None:
             for key, profiler in profilers.items():
                 fresh()
                 runs[key].append(run([*profiler, *workload]))
-        cost = {key: statistics.median((timing.cpu - statistics.median(plain)) / samples(timing) for timing in timings)
+        cost = {key: min((timing.cpu - min(plain)) / samples(timing) for timing in timings)
                 for key, timings in runs.items()}
         table.ratio(f"added CPU a sample at 4 kHz, {name}", cost["skid"], "perf dwarf,65528", cost["perf"], 4,
                     microseconds)

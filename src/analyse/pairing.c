@@ -10,7 +10,8 @@
 
 enum {
 	/* A name in more new binaries than this, such as "main" among a thousand programs, tells nothing. */
-	MAX_OWNERS = 16
+	MAX_OWNERS = 16,
+	OWN_NAME_WEIGHT = 16, /* Beside 1 for the names that every program has. */
 };
 
 /* The length of @name without ".isra.0", ".cold" and the like, which differ from build to build. */
@@ -59,10 +60,10 @@ static bool name_side(struct skid_pairing *pairing, size_t side, const struct sk
 struct census {
 	struct skid_map present; /* By binary and side. */
 	struct skid_map seen; /* By binary and function, for the binaries of one side only. */
-	struct skid_map sizes; /* By binary: how many such functions. */
+	struct skid_map sizes; /* By binary: the weight of such functions. */
 	struct skid_map owners; /* By function and a count from 0: a new binary that has it. */
-	struct skid_map shared; /* By old and new binary: how many functions. */
-	struct skid_map best; /* By old binary: its new name at subkey 0, and their count at 1. */
+	struct skid_map shared; /* By old and new binary: the weight of their functions. */
+	struct skid_map best; /* By old binary: its new name at subkey 0, and their weight at 1. */
 	bool failed;
 };
 
@@ -74,12 +75,12 @@ static void census_cleanup(struct census *census)
 		skid_map_cleanup(maps[i]);
 }
 
-/* Gives the count before the addition. */
-static uint64_t count_one(struct census *census, struct skid_map *map, const void *key, uint64_t subkey)
+/* Gives the sum before the addition. */
+static uint64_t add(struct census *census, struct skid_map *map, const void *key, uint64_t subkey, unsigned amount)
 {
 	struct skid_map_entry *entry = skid_map_insert(map, (uintptr_t)key, subkey);
 	census->failed |= !entry;
-	return entry ? entry->number++ : 0;
+	return entry ? (entry->number += amount) - amount : 0;
 }
 
 static void store(struct census *census, struct skid_map *map, uint64_t key, uint64_t subkey, uint64_t value)
@@ -104,16 +105,18 @@ static void count_functions(struct census *census, const struct skid_pairing *pa
 		const char *binary = skid_pairing_binary(pairing, side, location);
 		if (!location->binary || !location->function || number_at(&census->present, (uintptr_t)binary, !side))
 			continue;
-		uintptr_t function = (uintptr_t)skid_pairing_function(pairing, side, location);
-		if (count_one(census, &census->seen, binary, function))
+		const char *name = skid_pairing_function(pairing, side, location);
+		uintptr_t function = (uintptr_t)name;
+		unsigned weight = !strcmp(name, "main") || !strcmp(name, "_start") ? 1 : OWN_NAME_WEIGHT;
+		if (add(census, &census->seen, binary, function, 1))
 			continue;
-		count_one(census, &census->sizes, binary, 0);
+		add(census, &census->sizes, binary, 0, weight);
 		if (number_at(&census->owners, function, MAX_OWNERS))
 			continue;
 		uint64_t rank = 0;
 		for (uint64_t owner; (owner = number_at(&census->owners, function, rank)); rank++) {
 			if (!side)
-				count_one(census, &census->shared, binary, owner);
+				add(census, &census->shared, binary, owner, weight);
 		}
 		if (side)
 			store(census, &census->owners, function, rank, (uintptr_t)binary);
@@ -145,7 +148,7 @@ struct skid_error *skid_pairing_build(struct skid_pairing *pairing, const struct
 	SKID_AUTO(census) struct census census = { 0 };
 	for (size_t side = 0; side < 2; side++) {
 		SKID_VEC_EACH(location, &(side ? new : old)->profile->locations)
-			count_one(&census, &census.present, skid_pairing_binary(pairing, side, location), side);
+			add(&census, &census.present, skid_pairing_binary(pairing, side, location), side, 1);
 	}
 	count_functions(&census, pairing, 1, new->profile);
 	count_functions(&census, pairing, 0, old->profile);

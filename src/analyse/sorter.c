@@ -68,9 +68,9 @@ static bool plan_steps(struct sorter *sorter)
 	size_t most_series = 0, last_values = SIZE_MAX;
 	SKID_VEC_EACH(section, &table->sections->list)
 		most_series = SKID_MAX(most_series, section->series_count);
-	if (!SKID_VEC_RESERVE(&sorter->steps, columns->count * (most_series + 1) + 1))
+	struct step *steps = sorter->steps.items = calloc(columns->count * (most_series + 1) + 1, sizeof(*steps));
+	if (!steps)
 		return false;
-	struct step *steps = sorter->steps.items;
 	size_t count = 0;
 	/* Of rows with equal figures, a caller comes before its callee. */
 	bool wants_depth = columns->items[0].metric && table->options.children;
@@ -242,6 +242,8 @@ static bool list_sections(struct sorter *sorter)
 {
 	const struct skid_ranking *table = sorter->table;
 	size_t sections = table->sections->list.count;
+	if (!sections)
+		return true;
 	if (!SKID_VEC_RESERVE(&sorter->next_round, sections))
 		return false;
 	struct run *runs = sorter->next_round.items;

@@ -17,7 +17,9 @@ struct skid_error *skid_events_parse(const char *text, struct skid_events **out)
 	SKID_IN_C_LOCALE();
 	SKID_TRY(skid_check_given(text, "events"));
 	SKID_AUTO(skid_events) struct skid_events *events = NULL;
-	SKID_TRY(skid_events_new(&events));
+	struct skid_error *err = skid_events_new(&events);
+	if (!events)
+		return err;
 	SKID_TRY(skid_event_list_parse(events->list, text));
 	*out = SKID_TAKE(events);
 	return NULL;

@@ -23,6 +23,8 @@ static bool spots_of_profile(const struct skid_browser *browser, const struct sk
 		if (!SKID_VEC_PUSH(&spots->events, (struct skid_event_share){ 0 }))
 			return false;
 	}
+	if (!spots->events.count)
+		return true;
 	SKID_VEC_EACH(context, &profile->contexts) {
 		skid_weight_add(&spots->events.items[context->event].weight, skid_node_total(profile, context->root));
 		for (uint32_t node = context->root + 1; node < profile->nodes[context->root].end; node++) {

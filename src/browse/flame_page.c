@@ -5,6 +5,8 @@ enum {
 	KERNEL_SHADES = SKID_INK_BOX_USER - SKID_INK_BOX_KERNEL,
 	USER_SHADES = SKID_INK_COUNT - SKID_INK_BOX_USER,
 	FOOT_LINES = 2,
+	TRUNK_PERCENT = 90,
+	LONGEST_TRUNK = 200,
 };
 
 struct span {
@@ -63,6 +65,40 @@ static void lay_out(struct skid_browser *browser, int width, int height)
 		is_done = page->zoomed <= reached;
 		page->zoomed = SKID_MIN(page->zoomed, reached);
 	}
+}
+
+static void select_box(struct skid_browser *browser, uint32_t index)
+{
+	struct skid_flame_page *page = &browser->flame;
+	size_t depth = page->boxes.items[index].depth;
+	page->path.count = 0;
+	if (!SKID_VEC_RESERVE(&page->path, depth)) {
+		browser->focus.failed = true;
+		depth = 0;
+	}
+	page->path.count = depth;
+	page->zoomed = SKID_MIN(page->zoomed, depth);
+	for (; depth--; index = page->boxes.items[index].parent)
+		page->path.items[depth] = skid_focus_key(&browser->focus, page->boxes.items[index].class);
+}
+
+/* A trunk that would fill half the screen says little, so the selection starts where it forks. */
+static void skip_trunk(struct skid_browser *browser, int width, int height)
+{
+	struct skid_flame_page *page = &browser->flame;
+	for (size_t depth = 0; depth < LONGEST_TRUNK; depth = page->path.count) {
+		lay_out(browser, width, height);
+		const struct skid_box *boxes = page->boxes.items;
+		uint32_t end = page->selected;
+		while (end + 1 < page->boxes.count && boxes[end + 1].parent == end &&
+		       skid_percent(boxes[end + 1].total.period, boxes->total.period) >= TRUNK_PERCENT)
+			end++;
+		if (end == page->selected || boxes[end].depth < height / 2)
+			break;
+		select_box(browser, end);
+	}
+	page->top = (int)page->path.count;
+	page->has_opened = true;
 }
 
 static bool is_match(struct skid_browser *browser, uint32_t class)
@@ -124,6 +160,8 @@ static void draw(struct skid_browser *browser, struct skid_canvas *canvas, int t
 	bool has_foot = end - top > 2 * FOOT_LINES;
 	int height = SKID_MAX(end - top - (has_foot ? FOOT_LINES : 0), 1);
 	browser->scrolls[SKID_PAGE_FLAME].height = height;
+	if (!page->has_opened && browser->focus.weight.samples)
+		skip_trunk(browser, canvas->width, height);
 	lay_out(browser, canvas->width, height);
 	if (!browser->focus.weight.samples || !page->boxes.count) {
 		skid_put_nothing(browser, canvas, top);
@@ -145,21 +183,6 @@ static void draw(struct skid_browser *browser, struct skid_canvas *canvas, int t
 	}
 	if (has_foot)
 		draw_foot(browser, canvas, end - FOOT_LINES, chosen);
-}
-
-static void select_box(struct skid_browser *browser, uint32_t index)
-{
-	struct skid_flame_page *page = &browser->flame;
-	size_t depth = page->boxes.items[index].depth;
-	page->path.count = 0;
-	if (!SKID_VEC_RESERVE(&page->path, depth)) {
-		browser->focus.failed = true;
-		depth = 0;
-	}
-	page->path.count = depth;
-	page->zoomed = SKID_MIN(page->zoomed, depth);
-	for (; depth--; index = page->boxes.items[index].parent)
-		page->path.items[depth] = skid_focus_key(&browser->focus, page->boxes.items[index].class);
 }
 
 /* The box that a key leads to from the selected one. */

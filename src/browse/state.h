@@ -52,6 +52,7 @@ struct skid_flame_page {
 	SKID_VEC(struct skid_box) boxes; /* In preorder. */
 	uint32_t selected;
 	int top;
+	bool has_opened;
 };
 
 struct skid_share_page {

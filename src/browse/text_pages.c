@@ -47,17 +47,15 @@ static void add_entry(struct sheet *sheet, enum skid_ink ink, const char *label,
 	}
 }
 
-static struct sheet open_sheet(const struct skid_browser *browser, struct skid_canvas *canvas, int top, int end)
-{
-	return (struct sheet){ canvas, top, end, top - 1 - (int)browser->scrolls[browser->page].at };
-}
-
-/* With no cursor to show, the scroll counts the lines that can be at the top. */
-static void close_sheet(struct skid_browser *browser, const struct sheet *sheet)
+/* With no cursor to show, the scroll counts the lines that can be at the top. A first pass, unseen, finds how many. */
+static void draw_sheet(struct skid_browser *browser, struct skid_canvas *canvas, int top, int end,
+		       void (*write)(const struct skid_browser *browser, struct sheet *sheet))
 {
 	struct skid_scroll *scroll = &browser->scrolls[browser->page];
-	int hidden = sheet->y + (int)scroll->at - sheet->end;
-	skid_scroll_fit(scroll, SKID_MAX(hidden, 0) + 1, sheet->end - sheet->top);
+	struct sheet unseen = { canvas, top, top, top - 1 };
+	write(browser, &unseen);
+	skid_scroll_fit(scroll, SKID_MAX(unseen.y - end, 0) + 1, end - top);
+	write(browser, &(struct sheet){ canvas, top, end, top - 1 - (int)scroll->at });
 }
 
 static void add_count(struct sheet *sheet, const char *label, uint64_t count)
@@ -85,24 +83,27 @@ static void add_account(struct sheet *sheet, const struct skid_account *account)
 	add_entry(sheet, SKID_INK_DIM, "CPU time", skid_buf_string(&text));
 }
 
-static void draw_account(struct skid_browser *browser, struct skid_canvas *canvas, int top, int end)
+static void write_account(const struct skid_browser *browser, struct sheet *sheet)
 {
 	const struct skid_subject *subject = &browser->subject;
-	struct sheet sheet = open_sheet(browser, canvas, top, end);
-	add_heading(&sheet, "What could mislead");
+	add_heading(sheet, "What could mislead");
 	if (!subject->notes->first)
-		add_entry(&sheet, SKID_INK_DIM, "", "Nothing that skid knows of.");
+		add_entry(sheet, SKID_INK_DIM, "", "Nothing that skid knows of.");
 	for (const struct skid_error *note = subject->notes->first; note; note = note->next) {
-		add_entry(&sheet, SKID_INK_WARNING, "note", note->message);
-		add_entry(&sheet, SKID_INK_DIM, "cause", note->cause);
-		add_entry(&sheet, SKID_INK_ACCENT, "hint", note->hint);
+		add_entry(sheet, SKID_INK_WARNING, "note", note->message);
+		add_entry(sheet, SKID_INK_DIM, "cause", note->cause);
+		add_entry(sheet, SKID_INK_ACCENT, "hint", note->hint);
 	}
 	if (subject->account)
-		add_account(&sheet, subject->account);
-	add_heading(&sheet, "Samples by event");
+		add_account(sheet, subject->account);
+	add_heading(sheet, "Samples by event");
 	SKID_VEC_EACH(section, &subject->sections->list)
-		add_entry(&sheet, SKID_INK_DIM, skid_figure_count(section->series->kept.samples).text, section->name);
-	close_sheet(browser, &sheet);
+		add_entry(sheet, SKID_INK_DIM, skid_figure_count(section->series->kept.samples).text, section->name);
+}
+
+static void draw_account(struct skid_browser *browser, struct skid_canvas *canvas, int top, int end)
+{
+	draw_sheet(browser, canvas, top, end, write_account);
 }
 
 static const struct {
@@ -135,16 +136,19 @@ static const struct {
 	{ "o", "show or fold the instructions that have no samples", false },
 };
 
-static void draw_help(struct skid_browser *browser, struct skid_canvas *canvas, int top, int end)
+static void write_help(const struct skid_browser *browser, struct sheet *sheet)
 {
-	struct sheet sheet = open_sheet(browser, canvas, top, end);
 	for (size_t i = 0; i < SKID_COUNT(help); i++) {
 		if (!help[i].keys)
-			add_heading(&sheet, help[i].meaning);
+			add_heading(sheet, help[i].meaning);
 		else if (browser->options.live || !help[i].is_live)
-			add_entry(&sheet, SKID_INK_ACCENT, help[i].keys, help[i].meaning);
+			add_entry(sheet, SKID_INK_ACCENT, help[i].keys, help[i].meaning);
 	}
-	close_sheet(browser, &sheet);
+}
+
+static void draw_help(struct skid_browser *browser, struct skid_canvas *canvas, int top, int end)
+{
+	draw_sheet(browser, canvas, top, end, write_help);
 }
 
 const struct skid_page skid_account_page = { "Account", "arrows\tscroll\tTab\tnext page", .draw = draw_account };

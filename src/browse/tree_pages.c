@@ -312,9 +312,6 @@ static void draw_neighbours(struct skid_browser *browser, struct skid_canvas *ca
 	skid_canvas_line(canvas, top, false);
 	canvas->x = left + 2;
 	skid_canvas_put(canvas, SKID_INK_ACCENT, 0, inward ? "Calls" : "Called by");
-	if (inward)
-		skid_canvas_printf(canvas, SKID_INK_DIM, 0, "  (%.0f%% is its own)",
-				   skid_percent(root.self.period, root.total.period));
 	if (root.child_count > PANE_LINES)
 		skid_canvas_printf(canvas, SKID_INK_DIM, 0, "  top %d of %u", PANE_LINES, root.child_count);
 	for (uint32_t i = 0; i < SKID_MIN(root.child_count, (uint32_t)PANE_LINES); i++) {

@@ -37,7 +37,7 @@ struct skid_follower {
 	size_t path_length;
 	struct cached *path[LONGEST_PATH]; /* The distinct instructions of this burst. */
 	struct skid_branch branches[SKID_LONGEST_BURST];
-	struct skid_view memory;
+	struct skid_memory_view memory;
 };
 
 struct skid_error *skid_follower_new(struct skid_follower **out)
@@ -63,7 +63,7 @@ void skid_follower_free(struct skid_follower *follower)
 	free(follower);
 }
 
-static bool is_current(struct skid_view *memory, const struct skid_x86_instruction *instruction)
+static bool is_current(struct skid_memory_view *memory, const struct skid_x86_instruction *instruction)
 {
 	uint8_t bytes[SKID_X86_LONGEST];
 	if (skid_view_read(memory, instruction->address, bytes, instruction->size) != SKID_VIEW_KNOWN)
@@ -239,7 +239,7 @@ static size_t run(struct skid_follower *follower, struct skid_x86 *cpu, bool war
 	return was_interrupted(follower) ? sure : count;
 }
 
-static void load_registers(struct skid_x86 *cpu, struct skid_view *memory, const struct skid_regs *regs)
+static void load_registers(struct skid_x86 *cpu, struct skid_memory_view *memory, const struct skid_regs *regs)
 {
 	enum {
 		PERF_IP = 8,

@@ -6,20 +6,20 @@
 #include "base/hash.h"
 #include "process/memory.h"
 
-void skid_view_reset(struct skid_view *view, pid_t tid)
+void skid_view_reset(struct skid_memory_view *view, pid_t tid)
 {
 	view->tid = tid;
 	view->count = 0;
 	view->has_failed = false;
 }
 
-bool skid_view_peek(const struct skid_view *view, uint64_t address, void *out, size_t size)
+bool skid_view_peek(const struct skid_memory_view *view, uint64_t address, void *out, size_t size)
 {
 	return skid_process_read(view->tid, address, out, size) == size;
 }
 
 /* The index of the block that holds @address, or the count. */
-SKID_INLINE size_t find(struct skid_view *view, uint64_t address)
+SKID_INLINE size_t find(struct skid_memory_view *view, uint64_t address)
 {
 	uint64_t start = address - address % SKID_VIEW_BLOCK;
 	uint8_t *hint = &view->hints[address / SKID_VIEW_BLOCK % SKID_VIEW_HINTS];
@@ -32,13 +32,13 @@ SKID_INLINE size_t find(struct skid_view *view, uint64_t address)
 	return index;
 }
 
-void skid_view_want(struct skid_view *view, uint64_t address)
+void skid_view_want(struct skid_memory_view *view, uint64_t address)
 {
 	if (view->count < SKID_VIEW_BLOCKS && find(view, address) == view->count)
 		view->starts[view->count++] = address - address % SKID_VIEW_BLOCK;
 }
 
-void skid_view_load_wanted(struct skid_view *view, size_t loaded)
+void skid_view_load_wanted(struct skid_memory_view *view, size_t loaded)
 {
 	struct iovec local[SKID_VIEW_BLOCKS], remote[SKID_VIEW_BLOCKS];
 	size_t count = view->count - loaded;
@@ -59,14 +59,14 @@ void skid_view_load_wanted(struct skid_view *view, size_t loaded)
 	}
 }
 
-static void mark_written(struct skid_view *view, struct skid_view_block *block)
+static void mark_written(struct skid_memory_view *view, struct skid_view_block *block)
 {
 	block->is_written = true;
 	for (struct skid_view_block *other = view->blocks; other < view->blocks + view->count; other++)
 		other->may_be_stale |= other != block && other->likeness == block->likeness;
 }
 
-SKID_INLINE struct skid_view_block *block_of(struct skid_view *view, uint64_t address)
+SKID_INLINE struct skid_view_block *block_of(struct skid_memory_view *view, uint64_t address)
 {
 	size_t index = find(view, address);
 	if (SKID_UNLIKELY(index == view->count)) {
@@ -91,7 +91,7 @@ SKID_INLINE void copy(uint8_t *to, const uint8_t *from, size_t size)
 	}
 }
 
-enum skid_view_result skid_view_read(struct skid_view *view, uint64_t address, void *out, size_t size)
+enum skid_view_result skid_view_read(struct skid_memory_view *view, uint64_t address, void *out, size_t size)
 {
 	enum skid_view_result result = SKID_VIEW_KNOWN;
 	for (size_t done = 0, part; done < size; done += part) {
@@ -109,7 +109,7 @@ enum skid_view_result skid_view_read(struct skid_view *view, uint64_t address, v
 	return result;
 }
 
-bool skid_view_write(struct skid_view *view, uint64_t address, const void *bytes, size_t size)
+bool skid_view_write(struct skid_memory_view *view, uint64_t address, const void *bytes, size_t size)
 {
 	for (size_t done = 0, part; done < size; done += part) {
 		struct skid_view_block *block = block_of(view, address + done);
@@ -135,7 +135,7 @@ bool skid_view_write(struct skid_view *view, uint64_t address, const void *bytes
  * Only a tracer may ask for the register. But the C library keeps a thread's list of robust mutexes in the block that
  * it points to, the kernel tells where that list is, and the ABI makes the block start with its own address.
  */
-uint64_t skid_view_thread_pointer(struct skid_view *view)
+uint64_t skid_view_thread_pointer(struct skid_memory_view *view)
 {
 	uint64_t list = 0, words[128];
 	size_t size;

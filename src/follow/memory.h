@@ -20,7 +20,7 @@ struct skid_view_block {
 	bool unknown[SKID_VIEW_BLOCK]; /* Valid if has_unknown. */
 };
 
-struct skid_view {
+struct skid_memory_view {
 	pid_t tid;
 	size_t count;
 	bool has_failed; /* A read or a write has. */
@@ -36,19 +36,19 @@ enum skid_view_result {
 };
 
 /** Forgets all, and turns to the memory of @tid. */
-void skid_view_reset(struct skid_view *view, pid_t tid);
+void skid_view_reset(struct skid_memory_view *view, pid_t tid);
 
 /** Reads the process itself, past the view. */
-bool skid_view_peek(const struct skid_view *view, uint64_t address, void *out, size_t size);
+bool skid_view_peek(const struct skid_memory_view *view, uint64_t address, void *out, size_t size);
 
 /** To fetch many blocks at once: note `count`, ask for each address, and then load, giving that count. */
-void skid_view_want(struct skid_view *view, uint64_t address);
-void skid_view_load_wanted(struct skid_view *view, size_t loaded);
+void skid_view_want(struct skid_memory_view *view, uint64_t address);
+void skid_view_load_wanted(struct skid_memory_view *view, size_t loaded);
 
-enum skid_view_result skid_view_read(struct skid_view *view, uint64_t address, void *out, size_t size);
+enum skid_view_result skid_view_read(struct skid_memory_view *view, uint64_t address, void *out, size_t size);
 
 /** Changes only the view. With NULL for @bytes, they become unknown. */
-bool skid_view_write(struct skid_view *view, uint64_t address, const void *bytes, size_t size);
+bool skid_view_write(struct skid_memory_view *view, uint64_t address, const void *bytes, size_t size);
 
 /** The thread's %fs base, or 0 if it cannot be found. */
-uint64_t skid_view_thread_pointer(struct skid_view *view);
+uint64_t skid_view_thread_pointer(struct skid_memory_view *view);

@@ -91,7 +91,7 @@ struct skid_x86 {
 		uint64_t known; /* A bit for each byte. */
 	} vectors[SKID_X86_VECTORS];
 	uint64_t thread_pointer; /* 0 until it is needed. */
-	struct skid_view *memory;
+	struct skid_memory_view *memory;
 	bool unsure; /* This instruction has read something unknown, so what it writes is unknown. */
 	bool stuck;
 };
@@ -104,7 +104,7 @@ void skid_x86_decode(struct skid_disassembler *disassembler, struct skid_bytes c
 bool skid_x86_decode_packed(struct skid_bytes bytes, struct skid_x86_instruction *out);
 
 /** Starts from a thread's general registers, in the order above. Vectors and masks are unknown. */
-void skid_x86_start(struct skid_x86 *cpu, struct skid_view *memory, const uint64_t regs[static SKID_X86_ZERO],
+void skid_x86_start(struct skid_x86 *cpu, struct skid_memory_view *memory, const uint64_t regs[static SKID_X86_ZERO],
 		    uint64_t ip, uint64_t flags);
 
 enum skid_x86_outcome {

@@ -283,7 +283,7 @@ static enum skid_x86_outcome branch(struct skid_x86 *cpu, instruction_ref instru
 	return cpu->unsure || cpu->stuck ? SKID_X86_STUCK : taken ? SKID_X86_BRANCHED : SKID_X86_WENT_ON;
 }
 
-void skid_x86_start(struct skid_x86 *cpu, struct skid_view *memory, const uint64_t regs[static SKID_X86_ZERO],
+void skid_x86_start(struct skid_x86 *cpu, struct skid_memory_view *memory, const uint64_t regs[static SKID_X86_ZERO],
 		    uint64_t ip, uint64_t flags)
 {
 	*cpu = (struct skid_x86){ .ip = ip, .flags = flags, .known_flags = UINT64_MAX, .memory = memory };

@@ -404,9 +404,9 @@ bool skid_tally_drop(struct skid_tally *tally, const struct skid_hit *hit, struc
 /* Blocks are never moved. Each is four times the last, up to a huge page. */
 static bool add_moment(struct skid_raw_tree *tree, const struct skid_hit *hit, uint32_t node)
 {
-	skid_moments *block = tree->moments.count ? &tree->moments.items[tree->moments.count - 1] : NULL;
-	if (SKID_UNLIKELY(!block || block->count == block->capacity)) {
-		size_t size = block ? SKID_MIN(4 * block->capacity, (2 << 20) / sizeof(*block->items)) : 4096;
+	skid_moments none = { 0 }, *block = tree->moments.count ? &tree->moments.items[tree->moments.count - 1] : &none;
+	if (SKID_UNLIKELY(block->count == block->capacity)) {
+		size_t size = SKID_MIN(4 * block->capacity ?: 4096, (2 << 20) / sizeof(*block->items));
 		if (!SKID_VEC_PUSH(&tree->moments, (skid_moments){ 0 }))
 			return false;
 		block = &tree->moments.items[tree->moments.count - 1];

@@ -27,8 +27,8 @@ SKID_MUST_USE struct skid_error *skid_diff_json_write(const struct skid_diff *di
 						      struct skid_view_output *out);
 
 /** @stacks are the diff's. It may rename their lightest frames. */
-SKID_MUST_USE struct skid_error *skid_diff_page_write(struct skid_stacks *stacks, const struct skid_diff *diff,
-						      struct skid_view_output *out);
+SKID_MUST_USE __attribute__((nonnull)) struct skid_error *
+skid_diff_page_write(struct skid_stacks *stacks, const struct skid_diff *diff, struct skid_view_output *out);
 
 /** Appends "+12.5%", "new" or "gone". */
 void skid_print_change(struct skid_buf *out, const struct skid_change *change);

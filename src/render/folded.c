@@ -10,9 +10,11 @@ struct skid_error *skid_folded_write(struct skid_stacks *stacks, struct skid_vie
 
 	SKID_AUTO(skid_buf) struct skid_buf path = { 0 };
 	SKID_AUTO(skid_vec) SKID_VEC(size_t) ends = { 0 }; /* In the path, by depth. */
+	if (!SKID_VEC_PUSH(&ends, 0) || !skid_buf_reserve(&path, 1))
+		return skid_error_nomem();
 	SKID_VEC_EACH(node, &graph.nodes) {
 		ends.count = node->depth;
-		if (node->depth && ends.items) {
+		if (node->depth) {
 			size_t start = path.size = ends.items[node->depth - 1];
 			skid_buf_puts(&path, stacks->labels.items[node->label].name);
 			for (char *at; !path.failed && (at = memchr(path.data + start, ';', path.size - start));) {

@@ -240,7 +240,7 @@ static bool put_samples(struct writer *writer, const char *const *tags)
 		const struct skid_label *label = node->depth ? &writer->stacks->labels.items[node->label] : NULL;
 		if (node->depth == 1)
 			start_thread(writer, label, tags);
-		if (node->depth > 1 && writer->path.items) {
+		if (node->depth > 1) {
 			const struct level *caller = &writer->path.items[node->depth - 1];
 			level.chain = skid_trie_child(&writer->locations, label->inlined ? caller->chain : SKID_NO_ID,
 						      node->label);

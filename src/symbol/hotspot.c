@@ -26,7 +26,8 @@ static struct skid_cursor take_until(struct skid_cursor *text, char stop)
 /* @opening is such as " size='". */
 static struct skid_cursor attribute(struct skid_cursor element, const char *opening)
 {
-	element.at = memmem(element.at, skid_cursor_left(&element), opening, strlen(opening)) ?: element.end;
+	const uint8_t *found = memmem(element.at, skid_cursor_left(&element), opening, strlen(opening));
+	element.at = found ? found : element.end;
 	take_prefix(&element, opening);
 	return take_until(&element, '\'');
 }

@@ -56,6 +56,8 @@ SKID_INLINE struct skid_cursor skid_line_next(struct skid_cursor *lines)
 SKID_INLINE struct skid_bytes skid_line_word(struct skid_cursor *line)
 {
 	const uint8_t *start = line->at;
+	if (!start)
+		return (struct skid_bytes){ 0 };
 	while ((line->at = skid_first_below(line->at, line->end, ' ' + 1)) < line->end && !skid_is_blank(*line->at))
 		line->at++;
 	struct skid_bytes word = { start, line->at - start };
@@ -82,5 +84,5 @@ SKID_INLINE uint64_t skid_line_hex(struct skid_cursor *line)
 
 SKID_INLINE bool skid_word_is(struct skid_bytes word, const char *text)
 {
-	return word.size == strlen(text) && !memcmp(word.data, text, word.size);
+	return word.data && word.size == strlen(text) && !memcmp(word.data, text, word.size);
 }

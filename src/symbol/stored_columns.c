@@ -120,7 +120,7 @@ static const char *code_string(struct coder *coder, enum column column, const ch
 	     index_ < count_ && !(coder)->failed && \
 	     ((coder)->out || !((coder)->failed = !SKID_VEC_PUSH(list, (__typeof__(*(list)->items)){ 0 }))); \
 	     index_++) \
-		for (__typeof__((list)->items) item = &(list)->items[index_]; item; (item) = NULL)
+		for (__typeof__(*(list)->items) *(item) = &(list)->items[index_]; item; (item) = NULL)
 
 static void code_functions(struct coder *coder, struct skid_stored_binary *binary)
 {
@@ -186,7 +186,7 @@ static void code_frames(struct coder *coder, struct skid_stored_binary *binary, 
 			depth < before->frame_count ? &frames[frame_index(before, depth)] : NULL;
 		const struct skid_source_frame *neighbour = depth ? &frames[frame_index(place, depth - 1)] : above;
 		if (depth < kept)
-			frames[frame_index(place, depth)] = *above;
+			frames[frame_index(place, depth)] = frames[frame_index(before, depth)];
 		else
 			code_frame(coder, binary, frame_index(place, depth),
 				   !depth  ? function

@@ -24,7 +24,8 @@ COMMON = dict(
     second=SHOW.format("calls"),
     newest=SHOW.format("small"),
     listed="skid persist list --json",
-    cgroup=f"""mount -t cgroup2 none /sys/fs/cgroup && mkdir -p /sys/fs/cgroup/box/inner &&
+    cgroup=f"""mount -t cgroup2 none /sys/fs/cgroup && echo +cpu >/sys/fs/cgroup/cgroup.subtree_control &&
+               mkdir -p /sys/fs/cgroup/box/inner &&
                skid persist add box -e {CALL} -G box && echo 7 1 | numbered_calls >/dev/null &&
                sh -c 'echo $$ >/sys/fs/cgroup/box/inner/cgroup.procs; echo 8 1 | numbered_calls >/dev/null' &&
                {SHOW.format("box")}""",
@@ -85,14 +86,14 @@ def test_older_kernels_and_a_machine_check(kind, tmp_path):
 
     threading.Thread(target=inject, daemon=True).start()
     qemu = (f"-smp 2 -monitor pipe:{tmp_path}/monitor -chardev pipe,id=ready,path={tmp_path}/ready "
-            "-device isa-debugcon,chardev=ready,iobase=0x402")
+            "-device isa-debugcon,chardev=ready,iobase=233")
     results = guest.run(
         env={"GUEST_QEMU": qemu},
         # The unit may run before tracefs is mounted.
         boot="umount /sys/kernel/tracing && skid persist load /etc/persist.conf", **COMMON,
-        # The guest asks for the error through QEMU's debug port, once no skid is running.
+        # The guest asks for the error through a port that the firmware leaves alone, once no skid is running.
         inject="""echo 1 >/sys/devices/system/machinecheck/machinecheck0/check_interval
-                  echo | dd of=/dev/port bs=1 seek=1026 2>/dev/null
+                  echo | dd of=/dev/port bs=1 seek=233 2>/dev/null
                   for i in $(seq 100); do dmesg | grep -q 'Machine check events logged' && exit; sleep 0.3; done
                   exit 1""",
         decoded=SHOW.format("mce"), names="skid persist list")

@@ -8,6 +8,7 @@ import unicodedata
 import pytest
 
 from harness import run, skid
+from stacks import in_turn, write_stacks
 from synthetic import CALLCHAIN, CONTEXT_USER, IDENTIFIER, USUAL, Event, Recording
 from terminal import Terminal
 
@@ -129,6 +130,16 @@ def test_flame(terminal, known):
     terminal.press("Escape")
     terminal.type("/compr\nn")
     terminal.wait("15.00% here")
+
+
+def test_flame_opens_where_a_long_trunk_forks(terminal, tmp_path):
+    trunk = ";".join(f"outer{depth}" for depth in range(70))
+    recording = write_stacks(tmp_path / "a", in_turn((f"{trunk};left", 6), (f"{trunk};right", 4)))
+    terminal.start("report", "--symfs", "/", "-i", recording)
+    terminal.press("f")
+    terminal.wait(r"^▸outer69 *\n▏left +▏right")
+    terminal.press("Home")
+    terminal.wait("^▸all")
 
 
 def test_annotation_is_that_of_annotate_even_once_the_file_is_replaced(terminal, program, tmp_path):

@@ -71,7 +71,7 @@ static void read_samples(uint8_t choice, struct skid_cursor input)
 		sample.data_source = skid_cursor_u64(&input);
 		const void *payload = skid_cursor_take(&input, size);
 		/* A copy of its own shows any read past the end. */
-		SKID_AUTO(skid_heap) uint8_t *copy = payload ? memcpy(malloc(size), payload, size) : NULL;
+		SKID_AUTO(skid_heap) uint8_t *copy = payload && size ? memcpy(malloc(size), payload, size) : NULL;
 		sample.raw = (struct skid_bytes){ copy, copy ? size : 0 };
 		skid_fate_print_payload(&out, &decoder, &sample);
 		struct skid_fate fate;

@@ -71,7 +71,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	skid_kallsyms_module_start(input, "[m]");
 	skid_kallsyms_find(input, size, &match);
 	skid_kallsyms_named(input, "_text", &relative);
-	for (uint8_t version = 1; version <= SKID_NAMES_VERSION; version++)
+	for (uint8_t version = 1; version <= (uint8_t)SKID_NAMES_VERSION; version++)
 		read_as_names(input, version);
 	return 0;
 }

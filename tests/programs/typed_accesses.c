@@ -16,22 +16,22 @@ struct node {
 
 struct node origin;
 
-__attribute__((noinline)) int by_argument(const struct node *node)
+static __attribute__((noinline, used)) int by_argument(const struct node *node)
 {
 	return node->corner.y;
 }
 
-__attribute__((noinline)) long by_chain(struct node *node)
+static __attribute__((noinline, used)) long by_chain(struct node *node)
 {
 	return node->next->counts->total;
 }
 
-__attribute__((noinline)) int by_global(void)
+static __attribute__((noinline, used)) int by_global(void)
 {
 	return origin.corner.x;
 }
 
-__attribute__((noinline)) int by_local(void)
+static __attribute__((noinline, used)) int by_local(void)
 {
 	struct point local;
 	__asm__ volatile("" : "=m"(local));
@@ -40,7 +40,7 @@ __attribute__((noinline)) int by_local(void)
 	return local.y;
 }
 
-__attribute__((noinline)) int by_cast(long address)
+static __attribute__((noinline, used)) int by_cast(long address)
 {
 	return *(int *)(address * 3);
 }

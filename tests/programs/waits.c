@@ -30,12 +30,12 @@ FRAME static void compute(long ns)
 
 FRAME static void wait_db(long ns)
 {
-	usleep(ns / 1000);
+	usleep((useconds_t)(ns / 1000));
 }
 
 FRAME static void wait_cache(long ns)
 {
-	usleep(ns / 1000);
+	usleep((useconds_t)(ns / 1000));
 }
 
 FRAME static void *serve(void *unused)

@@ -148,7 +148,7 @@ static void run_in_step(void (*work)(void), unsigned memory_span, unsigned least
 	ptrace(PTRACE_SETOPTIONS, child, 0, PTRACE_O_EXITKILL);
 	SKID_AUTO(skid_disassembler) struct skid_disassembler *disassembler = NULL;
 	assert_null(skid_disassembler_new_detailed(EM_X86_64, &disassembler));
-	SKID_AUTO(skid_heap) struct skid_view *view = calloc(1, sizeof(*view));
+	SKID_AUTO(skid_heap) struct skid_memory_view *view = calloc(1, sizeof(*view));
 	struct skid_x86 cpu = { 0 };
 	struct skid_x86_instruction instruction = { 0 };
 	unsigned steps = 0, checked = 0, age = 0;
@@ -215,7 +215,7 @@ static void survives_random_code(SKID_UNUSED void **unused)
 	static uint64_t data[512];
 	SKID_AUTO(skid_disassembler) struct skid_disassembler *disassembler = NULL;
 	assert_null(skid_disassembler_new_detailed(EM_X86_64, &disassembler));
-	SKID_AUTO(skid_heap) struct skid_view *view = calloc(1, sizeof(*view));
+	SKID_AUTO(skid_heap) struct skid_memory_view *view = calloc(1, sizeof(*view));
 	unsigned modelled = 0;
 	for (uint64_t state = 4, round = 0; round < 200000; round++) {
 		uint64_t regs[SKID_X86_ZERO];
