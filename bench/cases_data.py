@@ -4,7 +4,7 @@ from pathlib import Path
 
 import inputs
 import workloads
-from harness import SKID, Table, best, case, made, need, perf_recording, seconds
+from harness import SKID, Table, best, case, made, need, peak_memory_mb, perf_recording, seconds
 
 REPORT = ["report", "--stdio", "--no-inline", "-i"]
 COMPRESSED_RECORD = 81
@@ -44,7 +44,8 @@ def read_large(table: Table) -> None:
     options = ["-e", "cpu-clock", "-F", "5000", "-m", "32M", "--call-graph", "dwarf,65528"]
     path = perf_recording("large.data", options, inputs.for_seconds(25, workloads.python()))
     size, timing = path.stat().st_size, best([SKID, *REPORT, path], runs=2)
+    peak = peak_memory_mb([SKID, *REPORT, path])
     path.unlink()
     table.figure(f"report's peak memory with mapped files, {size / 2**30:.1f} GB of stack copies",
-                 f"{timing.peak_mb:.0f} MB", result=f"read in {timing.wall:.1f} s", target="150 MB",
-                 met=timing.peak_mb < 150)
+                 f"{peak:.0f} MB", result=f"read in {timing.wall:.1f} s", target="150 MB",
+                 met=peak < 150)

@@ -8,7 +8,8 @@ import cases_branches
 import cases_insn
 import cases_library
 import cases_memory
-from harness import SKID, WORK, Command, Table, best, case, faster_perf, made, need, perf_recording, run, seconds
+from harness import SKID, WORK, Command, Table, best, case, faster_perf, made, need, peak_memory_mb, \
+    perf_recording, run, seconds
 from inputs import for_seconds
 
 TARGET = 2
@@ -53,7 +54,7 @@ def compare(table: Table, what: str, recording: Input, command: Command, theirs:
                              else word) for word in words)
         timing = best(filled(command), runs=7, budget=1)
         times.append(timing.wall)
-        peak = timing.peak_mb
+        peak = peak_memory_mb(filled(command))
         if theirs:
             peers.append(peer(filled(theirs.split())))
             ratios.append(peers[-1] / timing.wall)

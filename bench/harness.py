@@ -30,7 +30,6 @@ class Unavailable(Exception):
 class Timing:
     wall: float  # Seconds.
     cpu: float  # Seconds, with children.
-    peak_mb: float  # Resident, mapped files included.
     stderr: str
 
 
@@ -95,7 +94,7 @@ def run(command: Command, env: Optional[Mapping[str, str]] = None, stdin: Option
         wall = time.perf_counter() - start
         child.returncode = os.waitstatus_to_exitcode(status)
         errors.seek(0)
-        timing = Timing(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, errors.read())
+        timing = Timing(wall, usage.ru_utime + usage.ru_stime, errors.read())
     if child.returncode:
         raise RuntimeError(f"{' '.join(map(str, command))} gave {child.returncode}: {timing.stderr[-2000:]}")
     return timing
@@ -113,10 +112,21 @@ def best(command: Command, runs: int = 5, budget: float = 6.0, stdin: Optional[P
 
 
 def faster_perf(arguments: Command, runs: int = 2, budget: float = 6.0) -> tuple[str, float]:
-    """The name and time of whichever perf is quicker."""
-    times = {name: best([need(perf), *arguments], runs, budget).wall
-             for name, perf in (("perf 6.12", PERF), ("perf 6.1", DEBIAN_PERF))}
+    """The name and time of whichever perf is quicker, of those that do not fail."""
+    times = {}
+    for name, perf in ("perf 6.12", PERF), ("perf 6.1", DEBIAN_PERF):
+        try:
+            times[name] = best([need(perf), *arguments], runs, budget).wall
+        except RuntimeError as failure:
+            print(f"| {name} failed: {str(failure).splitlines()[0].replace(f'{WORK}/', '')} | | | | |")
+    if not times:
+        raise Unavailable("both perfs fail")
     return min(times.items(), key=lambda item: item[1])
+
+
+def peak_memory_mb(command: Command) -> float:
+    """Resident, mapped files included. A child of this process would count this one's memory too."""
+    return int(run([need("time"), "-f", "\n%M", *command]).stderr.split()[-1]) / 1024
 
 
 def own_memory_mb(command: Command) -> float:

@@ -26,6 +26,8 @@ def main(words: list[str]) -> None:
             case(table)
         except Unavailable as reason:
             print(f"| {case.__name__} | skipped: {reason} | | | |")
+        except RuntimeError as failure:
+            table.figure(case.__name__, f"failed: {failure}", met=False)
     missed = sum(row[-1].endswith("MISSED") for row in table.rows)
     print(f"\n{len(table.rows)} figures, {missed} missed")
 
