@@ -29,8 +29,9 @@ build/asan/build.ninja:
 	meson setup build/asan -Dtests=true -Doptimization=1 -Db_sanitize=address,undefined \
 		-Dc_args=-fno-sanitize-recover=all
 
+# The fences that TSan cannot follow order reads of memory that the kernel writes.
 build/tsan/build.ninja:
-	meson setup build/tsan -Dtests=true -Doptimization=1 -Db_sanitize=thread
+	meson setup build/tsan -Dtests=true -Doptimization=1 -Db_sanitize=thread -Dc_args=-Wno-tsan
 
 asan tsan: %: build/%/build.ninja
 	ninja -C build/$@

@@ -8,6 +8,8 @@
 
 enum {
 	BLOCK_SIZE = 256 << 10,
+	AHEAD = 4096,
+	CACHE_LINE = 64,
 	LAST_PLAUSIBLE_TYPE = 255,
 	/* What a byte of compressed data may expand to, past an allowance. Stack copies reach a few hundredfold. */
 	FREE_INNER_BYTES = 256 << 20,
@@ -57,7 +59,9 @@ SKID_INLINE const uint8_t *span_ordinary(const uint8_t *at, const uint8_t *end, 
 		/* In a run of one size, no address waits for the previous header to load. */
 		const uint8_t *last_start = end - size;
 		do {
-			__builtin_prefetch(at + 2048);
+			/* Where sizes vary, any line ahead may hold a header. */
+			for (size_t line = 0; line < (size < AHEAD ? size : 1); line += CACHE_LINE)
+				__builtin_prefetch(at + AHEAD + line);
 			at += size;
 			records++;
 		} while (at <= last_start && header_at(at, swapped).size == size &&

@@ -16,9 +16,12 @@ struct skid_resolver {
 	struct skid_unwinder *unwinder; /* Made for the first stack copy. */
 	struct skid_walk walk;
 	struct skid_buf chain;
-	/* A callchain whose places have all been noted, and the serial of its task. */
-	struct skid_buf noted_chain;
-	uint64_t noted_serial;
+	uint64_t serial, noted_serial; /* Of the last stack, and of the last whose places were noted. */
+	uint64_t task_serial;
+	size_t reusable; /* How many of its outer frames the next stack of that task may share. */
+	/* A stack lies at the far end of these, so that the frames which it shares with the next stay where they are.
+	 */
+	uint64_t addresses[MAX_FRAMES];
 	struct skid_frame frames[MAX_FRAMES];
 };
 
@@ -39,7 +42,6 @@ void skid_resolver_free(struct skid_resolver *resolver)
 	skid_unwinder_free(resolver->unwinder);
 	SKID_VEC_FREE(&resolver->walk.frames);
 	skid_buf_cleanup(&resolver->chain);
-	skid_buf_cleanup(&resolver->noted_chain);
 	free(resolver);
 }
 
@@ -59,10 +61,9 @@ SKID_INLINE struct skid_frame locate(struct skid_resolver *resolver, const struc
 	return frame;
 }
 
-/* A runtime may put one function after another at an address. */
 SKID_INLINE struct skid_frame at_time(struct skid_frame frame, const struct skid_hit *hit)
 {
-	if (SKID_UNLIKELY(frame.binary && frame.binary->identity.kind == SKID_BINARY_ANONYMOUS))
+	if (SKID_UNLIKELY(skid_frame_moves_with_time(&frame)))
 		frame.offset = skid_binary_offset_at(frame.binary, frame.offset, hit->sample.time);
 	return frame;
 }
@@ -116,31 +117,71 @@ static unsigned cpumode_of_marker(uint64_t marker)
 	}
 }
 
+static bool is_marker(uint64_t address)
+{
+	return address >= (uint64_t)PERF_CONTEXT_MAX;
+}
+
+/* How many outer addresses are the last stack's. One more is too, so they are return addresses in both. */
+static size_t count_shared(const struct skid_resolver *resolver, const struct skid_hit *hit, const skid_u64 *end,
+			   size_t count)
+{
+	const uint64_t *known = resolver->addresses + MAX_FRAMES;
+	size_t most = resolver->task_serial == hit->task->serial ? SKID_MIN(count, resolver->reusable) : 0, same = 0;
+	while (same < most && *--end == *--known)
+		same++;
+	return same - (same != 0);
+}
+
 /* The first address after a marker is where a context was stopped; the others are return addresses. */
 static struct skid_stack resolve_chain(struct skid_resolver *resolver, const struct skid_hit *hit,
 				       const skid_u64 *chain, size_t count, size_t max_frames)
 {
-	struct skid_stack stack = { .frames = resolver->frames };
+	struct skid_stack stack = { .serial = ++resolver->serial };
 	if (count && chain[count - 1] - SKID_CUT_MARKER < SKID_STACK_END_COUNT)
 		stack.end = (enum skid_stack_end)(chain[--count] - SKID_CUT_MARKER);
-
-	unsigned cpumode = hit->sample.misc & PERF_RECORD_MISC_CPUMODE_MASK;
-	bool is_return = false;
-	for (size_t i = 0; i < count; i++) {
-		if (SKID_UNLIKELY(chain[i] >= (uint64_t)PERF_CONTEXT_MAX)) {
-			if (chain[i] == SKID_CONTEXT_USER_DEFERRED)
-				break; /* What follows is a cookie. */
-			cpumode = cpumode_of_marker(chain[i]);
-			is_return = false;
-		} else if (SKID_UNLIKELY(stack.count == max_frames)) {
-			stack.end = SKID_STACK_COMPLETE; /* The user asked for no more. */
-			break;
+	size_t shared = count <= max_frames ? count_shared(resolver, hit, chain + count, count) : 0, inner = 0;
+	unsigned first_mode = hit->sample.misc & PERF_RECORD_MISC_CPUMODE_MASK, cpumode = first_mode;
+	for (size_t i = 0; i < count - shared; i++) {
+		if (SKID_LIKELY(!is_marker(chain[i]))) {
+			inner++;
+		} else if (chain[i] == SKID_CONTEXT_USER_DEFERRED) {
+			count = i; /* What follows is a cookie. */
+			shared = 0;
 		} else {
-			resolver->frames[stack.count++] =
-				at_time(locate(resolver, hit->task, cpumode, chain[i], is_return), hit);
-			is_return = true;
+			cpumode = cpumode_of_marker(chain[i]);
 		}
 	}
+	if (SKID_UNLIKELY(shared && cpumode != resolver->frames[MAX_FRAMES - 1].cpumode)) {
+		inner += shared;
+		shared = 0;
+	}
+	if (SKID_UNLIKELY(inner > max_frames)) {
+		inner = max_frames;
+		stack.end = SKID_STACK_COMPLETE; /* The user asked for no more. */
+	}
+
+	size_t first = MAX_FRAMES - shared - inner, reusable_from = first;
+	bool is_return = false;
+	cpumode = first_mode;
+	for (size_t at = first; at < first + inner; chain++) {
+		if (SKID_UNLIKELY(is_marker(*chain))) {
+			cpumode = cpumode_of_marker(*chain);
+			is_return = false;
+			reusable_from = at;
+			continue;
+		}
+		struct skid_frame frame = locate(resolver, hit->task, cpumode, *chain, is_return);
+		resolver->addresses[at] = *chain;
+		resolver->frames[at++] = at_time(frame, hit);
+		reusable_from = SKID_UNLIKELY(skid_frame_moves_with_time(&frame)) ? at : reusable_from;
+		is_return = true;
+	}
+	resolver->task_serial = hit->task->serial;
+	resolver->reusable = MAX_FRAMES - reusable_from;
+	stack.frames = resolver->frames + first;
+	stack.count = inner + shared;
+	stack.unchanged = shared;
 	return stack;
 }
 
@@ -195,10 +236,9 @@ struct skid_stack skid_resolve_branch_history(struct skid_resolver *resolver, co
 	const struct skid_branch *branches = hit->sample.branches;
 	size_t branch_count = hit->sample.branch_count, count = 0;
 	struct skid_stack stack = skid_resolve_stack(resolver, hit, MAX_FRAMES - 1 - 2 * branch_count);
-	/* The stack moves to the far end, out of the way. Its first frame is the ip. */
-	struct skid_frame *frames = resolver->frames, *end = frames + MAX_FRAMES;
-	struct skid_frame *caller = memmove(end - stack.count, frames, stack.count * sizeof(*frames));
-	caller += caller < end;
+	struct skid_frame *frames = resolver->frames, *end = frames + MAX_FRAMES, *caller = end - stack.count;
+	caller += caller < end; /* The stack's first frame is the ip. */
+	resolver->reusable = stack.unchanged = 0;
 	frames[count++] = skid_resolve_ip(resolver, hit);
 	for (size_t i = 0; i < branch_count; i++) {
 		for (size_t turn; (turn = repeated_turn(&branches[i], branch_count - i));)
@@ -215,35 +255,16 @@ struct skid_stack skid_resolve_branch_history(struct skid_resolver *resolver, co
 	return stack;
 }
 
-/* How many inner addresses of the callchain are not those of the last one, with one more to show what they follow. */
-static size_t new_addresses(struct skid_resolver *resolver, const struct skid_hit *hit)
-{
-	const skid_u64 *chain = hit->sample.callchain, *noted = (const void *)resolver->noted_chain.data;
-	size_t count = hit->sample.callchain_count, left = count;
-	size_t noted_left =
-		resolver->noted_serial == hit->task->serial ? resolver->noted_chain.size / sizeof(*noted) : 0;
-	while (left && noted_left && chain[left - 1] == noted[noted_left - 1])
-		left--, noted_left--;
-	resolver->noted_serial = hit->task->serial;
-	resolver->noted_chain.size = 0;
-	skid_buf_add(&resolver->noted_chain, chain, count * sizeof(*chain));
-	return SKID_MIN(left + 1, count);
-}
-
 bool skid_resolve_hit_places(struct skid_resolver *resolver, const struct skid_hit *hit, struct skid_hit_places *out)
 {
-	if (!out->places.count)
-		resolver->noted_chain.size = 0;
 	struct skid_frame own = skid_resolve_ip(resolver, hit);
-	struct skid_stack stack = needs_unwinding(hit) ? skid_resolve_stack(resolver, hit, SIZE_MAX)
-						       : resolve_chain(resolver, hit, hit->sample.callchain,
-								       new_addresses(resolver, hit), MAX_FRAMES);
+	struct skid_stack stack = skid_resolve_stack(resolver, hit, SIZE_MAX);
+	if (out->places.count && stack.serial == resolver->noted_serial + 1)
+		stack.count -= stack.unchanged;
+	resolver->noted_serial = stack.serial;
 	for (const struct skid_frame *frame = stack.frames; frame < stack.frames + stack.count; frame++) {
-		if (!frame->binary)
-			continue;
-		skid_map_prefetch(&out->places, frame->binary->id, frame->offset);
-		if (frame->binary->identity.kind == SKID_BINARY_ANONYMOUS)
-			resolver->noted_chain.size = 0; /* There, an address can be another place next time. */
+		if (frame->binary)
+			skid_map_prefetch(&out->places, frame->binary->id, frame->offset);
 	}
 	bool added = skid_hit_places_add(out, own.binary, own.offset);
 	for (size_t i = 0; i < stack.count; i++)

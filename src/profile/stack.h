@@ -12,11 +12,19 @@ struct skid_frame {
 	bool is_return; /* The offset is one byte before the address. */
 };
 
+/** A runtime may put one function after another at an address. */
+static inline bool skid_frame_moves_with_time(const struct skid_frame *frame)
+{
+	return frame->binary && frame->binary->identity.kind == SKID_BINARY_ANONYMOUS;
+}
+
 struct skid_stack {
 	const struct skid_frame *frames; /* Innermost first. */
 	size_t count;
 	enum skid_stack_end end; /* Anything but COMPLETE is shown as an outermost frame, "[truncated]". */
 	bool unwound; /* The user frames came from a stack copy. */
+	uint64_t serial; /* A resolver numbers its stacks from 1. */
+	size_t unchanged; /* At least this many outer frames are those of the stack before it. */
 };
 
 /** One thread's caches for resolving stacks. */

@@ -240,7 +240,7 @@ uint32_t skid_tally_add_stack(struct skid_tally *tally, uint32_t root, const str
 
 	const struct skid_frame *outermost = &stack->frames[stack->count - 1];
 	size_t comparable = root == tally->previous_root ? SKID_MIN(tally->previous_count, stack->count) : 0;
-	size_t depth = 0;
+	size_t depth = stack->serial == tally->previous_serial + 1 ? SKID_MIN(stack->unchanged, comparable) : 0;
 	while (depth < comparable && tally->previous[depth].offset == step_of(stack, depth).offset &&
 	       tally->previous[depth].tag == step_of(stack, depth).tag)
 		depth++;
@@ -257,6 +257,7 @@ uint32_t skid_tally_add_stack(struct skid_tally *tally, uint32_t root, const str
 		tally->previous[depth] = step;
 	}
 	tally->previous_root = root;
+	tally->previous_serial = stack->serial;
 	tally->previous_count = stack->count;
 	return node;
 }

@@ -76,6 +76,7 @@ struct skid_tally {
 	struct skid_site_counter sites;
 
 	uint32_t previous_root;
+	uint64_t previous_serial;
 	size_t previous_count;
 	struct skid_cached_context cached_contexts[SKID_CACHED_CONTEXTS];
 	struct skid_spans spans;

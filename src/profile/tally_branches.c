@@ -10,11 +10,6 @@ struct sample {
 	struct skid_weight dropped;
 };
 
-static bool moves_with_time(const struct skid_frame *frame)
-{
-	return frame->binary && frame->binary->identity.kind == SKID_BINARY_ANONYMOUS;
-}
-
 /* The pairs that the cache lacks. They are added together, so that their waits for memory overlap. */
 struct misses {
 	size_t count;
@@ -63,7 +58,7 @@ static bool add_misses(struct skid_tally *tally, struct sample *sample, struct m
 		struct miss *miss = &misses->items[i];
 		skid_weight_add(&tally->tree.nodes[misses->nodes[i]].weight, (struct skid_weight){ 1, miss->period });
 		miss->key.node = misses->nodes[i] + 1;
-		if (!moves_with_time(&misses->firsts[i]) && !moves_with_time(&misses->seconds[i]))
+		if (!skid_frame_moves_with_time(&misses->firsts[i]) && !skid_frame_moves_with_time(&misses->seconds[i]))
 			*miss->slot = miss->key;
 	}
 	return true;
