@@ -29,10 +29,10 @@ class Terminal(NamedTuple):
     process: "subprocess.Popen[bytes]"
     fd: int
 
-    def await_output(self, since: float, wanted: bytes = b"", patience: float = 10) -> float:
+    def await_output(self, since: float, wanted: bytes = b"", patience: float = 10, quiet: float = 0.1) -> float:
         """The time from `since` to the last byte of a burst of output that has `wanted`; 0 if none comes."""
         seen, last = b"", since
-        while select.select([self.fd], [], [], 0.1 if seen and wanted in seen else patience)[0]:
+        while select.select([self.fd], [], [], quiet if seen and wanted in seen else patience)[0]:
             seen += os.read(self.fd, 1 << 16)
             last = time.perf_counter()
         return last - since
@@ -53,11 +53,12 @@ def on_terminal(command: Command) -> Iterator[Terminal]:
             os.close(slave)
 
 
-def browse(recording: Path) -> list[float]:
-    """The time to the first screen, and then that of each key."""
+def browse(recording: Path, has_stacks: bool) -> list[float]:
+    """The times to the first screen and to the first with stacks, and then that of each key."""
     start = time.perf_counter()
     with on_terminal([SKID, "report", "-i", recording]) as terminal:
-        times = [terminal.await_output(start, b"quit")]
+        first = terminal.await_output(start, b"quit", quiet=0)
+        times = [first, terminal.await_output(start, b"Called by" if has_stacks else b"", patience=1.5) or first]
         for key in KEYS:
             start = time.perf_counter()
             os.write(terminal.fd, key.encode())
@@ -79,11 +80,11 @@ def deep_million() -> Path:
 @case
 def view_report(table: Table) -> None:
     for what, recording in ("flat", million()), ("deep stacks", deep_million()):
-        runs = [browse(recording) for _ in range(3)]
-        first, *keys = (min(times[step] for times in runs) for step in range(len(KEYS) + 1))
+        runs = [browse(recording, what != "flat") for _ in range(3)]
+        first, whole, *keys = (min(times[step] for times in runs) for step in range(len(KEYS) + 2))
         slowest = max(keys)
         table.figure(f"report on a terminal, a million samples, {what}: first screen", seconds(first),
-                     target="0.3 s", met=first < 0.3)
+                     result=f"whole after {seconds(whole)}", target="0.3 s", met=first < 0.3)
         table.figure(f"the same: slowest of {len(KEYS)} keys", seconds(slowest), target="50 ms", met=slowest < 0.05)
 
 

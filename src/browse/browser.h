@@ -29,7 +29,8 @@ struct skid_subject {
 	const struct skid_account *account; /* NULL if there is none. */
 	const struct skid_notes *notes;
 	const char *title;
-	const char *status; /* Of a live profile. */
+	const char *status; /* Of a live profile, or a preview. */
+	bool is_preview; /* It has no stacks yet, and nothing can be annotated. */
 	/* Without it, annotations come from the profile, which then needs SKID_DETAIL_SAMPLED_OFFSET. */
 	struct skid_scout *scout;
 };

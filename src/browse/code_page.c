@@ -127,6 +127,10 @@ static bool rebuild(struct skid_browser *browser, uint32_t class)
 
 void skid_browser_annotate(struct skid_browser *browser, uint32_t class)
 {
+	if (browser->subject.is_preview) {
+		skid_buf_puts(&browser->message, SKID_STILL_READING);
+		return;
+	}
 	browser->code.function = skid_focus_key(&browser->focus, class);
 	browser->code.wants_hottest = true;
 	browser->code.shift = 0;

@@ -160,7 +160,7 @@ static void draw(struct skid_browser *browser, struct skid_canvas *canvas, int t
 	bool has_foot = end - top > 2 * FOOT_LINES;
 	int height = SKID_MAX(end - top - (has_foot ? FOOT_LINES : 0), 1);
 	browser->scrolls[SKID_PAGE_FLAME].height = height;
-	if (!page->has_opened && browser->focus.weight.samples)
+	if (!page->has_opened && browser->focus.weight.samples && !browser->subject.is_preview)
 		skip_trunk(browser, canvas->width, height);
 	lay_out(browser, canvas->width, height);
 	if (!browser->focus.weight.samples || !page->boxes.count) {

@@ -46,6 +46,8 @@ struct skid_box {
 	struct skid_weight total, self;
 };
 
+#define SKID_STILL_READING "The stacks are still being read."
+
 struct skid_flame_page {
 	SKID_VEC(uint64_t) path; /* The keys of the selected box and its callers, outermost first. */
 	size_t zoomed; /* How many of those fill the width. */

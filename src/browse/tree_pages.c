@@ -404,7 +404,9 @@ static bool press_on_line(struct skid_browser *browser, const struct skid_tree_l
 	struct skid_scroll *scroll = &browser->scrolls[browser->page];
 	bool is_open = line->is_open && !line->is_leaf;
 	if ((key == 'c' || key == 'C') && !skid_focus_has_stacks(&browser->focus)) {
-		skid_buf_puts(&browser->message, "These samples have no stacks; record with -g.");
+		skid_buf_puts(&browser->message, browser->subject.is_preview
+							 ? SKID_STILL_READING
+							 : "These samples have no stacks; record with -g.");
 	} else if (key == 'c' || key == 'C') {
 		open_row(browser, line, key == 'C');
 	} else if (key == '*') {

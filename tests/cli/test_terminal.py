@@ -142,6 +142,20 @@ def test_flame_opens_where_a_long_trunk_forks(terminal, tmp_path):
     terminal.wait("^▸all")
 
 
+@pytest.mark.threads
+def test_a_large_file_shows_own_costs_first_and_then_its_stacks(terminal, tmp_path):
+    trunk = ";".join(["main", *["down"] * 1000])
+    recording = write_stacks(tmp_path / "a", in_turn((f"{trunk};left", 6300), (f"{trunk};right", 2100)))
+    assert recording.stat().st_size > 64 << 20
+    terminal.tmux("pipe-pane", f"cat >{tmp_path}/drawn")
+    terminal.start("report", "--symfs", "/", "-i", recording)
+    terminal.wait(r"75\.00% +75\.00% .* left(.*\n)+ +100\.0% .* down", absent="reading")
+    early = (tmp_path / "drawn").read_text().partition("Called by")[0].partition("quit")[0]
+    assert "reading stacks" in early and "75.00%" in early and "Total" not in early
+    terminal.press("q")
+    assert terminal.status() == 0
+
+
 def test_annotation_is_that_of_annotate_even_once_the_file_is_replaced(terminal, program, tmp_path):
     data = tmp_path / "perf.data"
     skid("record", "-e", "cpu-clock", "-o", data, program("call_shapes.c"))
