@@ -91,7 +91,6 @@ def everywhere_stacks(table: Table) -> None:
         **{f"export -f {form} -o out": script for form in ("folded", "pprof", "firefox", "speedscope")},
         "evlist": "",
         "buildid-list": "",
-        "convert -o out.data": "inject -b -o out.data",
     })
     compare(table, "`diff`", ours, [SKID, "diff", "FILE", "OTHER"], "diff FILE OTHER")
     compare(table, "libskid, visiting named stacks", ours, [cases_library.timer(), "read", "FILE", 0],
@@ -103,7 +102,7 @@ def everywhere_stacks(table: Table) -> None:
 @case
 def everywhere_stack_copies(table: Table) -> None:
     compare_all(table, stack_copies, "perf's stack copies",
-                {"report --stdio --no-inline": "", "script --no-inline": ""})
+                {"convert -o out.data": "inject -b -o out.data", "report --stdio --no-inline": "", "script --no-inline": ""})
 
 
 @case
@@ -112,6 +111,6 @@ def everywhere_hardware(table: Table) -> None:
     compare_all(table, generated("branches", lambda path, samples: cases_branches.write_recording(path, 8 * samples)),
                 "branch records", {"report -b --stdio": "", "script -F brstack": ""}, "--symfs /")
     compare_all(table, generated("ibs", cases_insn.write_ibs), "IBS samples",
-                {"report --insn": "report --stdio --sort dso,symoff"}, "--symfs /")
+                {"report --insn --sort sym": "report --stdio --sort sym"}, "--symfs /")
     compare_all(table, generated("memory", cases_memory.write_recording), "memory samples",
                 {"mem report --stdio": "", "c2c report --stdio": ""})

@@ -10,7 +10,7 @@
 #include "symbol/symbolizer.h"
 
 enum {
-	SKID_SPAN_SETS = 4096,
+	SKID_SPAN_SETS = 16384,
 	SKID_SPAN_WAYS = 4,
 	SKID_SPAN_GRAIN_BITS = 9
 };

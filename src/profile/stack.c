@@ -80,11 +80,10 @@ const struct skid_mapping *skid_resolve_mapping(struct skid_resolver *resolver, 
 	return skid_locate(&resolver->locator, task, in_kernel, address);
 }
 
-struct skid_frame skid_resolve_ip(struct skid_resolver *resolver, const struct skid_hit *hit)
+void skid_resolve_ip_to(struct skid_resolver *resolver, const struct skid_hit *hit, struct skid_frame *out)
 {
-	return at_time(
-		locate(resolver, hit->task, hit->sample.misc & PERF_RECORD_MISC_CPUMODE_MASK, hit->sample.ip, false),
-		hit);
+	unsigned cpumode = hit->sample.misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	*out = at_time(locate(resolver, hit->task, cpumode, hit->sample.ip, false), hit);
 }
 
 struct skid_frame skid_resolve_branch_end(struct skid_resolver *resolver, const struct skid_hit *hit, uint64_t address)

@@ -42,8 +42,16 @@ struct skid_frame skid_resolve_address(struct skid_resolver *resolver, const str
 const struct skid_mapping *skid_resolve_mapping(struct skid_resolver *resolver, const struct skid_task *task,
 						bool in_kernel, uint64_t address);
 
-/** The place of the sample's own ip. */
-struct skid_frame skid_resolve_ip(struct skid_resolver *resolver, const struct skid_hit *hit);
+/** The place of the sample's own ip. Copying a frame that was just stored stalls, so it can go straight to its place.
+ */
+void skid_resolve_ip_to(struct skid_resolver *resolver, const struct skid_hit *hit, struct skid_frame *out);
+
+SKID_INLINE struct skid_frame skid_resolve_ip(struct skid_resolver *resolver, const struct skid_hit *hit)
+{
+	struct skid_frame frame;
+	skid_resolve_ip_to(resolver, hit, &frame);
+	return frame;
+}
 
 /** The place of a branch's source or target. The record does not say whether that is in the kernel. */
 struct skid_frame skid_resolve_branch_end(struct skid_resolver *resolver, const struct skid_hit *hit, uint64_t address);

@@ -280,11 +280,12 @@ static __attribute__((noinline)) uint32_t add_sample_with_stack(struct skid_tall
 	return child_at(tally, node, tag_of(&own) | SKID_TAG_OWN_IP, &own);
 }
 
-SKID_INLINE struct skid_frame own_frame(struct skid_tally *tally, const struct skid_hit *hit)
+SKID_INLINE void find_own_frame(struct skid_tally *tally, const struct skid_hit *hit, struct skid_frame *out)
 {
 	if (SKID_UNLIKELY(tally->options.without_places))
-		return (struct skid_frame){ .cpumode = hit->sample.misc & PERF_RECORD_MISC_CPUMODE_MASK };
-	return skid_resolve_ip(tally->resolver, hit);
+		*out = (struct skid_frame){ .cpumode = hit->sample.misc & PERF_RECORD_MISC_CPUMODE_MASK };
+	else
+		skid_resolve_ip_to(tally->resolver, hit, out);
 }
 
 /* Most of these contexts have one child, which then needs no slot. */
@@ -347,7 +348,7 @@ SKID_INLINE bool queue_sample(struct skid_tally *tally, const struct skid_hit *h
 	} else if (SKID_UNLIKELY((queue->contexts[at] = context_of(tally, hit)) == SKID_NO_ID)) {
 		return false;
 	}
-	queue->frames[at] = own_frame(tally, hit);
+	find_own_frame(tally, hit, &queue->frames[at]);
 	skid_tally_expect(tally, &queue->frames[at]);
 	queue->weights[at] = skid_tally_weight_of(tally, hit);
 	return ++queue->count < SKID_TALLY_BATCH || drain_queue(tally);
@@ -432,7 +433,8 @@ bool skid_tally_add_sample(struct skid_tally *tally, const struct skid_hit *hit)
 	if (has_stack) {
 		node = add_sample_with_stack(tally, node, hit, tally->options.max_frames);
 	} else {
-		struct skid_frame own = own_frame(tally, hit);
+		struct skid_frame own;
+		find_own_frame(tally, hit, &own);
 		node = child_at(tally, node, tag_of(&own), &own);
 	}
 	skid_weight_add(&tally->tree.nodes[node].weight, skid_tally_weight_of(tally, hit));
