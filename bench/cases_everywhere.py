@@ -101,8 +101,10 @@ def everywhere_stacks(table: Table) -> None:
 
 @case
 def everywhere_stack_copies(table: Table) -> None:
-    compare_all(table, stack_copies, "perf's stack copies",
-                {"convert -o out.data": "inject -b -o out.data", "report --stdio --no-inline": "", "script --no-inline": ""})
+    compare_all(table, stack_copies, "perf's stack copies", {
+        "report --stdio --no-inline": "", "script --no-inline": "", "convert -o out.data": "inject -b -o out.data"})
+    for output in WORK.glob("out*"):
+        output.unlink()
 
 
 @case

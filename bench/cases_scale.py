@@ -31,7 +31,8 @@ def time_by_part(command: Command, env: Optional[Mapping[str, str]] = None) -> C
     nanoseconds: Counter[str] = Counter()
     for line in folded.read_text().splitlines():
         stack, weight = line.rsplit(" ", 1)
-        nanoseconds[next((PARTS[name] for name in stack.split(";") if name in PARTS), "serial")] += int(weight)
+        names = (name.partition(".")[0] for name in stack.split(";"))  # Without a clone's suffix.
+        nanoseconds[next((PARTS[name] for name in names if name in PARTS), "serial")] += int(weight)
     return nanoseconds
 
 
