@@ -102,13 +102,21 @@ static bool rank(struct skid_focus *focus, const struct skid_profile *profile, u
 		.keys = { &skid_coarse_function_key },
 		.key_count = 1,
 	};
-	SKID_AUTO(skid_ranking)
-	struct skid_ranking table = { profile, .sections = focus->sections, .columns = &columns,
-				      .options = { .children = skid_focus_has_stacks(focus), .without_depth = true } };
-	SKID_AUTO(skid_error) struct skid_error *err = skid_ranking_build(&table);
-	for (size_t i = 0; !err && i < table.rows.count; i++) {
-		const struct skid_cell *cell = skid_row_cell(&table, &table.rows.items[i], 0);
-		uint32_t class = focus->classes.of_location[table.rows.items[i].location];
+	SKID_AUTO(skid_ranking) struct skid_ranking own = { 0 };
+	bool is_unzoomed = state == SKID_SHOWN_STATES && !focus->zoom.on_task && !focus->zoom.on_state;
+	struct skid_ranking *table = is_unzoomed ? &focus->unzoomed : &own;
+	SKID_AUTO(skid_error) struct skid_error *err = NULL;
+	if (!table->columns || focus->unzoomed_section != focus->zoom.section) {
+		skid_ranking_cleanup(table);
+		*table = (struct skid_ranking){ profile, .sections = focus->sections, .columns = &columns,
+						.options = { .children = skid_focus_has_stacks(focus),
+							     .without_depth = true } };
+		err = skid_ranking_build(table);
+		focus->unzoomed_section = is_unzoomed ? focus->zoom.section : focus->unzoomed_section;
+	}
+	for (size_t i = 0; !err && i < table->rows.count; i++) {
+		const struct skid_cell *cell = skid_row_cell(table, &table->rows.items[i], 0);
+		uint32_t class = focus->classes.of_location[table->rows.items[i].location];
 		struct skid_function *function = &focus->functions[class];
 		if (state < SKID_SHOWN_STATES) {
 			function->by_state[state] = cell->total.period;
@@ -185,6 +193,7 @@ void skid_focus_zoom(struct skid_focus *focus, const struct skid_zoom *zoom)
 void skid_focus_cleanup(struct skid_focus *focus)
 {
 	drop_trees(focus);
+	skid_ranking_cleanup(&focus->unzoomed);
 	skid_classes_cleanup(&focus->classes);
 	free(focus->functions);
 	for (unsigned state = 0; state < SKID_SHOWN_STATES; state++)

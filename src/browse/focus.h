@@ -63,6 +63,8 @@ struct skid_focus {
 	struct skid_function *functions; /* By class. */
 	struct skid_weight *state_weights[SKID_SHOWN_STATES]; /* Each stands in for the profile's weight_before. */
 	struct skid_arena labels;
+	struct skid_ranking unzoomed; /* Of one section, kept for zooming out. */
+	uint32_t unzoomed_section;
 
 	/* These follow the zoom. */
 	struct skid_zoom zoom;
