@@ -27,6 +27,7 @@ skid_sources += files(
   'report_section.c',
   'report_text.c',
   'script.c',
+  'script_code.c',
   'script_fields.c',
   'script_json.c',
   'script_places.c',

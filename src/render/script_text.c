@@ -2,8 +2,6 @@
 #include <inttypes.h>
 #include <time.h>
 
-#include "abi/branch.h"
-#include "base/hex.h"
 #include "decode/hardware_errors.h"
 #include "decode/memory.h"
 #include "render/script_worker.h"
@@ -260,100 +258,6 @@ COLUMN(user_registers)
 	add_registers(worker, out, &hit->sample.user_regs);
 }
 
-static uint64_t offset_in_binary(const struct skid_hit *hit, const struct skid_frame *frame)
-{
-	if (!frame->binary || frame->binary->identity.pid)
-		return frame->address;
-	/* The kernel's places are addresses, but perf counts from the start of its mapping. */
-	if (frame->cpumode == PERF_RECORD_MISC_KERNEL && frame->offset == frame->address)
-		return frame->address - skid_maps_find(hit->task->kernel_maps, frame->address)->start;
-	return frame->offset;
-}
-
-static void add_branch_end(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_hit *hit,
-			   uint64_t address)
-{
-	uint64_t fields = worker->plan->fields;
-	bool plain = fields & SKID_F(BRSTACK), named = !plain && (fields & SKID_F(BRSTACKSYM));
-	struct skid_frame frame = { 0 };
-	if (!plain || (fields & SKID_F(DSO)))
-		frame = skid_script_locate(worker, hit, address);
-	if (!named) {
-		skid_buf_puts(out, "0x");
-		skid_buf_hex(out, plain ? address : offset_in_binary(hit, &frame), 0, ' ');
-	}
-	uint64_t how = (fields & (SKID_F(DSO) | SKID_F(DSOFF))) | (named ? SKID_F(SYM) | SKID_F(SYMOFF) : 0);
-	size_t start = out->size;
-	if (how)
-		skid_script_place(worker, out, &frame, how);
-	/* A name comes with a space before it. */
-	if (named && !out->failed)
-		memmove(out->data + start, out->data + start + 1, --out->size - start);
-}
-
-enum {
-	BRANCH_ROOM = 128 /* For two addresses and the longest flags. */
-};
-
-#define PUT(at, literal) ((char *)mempcpy(at, literal, sizeof(literal) - 1))
-
-SKID_INLINE char *put_branch_flags(char *at, uint64_t bits)
-{
-	static const char *const speculations[] = { "-", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH",
-						    "SPEC_CORRECT_PATH" };
-	static const char marks[16][8] = { "/-/-/-/", "/M/-/-/", "/P/-/-/", "/P/-/-/", "/-/X/-/", "/M/X/-/",
-					   "/P/X/-/", "/P/X/-/", "/-/-/A/", "/M/-/A/", "/P/-/A/", "/P/-/A/",
-					   "/-/X/A/", "/M/X/A/", "/P/X/A/", "/P/X/A/" };
-	at = PUT(at, marks[bits % SKID_COUNT(marks)]);
-	unsigned cycles = skid_branch_cycles(bits);
-	if (SKID_LIKELY(cycles < 100)) {
-		*at = (char)('0' + cycles / 10);
-		at += cycles >= 10;
-		*at++ = (char)('0' + cycles % 10);
-	} else {
-		at += 3 + (cycles >= 1000) + (cycles >= 10000);
-		for (char *digit = at; cycles; cycles /= 10)
-			*--digit = (char)('0' + cycles % 10);
-	}
-	if (SKID_LIKELY(!(bits & (SKID_BRANCH_TYPE | SKID_BRANCH_SPECULATION))))
-		return PUT(at, "//- ");
-	at = stpcpy(PUT(at, "/"), skid_branch_type_name(bits));
-	return PUT(stpcpy(PUT(at, "/"), speculations[bits >> 24 & 0x3]), " ");
-}
-
-static void add_branch_flags(struct skid_buf *out, uint64_t bits)
-{
-	char *room = skid_buf_reserve(out, BRANCH_ROOM);
-	out->size += room ? put_branch_flags(room, bits) - room : 0;
-}
-
-static void add_plain_branches(struct skid_buf *out, const struct skid_branch *branches, size_t count)
-{
-	char *room = skid_buf_reserve(out, count * BRANCH_ROOM), *at = room;
-	for (size_t i = 0; room && i < count; i++) {
-		at = skid_put_hex(PUT(at, " 0x"), branches[i].from);
-		at = skid_put_hex(PUT(at, "/0x"), branches[i].to);
-		at = put_branch_flags(at, branches[i].flags);
-	}
-	out->size += at - room;
-}
-
-COLUMN(branches)
-{
-	if ((worker->plan->fields & (SKID_F(BRSTACK) | SKID_F(DSO) | SKID_F(DSOFF))) == SKID_F(BRSTACK)) {
-		add_plain_branches(out, hit->sample.branches, hit->sample.branch_count);
-		return;
-	}
-	bool named = (worker->plan->fields & (SKID_F(BRSTACK) | SKID_F(BRSTACKSYM))) == SKID_F(BRSTACKSYM);
-	for (size_t i = 0; i < hit->sample.branch_count; i++) {
-		skid_buf_puts(out, !named || (!i && (worker->plan->fields & SKID_F(IP))) ? " " : "");
-		add_branch_end(worker, out, hit, hit->sample.branches[i].from);
-		skid_buf_putc(out, '/');
-		add_branch_end(worker, out, hit, hit->sample.branches[i].to);
-		add_branch_flags(out, hit->sample.branches[i].flags);
-	}
-}
-
 COLUMN(bpf_output)
 {
 	struct skid_bytes raw = hit->sample.raw;
@@ -364,33 +268,6 @@ COLUMN(bpf_output)
 		skid_script_hex_row(out, raw, offset, BPF_ROW);
 	}
 	skid_buf_puts(out, "\n\n");
-}
-
-static struct skid_instruction instruction_of(struct skid_script_worker *worker, const struct skid_hit *hit)
-{
-	struct skid_frame frame = skid_resolve_ip(worker->resolver, hit);
-	return skid_disassemble(worker->disassembler, frame.binary, frame.offset, frame.address);
-}
-
-COLUMN(instruction_length)
-{
-	skid_buf_printf(out, " ilen: %zu", instruction_of(worker, hit).bytes.size);
-}
-
-COLUMN(instruction_bytes)
-{
-	struct skid_bytes bytes = instruction_of(worker, hit).bytes;
-	for (size_t i = 0; i < bytes.size; i++) {
-		skid_buf_puts(out, i ? " " : " insn: ");
-		skid_buf_hex(out, bytes.data[i], 2, '0');
-	}
-}
-
-COLUMN(disassembly)
-{
-	struct skid_instruction instruction = instruction_of(worker, hit);
-	if (instruction.bytes.size)
-		skid_buf_printf(out, "\t\t%s %s", instruction.mnemonic, instruction.operands);
 }
 
 COLUMN(physical_address)
@@ -433,11 +310,11 @@ static void (*const columns[SKID_F_COUNT])(struct skid_script_worker *, struct s
 	[SKID_F_IP] = code,
 	[SKID_F_IREGS] = interrupt_registers,
 	[SKID_F_UREGS] = user_registers,
-	[SKID_F_BRSTACK] = branches,
+	[SKID_F_BRSTACK] = skid_script_branches,
 	[SKID_F_BPF_OUTPUT] = bpf_output,
-	[SKID_F_INSNLEN] = instruction_length,
-	[SKID_F_INSN] = instruction_bytes,
-	[SKID_F_DISASM] = disassembly,
+	[SKID_F_INSNLEN] = skid_script_instruction_length,
+	[SKID_F_INSN] = skid_script_instruction_bytes,
+	[SKID_F_DISASM] = skid_script_disassembly,
 	[SKID_F_PHYS_ADDR] = physical_address,
 	[SKID_F_DATA_PAGE_SIZE] = data_page_size,
 	[SKID_F_CODE_PAGE_SIZE] = code_page_size,

@@ -83,6 +83,13 @@ void skid_script_column(struct skid_script_worker *worker, struct skid_buf *out,
 /** The time as --reltime and --deltatime want it. Call it once a line. */
 uint64_t skid_script_time(struct skid_script_worker *worker, const struct skid_hit *hit);
 
+/** Columns of skid_script_text(). */
+void skid_script_branches(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_hit *hit);
+void skid_script_instruction_length(struct skid_script_worker *worker, struct skid_buf *out,
+				    const struct skid_hit *hit);
+void skid_script_instruction_bytes(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_hit *hit);
+void skid_script_disassembly(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_hit *hit);
+
 /** The object's opening brace and its members up to the time. */
 void skid_script_json_head(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_hit *hit);
 void skid_script_json(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_hit *hit);

@@ -192,6 +192,15 @@ def test_script_prints_recent_instructions_rightly(tmp_path):
     assert "[operands need objdump]" in skid(*arguments, cwd=tmp_path, env={"PATH": str(tmp_path)}).stdout
 
 
+def test_script_names_the_target_of_a_jump(tmp_path):
+    planted, expected = assemble(tmp_path, "1: nop\njne 1b\ncall .+0x100000")
+    for address in list(expected)[1:]:
+        planted.add(address)
+    planted.path.write_bytes(planted.recording.file())
+    text = skid("script", "-i", planted.path, "--symfs", "/", "-F", "ip,disasm").stdout
+    assert re.search(r"\tjne main\+0x0\n.*\tcallq 0x\w+\n", text), text
+
+
 def test_arrows_join_jumps_to_their_targets(tmp_path):
     planted, _ = assemble(tmp_path, "je 3f\n1: nop\njs 3f\njne 1b\n3: ret")
     text = planted.annotate("main", env={"LC_ALL": "C", "PATH": str(tmp_path)}).stdout

@@ -49,7 +49,7 @@ def numbers(result):
 def prepare(kind, folder, cpus):
     guest = Guest(kind, folder, cpus)
     guest.add_program("numbered_calls.c")
-    guest.add_program("known_stack.c", "-fno-omit-frame-pointer", "-O0")
+    guest.add_program("known_stack.c", "-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer", "-O0")
     for name in ("alpha", "beta"):
         guest.add_program("namesakes.c", "-fno-omit-frame-pointer", "-O0", "-no-pie", f"-DNAME={name}", name=name)
     return guest

@@ -84,7 +84,9 @@ def test_the_kernels_own_events_are_read_through_read_only_rings(tmp_path):
     for number in range(5, 20000):
         kernel.fire(addr=number)
     [entry] = json.loads(kernel.skid("persist", "list", "--json").stdout)
-    assert entry["kept_by_kernel"] and entry["held"] + entry["overwritten"] == 20000 and entry["held"] > 8000
+    assert entry["kept_by_kernel"] and entry["held"] + entry["overwritten"] == 20000
+    # The other CPU has two. The oldest 16 KB of a full ring could be half overwritten, and are left out.
+    assert entry["held"] == 2 + (RING - (16 << 10)) // 64
     assert f"overwritten {entry['overwritten']}, lost 0" in kernel.skid("persist", "dump", "kept").stderr
     assert [each["fields"]["addr"] for each in kernel.samples()] == [*range(20002 - entry["held"], 20000), 1, 3]
 
