@@ -10,7 +10,7 @@ enum {
 struct skid_locator {
 	struct skid_locator_slot {
 		uint64_t space; /* A task's serial, and which of its two spaces. */
-		const struct skid_mapping *mapping;
+		struct skid_maps_stretch stretch; /* Gaps too: a chain of frame pointers is mostly stray numbers. */
 	} slots[SKID_LOCATOR_SLOTS];
 };
 
@@ -20,10 +20,9 @@ SKID_INLINE const struct skid_mapping *skid_locate(struct skid_locator *locator,
 {
 	uint64_t space = task->serial << 1 | in_kernel;
 	struct skid_locator_slot *slot = &locator->slots[((address >> 18) + space * 37) % SKID_LOCATOR_SLOTS];
-	if (SKID_LIKELY(slot->space == space && address >= slot->mapping->start && address < slot->mapping->end))
-		return slot->mapping;
-	const struct skid_mapping *mapping = skid_maps_find(in_kernel ? task->kernel_maps : task->maps, address);
-	if (mapping)
-		*slot = (struct skid_locator_slot){ space, mapping };
-	return mapping;
+	if (SKID_UNLIKELY(slot->space != space || address - slot->stretch.start >= slot->stretch.size)) {
+		slot->space = space;
+		slot->stretch = skid_maps_stretch_at(in_kernel ? task->kernel_maps : task->maps, address);
+	}
+	return slot->stretch.mapping;
 }

@@ -135,11 +135,24 @@ bool skid_maps_set(struct skid_maps **maps, const struct skid_mapping *mapping)
 	return !failed;
 }
 
+struct skid_maps_stretch skid_maps_stretch_at(const struct skid_maps *maps, uint64_t address)
+{
+	uint64_t start = 0, end = UINT64_MAX;
+	while (maps && (address < maps->mapping.start || address >= maps->mapping.end)) {
+		bool is_below = address < maps->mapping.start;
+		start = is_below ? start : maps->mapping.end;
+		end = is_below ? maps->mapping.start : end;
+		maps = is_below ? maps->lower : maps->higher;
+	}
+	if (!maps)
+		return (struct skid_maps_stretch){ start, end - start, NULL };
+	return (struct skid_maps_stretch){ maps->mapping.start, maps->mapping.end - maps->mapping.start,
+					   &maps->mapping };
+}
+
 const struct skid_mapping *skid_maps_find(const struct skid_maps *maps, uint64_t address)
 {
-	while (maps && (address < maps->mapping.start || address >= maps->mapping.end))
-		maps = address < maps->mapping.start ? maps->lower : maps->higher;
-	return maps ? &maps->mapping : NULL;
+	return skid_maps_stretch_at(maps, address).mapping;
 }
 
 const struct skid_mapping *skid_maps_below(const struct skid_maps *maps, uint64_t address)

@@ -27,5 +27,13 @@ SKID_MUST_USE bool skid_maps_set(struct skid_maps **maps, const struct skid_mapp
 /** The result lives as long as this version. */
 const struct skid_mapping *skid_maps_find(const struct skid_maps *maps, uint64_t address);
 
+/** A mapping, or with NULL the gap between two. */
+struct skid_maps_stretch {
+	uint64_t start, size;
+	const struct skid_mapping *mapping;
+};
+
+struct skid_maps_stretch skid_maps_stretch_at(const struct skid_maps *maps, uint64_t address);
+
 /** Likewise, the highest mapping that ends at or before @address. */
 const struct skid_mapping *skid_maps_below(const struct skid_maps *maps, uint64_t address);

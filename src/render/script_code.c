@@ -47,7 +47,15 @@ enum {
 	BRANCH_ROOM = 128 /* For two addresses and the longest flags. */
 };
 
-#define PUT(at, literal) ((char *)mempcpy(at, literal, sizeof(literal) - 1))
+#define PUT(at, literal) ((char *)__builtin_mempcpy(at, literal, sizeof(literal) - 1))
+
+/* These are so short that a call would cost more than the copy. */
+SKID_INLINE char *put_word(char *at, const char *word)
+{
+	while (*word)
+		*at++ = *word++;
+	return at;
+}
 
 SKID_INLINE char *put_branch_flags(char *at, uint64_t bits)
 {
@@ -69,8 +77,8 @@ SKID_INLINE char *put_branch_flags(char *at, uint64_t bits)
 	}
 	if (SKID_LIKELY(!(bits & (SKID_BRANCH_TYPE | SKID_BRANCH_SPECULATION))))
 		return PUT(at, "//- ");
-	at = stpcpy(PUT(at, "/"), skid_branch_type_name(bits));
-	return PUT(stpcpy(PUT(at, "/"), speculations[bits >> 24 & 0x3]), " ");
+	at = put_word(PUT(at, "/"), skid_branch_type_name(bits));
+	return PUT(put_word(PUT(at, "/"), speculations[bits >> 24 & 0x3]), " ");
 }
 
 static void add_branch_flags(struct skid_buf *out, uint64_t bits)
