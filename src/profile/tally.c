@@ -37,7 +37,8 @@ void skid_tally_free(struct skid_tally *tally)
 struct skid_tally *skid_tally_new(const struct skid_input *input, const struct skid_collect_options *options,
 				  unsigned worker, uint32_t capacity)
 {
-	struct skid_tally *tally = skid_big_calloc(1, sizeof(*tally));
+	/* Without places, most of it is never touched. */
+	struct skid_tally *tally = (options->without_places ? calloc : skid_big_calloc)(1, sizeof(*tally));
 	if (!tally)
 		return NULL;
 	tally->options = *options;
