@@ -18,7 +18,8 @@ enum {
 	MAX_WAITING_CHUNKS = 1024, /* For one thread. Past this the rings fill, and the kernel counts the loss. */
 	MAX_SPARE_CHUNKS = 32,
 	BURSTS_PER_SIGNAL = 16,
-	CREW = 12, /* Threads that share the rings of one drainer in a crowd. */
+	CREW = 64, /* Threads that share the rings of one drainer in a crowd. */
+	TURN_NS = 4000000, /* Between the drains of a crew. */
 	CROWD_PER_CPU = 32, /* Tasks. */
 	ROUND_PAUSE_NS = 4000000, /* Samples alone ask for no round sooner than this after the last. */
 	SIDE_BAND_PAUSE_MS = 2, /* Side-band records wake us at once, but no more often than this. */
@@ -43,6 +44,7 @@ struct drainer {
 	uint64_t collected_ns;
 	pthread_t crew[CREW];
 	size_t crew_size;
+	_Atomic unsigned turns_taken;
 	bool may_grow;
 	int64_t new_tasks; /* Forks less exits. */
 	struct chunk *first, *last, *spare;
@@ -135,17 +137,16 @@ static bool take(void *context, const struct skid_record *record)
 	return copy;
 }
 
-static void *run_drainer(void *argument);
+static void *run_relief(void *argument);
 
 /*
- * Among hundreds of busy threads, one that may not raise its priority gets less CPU than draining takes. Several that
- * wait on the same rings get a share each.
+ * Among hundreds of busy threads, one that may not raise its priority gets less CPU than draining takes. Several get
+ * a share each.
  */
 static void call_crew(struct drainer *drainer)
 {
 	drainer->may_grow = false;
-	while (drainer->crew_size < CREW &&
-	       !skid_thread_start(&drainer->crew[drainer->crew_size], run_drainer, drainer))
+	while (drainer->crew_size < CREW && !skid_thread_start(&drainer->crew[drainer->crew_size], run_relief, drainer))
 		drainer->crew_size++;
 }
 
@@ -226,6 +227,24 @@ static void *run_drainer(void *argument)
 		pthread_cond_signal(&drainer->drained);
 		if (any_ready && (drainer->bursts ? ++drains % BURSTS_PER_SIGNAL == 0 : is_due))
 			eventfd_write(drainer->drain->ready_fd, 1);
+	}
+	return NULL;
+}
+
+/* These take turns by the clock. If all woke for the rings, waking would use up their shares. */
+static void *run_relief(void *argument)
+{
+	struct drainer *drainer = argument;
+	skid_thread_hurry();
+	const uint64_t round_ns = (CREW - 1) * (uint64_t)TURN_NS, turn_ns = drainer->turns_taken++ * (uint64_t)TURN_NS;
+	for (struct pollfd stop = { .fd = drainer->drain->stop_fd, .events = POLLIN }; !stop.revents;) {
+		if (!pthread_mutex_trylock(&drainer->lock)) {
+			drain_rings(drainer);
+			pthread_mutex_unlock(&drainer->lock);
+			pthread_cond_signal(&drainer->drained);
+		}
+		uint64_t wait_ns = round_ns - (skid_clock_ns(CLOCK_MONOTONIC) + turn_ns) % round_ns;
+		ppoll(&stop, 1, &(struct timespec){ .tv_nsec = (long)wait_ns }, NULL);
 	}
 	return NULL;
 }

@@ -68,7 +68,8 @@ def hot(program, tmp_path):
 
 @pytest.mark.parametrize("recorder", ["skid", "perf"])
 def test_a_known_hot_loop_lands_on_its_lines(program, public_path, recorder):
-    binary = program("hot_lines.c")
+    shutil.copy(SOURCE, public_path)  # The checkout may be closed to other users.
+    binary = program("hot_lines.c", f"-ffile-prefix-map={PROGRAMS}={public_path}")
     if recorder == "skid":
         skid_without_root("record", "-F", "4000", binary, cwd=public_path)
     else:

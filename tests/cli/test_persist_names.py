@@ -24,11 +24,11 @@ def namesakes(program):
     build("-shared", "-fPIC", suffix=".so")
 
 
-def callers(tool=SKID):
+def callers(*tool):
     """The function that each call is shown to come from, once that is seen to be the one that made it."""
     skid("persist", "dump", "calls")
-    found = []
-    for sample in run(tool, "script", "-i", "perf.data", "-F", "trace,ip,sym").stdout.strip().split("\n\n"):
+    found, text = [], run(*tool or [SKID], "script", "-i", "perf.data", "-F", "trace,ip,sym").stdout
+    for sample in text.strip().split("\n\n"):
         name = re.search(r" (alpha|beta)$", sample, re.M)
         assert not name or name[1][0] == chr(int(re.search(r"count[:=] ?(\w+)", sample)[1], 0)), sample
         found.append(name and name[1])
@@ -75,7 +75,9 @@ def test_an_id_that_is_a_thread_and_then_a_process(namesakes):
     run("unshare", "-pf", "--mount-proc", "sh", "-ec", script, pass_fds=[folder],
         env={"BPFFS_PATH": f"/proc/self/fd/{folder}"})
     os.close(folder)
-    assert callers() == callers(need("perf")) == ["alpha", "beta", "alpha", "beta", "alpha", "alpha", "alpha"]
+    # perf would look for the files in the mount namespace of whichever process has such an id here.
+    theirs = callers("unshare", "-pf", "--mount-proc", need("perf"))
+    assert callers() == theirs == ["alpha", "beta", "alpha", "beta", "alpha", "alpha", "alpha"]
 
 
 def test_a_file_that_is_renamed_is_named_under_its_new_name(caller, namesakes):

@@ -59,7 +59,7 @@ def test_sigkill_at_random_moments(tmp_path, program, figure, form):
 @pytest.mark.parametrize("form", FORMS)
 def test_a_full_disk(tmp_path, program, figure, form):
     (tmp_path / "disk").mkdir()
-    kilobytes = {"zstd": 24, "copies": 2048}.get(form, 128)
+    kilobytes = {"zstd": 24, "copies": 2048, "branches": 2048}.get(form, 128)
     script = (f"mount -t tmpfs -o size={kilobytes}k none disk; \"$@\"; status=$?; cp disk/perf.data .; exit $status")
     result = run("unshare", "-m", "sh", "-c", script, "sh", SKID, "record", "-F", 2000, "-o", "disk/perf.data",
                  *FORMS[form], *finishing(program, 3), cwd=tmp_path, status=1)
