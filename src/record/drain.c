@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -17,6 +18,7 @@ enum {
 	CHUNK_BYTES = 256 << 10,
 	MAX_WAITING_CHUNKS = 1024, /* For one thread. Past this the rings fill, and the kernel counts the loss. */
 	MAX_SPARE_CHUNKS = 32,
+	STOCKED_CHUNKS = 8,
 	BURSTS_PER_SIGNAL = 16,
 	CREW = 64, /* Threads that share the rings of one drainer in a crowd. */
 	TURN_NS = 4000000, /* Between the drains of a crew. */
@@ -37,6 +39,8 @@ struct drainer {
 	struct skid_ring *rings;
 	size_t ring_count;
 	int request_fd; /* An eventfd that asks the crew to drain. */
+	_Atomic unsigned turns_taken;
+	struct chunk *_Atomic stock[STOCKED_CHUNKS]; /* Memory that the crew has touched already. */
 
 	pthread_mutex_t lock; /* Guards the rings and all that follows. */
 	pthread_cond_t drained;
@@ -44,7 +48,6 @@ struct drainer {
 	uint64_t collected_ns;
 	pthread_t crew[CREW];
 	size_t crew_size;
-	_Atomic unsigned turns_taken;
 	bool may_grow;
 	int64_t new_tasks; /* Forks less exits. */
 	struct chunk *first, *last, *spare;
@@ -66,14 +69,36 @@ static void release_chunk(struct skid_block *block)
 {
 	struct chunk *chunk = (struct chunk *)block;
 	struct drainer *drainer = chunk->owner;
+	SKID_AUTO(skid_heap) struct chunk *surplus = NULL; /* Freed once the lock is dropped. */
 	SKID_LOCKED(&drainer->lock);
 	if (drainer->spare_count == MAX_SPARE_CHUNKS) {
-		free(chunk);
+		surplus = chunk;
 		return;
 	}
 	chunk->next = drainer->spare;
 	drainer->spare = chunk;
 	drainer->spare_count++;
+}
+
+/* A page fault can outlast a time slice, and a thread that is preempted must not be holding the rings. */
+static void restock(struct drainer *drainer)
+{
+	for (size_t i = 0; i < STOCKED_CHUNKS; i++) {
+		struct chunk *chunk = drainer->stock[i] ? NULL : malloc(sizeof(*chunk));
+		if (chunk) {
+			explicit_bzero(chunk, sizeof(*chunk));
+			free(atomic_exchange(&drainer->stock[i], chunk));
+			return;
+		}
+	}
+}
+
+static struct chunk *new_chunk(struct drainer *drainer)
+{
+	struct chunk *chunk = NULL;
+	for (size_t i = 0; i < STOCKED_CHUNKS && !chunk; i++)
+		chunk = atomic_exchange(&drainer->stock[i], NULL);
+	return chunk ?: malloc(sizeof(*chunk));
 }
 
 /* Room for @size more bytes, or NULL. */
@@ -86,7 +111,7 @@ static uint8_t *claim(struct drainer *drainer, size_t size)
 		if ((chunk = drainer->spare)) {
 			drainer->spare = chunk->next;
 			drainer->spare_count--;
-		} else if (!(chunk = malloc(sizeof(*chunk)))) {
+		} else if (!(chunk = new_chunk(drainer))) {
 			return NULL;
 		}
 		chunk->block = (struct skid_block){ .data = chunk->data, .references = 1, .release = release_chunk };
@@ -243,6 +268,7 @@ static void *run_relief(void *argument)
 			pthread_mutex_unlock(&drainer->lock);
 			pthread_cond_signal(&drainer->drained);
 		}
+		restock(drainer);
 		uint64_t wait_ns = round_ns - (skid_clock_ns(CLOCK_MONOTONIC) + turn_ns) % round_ns;
 		ppoll(&stop, 1, &(struct timespec){ .tv_nsec = (long)wait_ns }, NULL);
 	}
@@ -329,6 +355,8 @@ void skid_drain_free(struct skid_drain *drain)
 		skid_fd_cleanup(&drainer->request_fd);
 		free_chunks(drainer->first);
 		free_chunks(drainer->spare);
+		for (size_t i = 0; i < STOCKED_CHUNKS; i++)
+			free(drainer->stock[i]);
 		skid_bursts_free(drainer->bursts);
 	}
 	skid_fd_cleanup(&drain->ready_fd);

@@ -121,10 +121,20 @@ static void turnover(long seconds)
 		pthread_join(starters[i], NULL);
 }
 
+static void *call_half(void *count)
+{
+	for (long i = 0; i < *(long *)count / 2; i++)
+		getppid();
+	return NULL;
+}
+
 static void calls(long count)
 {
-	for (long i = 0; i < count; i++)
-		getppid();
+	pthread_t other;
+	if (pthread_create(&other, NULL, call_half, &count))
+		abort();
+	call_half(&count);
+	pthread_join(other, NULL);
 	beats = count;
 }
 
