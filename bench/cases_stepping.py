@@ -78,15 +78,19 @@ def stepping_accuracy(table: Table) -> None:
 @case
 def stepping_slowdown(table: Table) -> None:
     """By the program's own clock, which leaves out the recorder's start and end."""
-    def wall(prefix: Command, command: Command) -> float:
-        timed = run([*prefix, "bash", "-c", 'TIMEFORMAT="took %R"; time "$@"', "-", *command], env=SAME_HASHES)
-        return float(timed.stderr.split("took ")[1].split()[0])
+    def times(prefix: Command, command: Command) -> tuple[float, float]:
+        """On the clock, and the share of that which was spent off the CPU."""
+        timed = run([*prefix, "bash", "-c", 'TIMEFORMAT="took %R %U %S"; time "$@"', "-", *command], env=SAME_HASHES)
+        wall, user, system = map(float, timed.stderr.split("took ")[1].split()[:3])
+        return wall, 1 - (user + system) / wall
 
     for name, _, once in programs():
         command = repeated(once, 0.6)
-        pairs = [(wall([], command), wall(RECORD, command)) for _ in range(9)]
-        percent = 100 * (min(recorded for _, recorded in pairs) / min(alone for alone, _ in pairs) - 1)
-        table.figure(f"slowdown under record -b, {name}", f"{percent:.1f}%", target="10%", met=percent <= 10)
+        pairs = [(times([], command), times(RECORD, command)) for _ in range(31)]
+        percent = 100 * (statistics.median(recorded[0] / alone[0] for alone, recorded in pairs) - 1)
+        waited = statistics.median(recorded[1] for _, recorded in pairs)
+        table.figure(f"slowdown under record -b, {name}", f"{percent:.1f}%", result=f"waits {waited:.1%} of the time",
+                     target="10%", met=percent <= 10)
 
 
 def build_duktape(output: Path, *flags: str) -> None:

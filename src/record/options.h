@@ -20,7 +20,7 @@ struct skid_stack_choice {
 
 enum {
 	SKID_DEFAULT_FREQUENCY = 999,
-	SKID_STEPPED_FREQUENCY = 127, /* A thread waits for some 300 us while it is followed for branch records. */
+	SKID_STEPPED_FREQUENCY = 79, /* A thread waits for up to 600 us while it is followed for branch records. */
 	SKID_LARGEST_STACK_COPY = 65528,
 	SKID_MAX_WINDOWS = 64
 };

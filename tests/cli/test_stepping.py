@@ -75,7 +75,7 @@ def test_memory_is_that_of_the_moment_of_the_sample(branchy, tmp_path):
     assert [burst for burst in bursts if any(target == torn for _, target in burst)] == []
 
 
-@pytest.mark.parametrize("options, rate", [((), 127), (("-F", 999), 999)])
+@pytest.mark.parametrize("options, rate", [((), 79), (("-F", 999), 999)])
 def test_rate(tmp_path, options, rate):
     assert f"at {rate} Hz" in skid(*RECORD, "-b", *options, "true", cwd=tmp_path).stderr
 
