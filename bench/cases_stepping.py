@@ -105,7 +105,7 @@ def stepping_pgo(table: Table) -> None:
         raise Unavailable("duktape-dev is not installed")
     plain, guided, bolted = made("js", build_duktape), WORK / "js-pgo", WORK / "js-bolt"
     text, profile, layout = WORK / "js.script", WORK / "js.prof", WORK / "js.fdata"
-    run([*RECORD, *repeated([plain, SOURCES / "train.js"], 10)])
+    run([*RECORD[:-1], "-F", 499, "--", *repeated([plain, SOURCES / "train.js"], 10)])
     run([SKID, "script", "-i", RECORDING, "-F", "ip,brstack", "--show-mmap-events"], stdout=text)
     run([need(LLVM / "llvm-profgen"), f"--binary={plain}", f"--perfscript={text}", f"--output={profile}"])
     build_duktape(guided, f"-fprofile-sample-use={profile}")
@@ -116,7 +116,7 @@ def stepping_pgo(table: Table) -> None:
     builds = (plain, guided, bolted)
     if len({edges.output_of(build, SOURCES / "measure.js") for build in builds}) != 1:
         raise RuntimeError("the builds of Duktape disagree")
-    rounds = [[run([build, SOURCES / "measure.js"]).cpu for build in builds] for _ in range(11)]
+    rounds = [[run([build, SOURCES / "measure.js"]).cpu for build in builds] for _ in range(31)]
     before, *after = [statistics.median(times[index] for times in rounds) for index in range(len(builds))]
     for how, time in zip(("clang -fprofile-sample-use", "BOLT"), after):
         table.figure(f"Duktape from a stepped profile, by {how}", seconds(time), f"-O2 {seconds(before)}",

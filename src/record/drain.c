@@ -69,15 +69,14 @@ static void release_chunk(struct skid_block *block)
 {
 	struct chunk *chunk = (struct chunk *)block;
 	struct drainer *drainer = chunk->owner;
-	SKID_AUTO(skid_heap) struct chunk *surplus = NULL; /* Freed once the lock is dropped. */
-	SKID_LOCKED(&drainer->lock);
-	if (drainer->spare_count == MAX_SPARE_CHUNKS) {
-		surplus = chunk;
-		return;
+	pthread_mutex_lock(&drainer->lock);
+	if (drainer->spare_count < MAX_SPARE_CHUNKS) {
+		chunk->next = drainer->spare;
+		drainer->spare = SKID_TAKE(chunk);
+		drainer->spare_count++;
 	}
-	chunk->next = drainer->spare;
-	drainer->spare = chunk;
-	drainer->spare_count++;
+	pthread_mutex_unlock(&drainer->lock);
+	free(chunk);
 }
 
 /* A page fault can outlast a time slice, and a thread that is preempted must not be holding the rings. */
