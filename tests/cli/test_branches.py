@@ -224,7 +224,7 @@ def test_script_prints_any_flags_as_perf_does(written):
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 is stepped")
 def test_stepped_records_have_no_predictions_and_no_history(written):
-    skid("record", "-e", "cpu-clock", "-b", "-o", written.path, written.binary)
+    skid("record", "-e", "cpu-clock", "-b", "-F", 999, "-o", written.path, written.binary)
     top = written.rows("--branch-rates")[0]
     assert top["addr_from"].startswith("[.] leaf+") and top["mispredict_rate"] == "N/A"
     assert float(top["taken_rate"].rstrip("%")) > 99

@@ -98,20 +98,20 @@ def test_perf_reads_the_same_branches(mix):
 @pytest.mark.parametrize("name, types", [("any_call", {"CALL"}), ("any_ret", {"RET"}), ("cond,u", {"COND"}),
                                          ("ind_jmp", {"IND"})])
 def test_filters(branchy, tmp_path, name, types):
-    skid(*RECORD, "-j", name, "-D", 20, "--", branchy, "mix", 1000000, cwd=tmp_path)
+    skid(*RECORD, "-F", 999, "-j", name, "-D", 20, "--", branchy, "mix", 1000000, cwd=tmp_path)
     assert set(re.findall(r"/0/(\w+)", skid("script", "-F", "brstack", cwd=tmp_path).stdout)) == types
 
 
 @pytest.mark.parametrize("name", ["any,k", "abort_tx"])
 def test_what_cannot_be_followed_is_refused(tmp_path, name):
     cause = "only hardware knows" if name == "abort_tx" else "can follow only user code"
-    assert cause in skid(*RECORD, "-j", name, "true", cwd=tmp_path, status=None).stderr
+    assert cause in skid(*RECORD, "-F", 999, "-j", name, "true", cwd=tmp_path, status=None).stderr
     assert not (tmp_path / "perf.data").exists()
 
 
 @pytest.mark.parametrize("stacks", ["-g", "--keep-stacks"])
 def test_with_stacks(branchy, tmp_path, stacks):
-    skid(*RECORD, "-b", stacks, "--", branchy, "mix", 1000000, cwd=tmp_path)
+    skid(*RECORD, "-b", "-F", 999, stacks, "--", branchy, "mix", 3000000, cwd=tmp_path)
     text = skid("script", "-F", "ip,sym,brstack", cwd=tmp_path).stdout
     assert "_start" in text and "/COND" in text
 
@@ -136,7 +136,7 @@ def test_programs_at_the_same_address_are_not_confused(program, tmp_path):
 
 
 def test_memory_mapped_twice_gives_no_false_edge(program, tmp_path):
-    skid("record", "-e", "cpu-clock", "-b", program("mirrored.c"), cwd=tmp_path)
+    skid("record", "-e", "cpu-clock", "-b", "-F", 999, program("mirrored.c"), cwd=tmp_path)
     text = skid("script", "-F", "brstacksym", cwd=tmp_path).stdout
     assert "/agrees+0x0" in text and "/differs+0x0" not in text
 
@@ -161,14 +161,14 @@ def test_llvm_profgen_reads_script(tmp_path):
     profgen, binary = tool(LLVM / "llvm-profgen"), tmp_path / "branchy"
     build = (tool(LLVM / "clang"), "-O2", "-g", "-pthread", PROGRAMS / "branchy.c", "-o", binary)
     run(*build)
-    skid(*RECORD, "-b", "--", binary, "mix", 3000000, cwd=tmp_path)
+    skid(*RECORD, "-b", "-F", 999, "--", binary, "mix", 3000000, cwd=tmp_path)
     (tmp_path / "text").write_text(skid("script", "-F", "ip,brstack", "--show-mmap-events", cwd=tmp_path).stdout)
     run(profgen, f"--binary={binary}", "--perfscript=text", "--format=text", "--output=profile", cwd=tmp_path)
     assert re.search(r"^insert:[1-9]", (tmp_path / "profile").read_text(), re.M)
     run(*build, f"-fprofile-sample-use={tmp_path}/profile")
 
     tool("perf")
-    skid(*RECORD, "-b", "--", binary, "mix", 1000000, cwd=tmp_path)
+    skid(*RECORD, "-b", "-F", 999, "--", binary, "mix", 1000000, cwd=tmp_path)
     run(profgen, f"--binary={binary}", "--perfdata=perf.data", "--format=text", "--output=again", cwd=tmp_path)
     assert re.search(r"^insert:[1-9]", (tmp_path / "again").read_text(), re.M)
 
@@ -183,7 +183,7 @@ def test_llvm_profgen_reads_a_file_that_starts_without_branches(tmp_path):
             for (unsigned i = 0; i < 100000000; i++) sum += i;
         }""")
     run(tool(LLVM / "clang"), "-O2", "-g", "-static", "busy.c", "-o", binary, cwd=tmp_path)
-    account = skid("record", "-e", "cpu-clock", "-b", "--", binary, cwd=tmp_path).stderr
+    account = skid("record", "-e", "cpu-clock", "-b", "-F", 999, "--", binary, cwd=tmp_path).stderr
     lines = skid("script", "-F", "ip,brstack", cwd=tmp_path).stdout.splitlines()
     if not any(line.split()[0].startswith("ffff") for line in lines):
         pytest.skip("the kernel may not be sampled")
