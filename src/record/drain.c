@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "base/pages.h"
 #include "base/workers.h"
 #include "record/bursts.h"
 
@@ -83,10 +84,8 @@ static void release_chunk(struct skid_block *block)
 static void restock(struct drainer *drainer)
 {
 	for (size_t i = 0; i < STOCKED_CHUNKS; i++) {
-		struct chunk *chunk = drainer->stock[i] ? NULL : malloc(sizeof(*chunk));
-		if (chunk) {
-			explicit_bzero(chunk, sizeof(*chunk));
-			free(atomic_exchange(&drainer->stock[i], chunk));
+		if (!drainer->stock[i]) {
+			free(atomic_exchange(&drainer->stock[i], skid_big_calloc(1, sizeof(struct chunk))));
 			return;
 		}
 	}

@@ -105,7 +105,7 @@ def test_filters(branchy, tmp_path, name, types):
 @pytest.mark.parametrize("name", ["any,k", "abort_tx"])
 def test_what_cannot_be_followed_is_refused(tmp_path, name):
     cause = "only hardware knows" if name == "abort_tx" else "can follow only user code"
-    assert cause in skid(*RECORD, "-F", 999, "-j", name, "true", cwd=tmp_path, status=None).stderr
+    assert cause in skid(*RECORD, "-j", name, "true", cwd=tmp_path, status=None).stderr
     assert not (tmp_path / "perf.data").exists()
 
 
