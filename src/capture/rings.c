@@ -122,39 +122,32 @@ bool skid_rings_were_full(const struct skid_rings *rings)
 	return false;
 }
 
-static void free_room(struct skid_ring *ring, uint64_t tail)
+void skid_ring_free_until(struct skid_ring *ring, uint64_t tail)
 {
-	uint64_t used = __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) - ring->control->data_tail;
-	if (used + UINT16_MAX >= ring->size)
+	if (skid_ring_head(ring) - skid_ring_tail(ring) + UINT16_MAX >= ring->size)
 		ring->was_full = true;
 	__atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
 }
 
-size_t skid_ring_drain(struct skid_ring *ring, uint8_t scratch[static UINT16_MAX],
-		       bool (*take)(void *context, const struct skid_record *record), void *context)
+uint64_t skid_ring_read(const struct skid_ring *ring, uint64_t start, uint64_t head, uint8_t scratch[static UINT16_MAX],
+			bool (*take)(void *context, const struct skid_record *record, size_t size), void *context)
 {
-	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE), tail = ring->control->data_tail;
-	uint64_t published = tail, waiting = head - tail;
-	while (tail < head) {
-		size_t offset = tail & (ring->size - 1), before_end = ring->size - offset;
+	uint64_t at = start;
+	while (at < head && at - start < ring->size / 8) {
+		size_t offset = at & (ring->size - 1), before_end = ring->size - offset;
 		const struct skid_record *record = (const void *)(ring->data + offset);
-		size_t size = record->size; /* Records are aligned to 8, so a header never wraps. */
-		if (size < sizeof(*record) || size > head - tail) {
-			tail = head; /* No later record can be found. */
-			break;
-		}
-		if (size > before_end) {
-			memcpy(scratch, record, before_end);
-			memcpy(scratch + before_end, ring->data, size - before_end);
+		/* Records are aligned to 8, so a header never wraps. */
+		size_t size = ((const volatile struct skid_record *)record)->size;
+		if (size < sizeof(*record) || size > SKID_MIN(head - at, ring->size))
+			return head; /* No later record can be found. */
+		if (before_end < UINT16_MAX) {
+			size_t unwrapped = SKID_MIN(size, before_end);
+			memcpy(mempcpy(scratch, record, unwrapped), ring->data, size - unwrapped);
 			record = (const void *)scratch;
 		}
-		if (!take(context, record))
+		if (!take(context, record, size))
 			break;
-		tail += size;
-		/* Give room back as we go, in case this thread is preempted. */
-		if (tail - published >= ring->size / 8)
-			free_room(ring, published = tail);
+		at += size;
 	}
-	free_room(ring, tail);
-	return waiting;
+	return at;
 }

@@ -38,9 +38,25 @@ void skid_rings_cleanup(struct skid_rings *rings);
 /** False if every sample so far found room. */
 bool skid_rings_were_full(const struct skid_rings *rings);
 
+/* Positions count bytes from a ring's first use. Its records lie between the tail and the head. */
+static inline uint64_t skid_ring_tail(const struct skid_ring *ring)
+{
+	return __atomic_load_n(&ring->control->data_tail, __ATOMIC_ACQUIRE);
+}
+
+static inline uint64_t skid_ring_head(const struct skid_ring *ring)
+{
+	return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+}
+
 /**
- * Gives @take each record that the ring holds now, and frees its room. One that wraps is first copied to @scratch.
- * It stops early, leaving the record, when @take gives false. Gives how many bytes were waiting. One thread at a time.
+ * Gives @take the records from @start towards @head, until it refuses one or has had an eighth of the ring, and gives
+ * the position reached. One near the ring's end is first copied to @scratch.
+ *
+ * If another thread moves the tail meanwhile, a record may turn into anything, but UINT16_MAX bytes can be read there.
  */
-size_t skid_ring_drain(struct skid_ring *ring, uint8_t scratch[static UINT16_MAX],
-		       bool (*take)(void *context, const struct skid_record *record), void *context);
+uint64_t skid_ring_read(const struct skid_ring *ring, uint64_t start, uint64_t head, uint8_t scratch[static UINT16_MAX],
+			bool (*take)(void *context, const struct skid_record *record, size_t size), void *context);
+
+/** Moves the tail, which gives the room back to the kernel. One thread at a time. */
+void skid_ring_free_until(struct skid_ring *ring, uint64_t tail);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
@@ -10,16 +11,11 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
-#include "base/pages.h"
 #include "base/workers.h"
-#include "record/bursts.h"
+#include "record/haul.h"
 
 enum {
 	RINGS_PER_THREAD = 32,
-	CHUNK_BYTES = 256 << 10,
-	MAX_WAITING_CHUNKS = 1024, /* For one thread. Past this the rings fill, and the kernel counts the loss. */
-	MAX_SPARE_CHUNKS = 32,
-	STOCKED_CHUNKS = 8,
 	BURSTS_PER_SIGNAL = 16,
 	CREW = 64, /* Threads that share the rings of one drainer in a crowd. */
 	TURN_NS = 4000000, /* Between the drains of a crew. */
@@ -28,171 +24,56 @@ enum {
 	SIDE_BAND_PAUSE_MS = 2, /* Side-band records wake us at once, but no more often than this. */
 };
 
-struct chunk {
-	struct skid_block block;
-	struct drainer *owner;
-	struct chunk *next;
-	uint8_t data[CHUNK_BYTES];
-};
-
 struct drainer {
 	struct skid_drain *drain;
 	struct skid_ring *rings;
 	size_t ring_count;
-	int request_fd; /* An eventfd that asks the crew to drain. */
-	_Atomic unsigned turns_taken;
-	struct chunk *_Atomic stock[STOCKED_CHUNKS]; /* Memory that the crew has touched already. */
+	struct skid_depot depot; /* It has bursts if the drainer has one ring and runs on that CPU. */
+	pthread_t thread;
+	bool is_running;
+	int request_fd; /* An eventfd that asks the thread to drain. */
+	sem_t has_drained; /* Its answer. */
+	_Atomic uint64_t collected_ns;
 
-	pthread_mutex_t lock; /* Guards the rings and all that follows. */
-	pthread_cond_t drained;
-	uint64_t drains, awaited_drains;
-	uint64_t collected_ns;
-	pthread_t crew[CREW];
-	size_t crew_size;
-	bool may_grow;
-	int64_t new_tasks; /* Forks less exits. */
-	struct chunk *first, *last, *spare;
-	size_t waiting_count, spare_count;
-	struct skid_bursts *bursts; /* If samples are followed, when it has one ring and runs on that CPU. */
-	uint8_t scratch[UINT16_MAX];
+	/* Outside a crowd, this spares the thread and the collector copying the same records. */
+	pthread_mutex_t turn;
+	bool may_call_crew;
+	_Atomic bool fell_behind, is_crowded;
+	_Atomic unsigned crew_size;
+	struct skid_hauler hauler;
 };
 
 struct skid_drain {
-	const struct skid_header *header;
-	bool has_stack_copies;
 	bool is_wide; /* There are more rings than the collecting thread could drain. */
 	int ready_fd, stop_fd;
+	struct skid_hauler hauler; /* The collecting thread's. */
 	size_t drainer_count;
 	struct drainer drainers[];
 };
 
-static void release_chunk(struct skid_block *block)
+static void drain_rings(struct drainer *drainer, struct skid_hauler *hauler)
 {
-	struct chunk *chunk = (struct chunk *)block;
-	struct drainer *drainer = chunk->owner;
-	pthread_mutex_lock(&drainer->lock);
-	if (drainer->spare_count < MAX_SPARE_CHUNKS) {
-		chunk->next = drainer->spare;
-		drainer->spare = SKID_TAKE(chunk);
-		drainer->spare_count++;
+	bool takes_turn = !drainer->is_crowded;
+	if (takes_turn)
+		pthread_mutex_lock(&drainer->turn);
+	for (struct skid_ring *ring = drainer->rings; ring < drainer->rings + drainer->ring_count; ring++) {
+		if (skid_haul(hauler, &drainer->depot, ring) > ring->size / 4 * 3)
+			drainer->fell_behind = true;
 	}
-	pthread_mutex_unlock(&drainer->lock);
-	free(chunk);
-}
-
-/* A page fault can outlast a time slice, and a thread that is preempted must not be holding the rings. */
-static void restock(struct drainer *drainer)
-{
-	for (size_t i = 0; i < STOCKED_CHUNKS; i++) {
-		if (!drainer->stock[i]) {
-			free(atomic_exchange(&drainer->stock[i], skid_big_calloc(1, sizeof(struct chunk))));
-			return;
-		}
-	}
-}
-
-static struct chunk *new_chunk(struct drainer *drainer)
-{
-	struct chunk *chunk = NULL;
-	for (size_t i = 0; i < STOCKED_CHUNKS && !chunk; i++)
-		chunk = atomic_exchange(&drainer->stock[i], NULL);
-	return chunk ?: malloc(sizeof(*chunk));
-}
-
-/* Room for @size more bytes, or NULL. */
-static uint8_t *claim(struct drainer *drainer, size_t size)
-{
-	struct chunk *chunk = drainer->last;
-	if (!chunk || chunk->block.size + size > CHUNK_BYTES) {
-		if (drainer->waiting_count == MAX_WAITING_CHUNKS)
-			return NULL;
-		if ((chunk = drainer->spare)) {
-			drainer->spare = chunk->next;
-			drainer->spare_count--;
-		} else if (!(chunk = new_chunk(drainer))) {
-			return NULL;
-		}
-		chunk->block = (struct skid_block){ .data = chunk->data, .references = 1, .release = release_chunk };
-		chunk->owner = drainer;
-		chunk->next = NULL;
-		*(drainer->last ? &drainer->last->next : &drainer->first) = chunk;
-		drainer->last = chunk;
-		drainer->waiting_count++;
-	}
-	chunk->block.size += size;
-	return chunk->data + chunk->block.size - size;
-}
-
-/* A stack copy is its reserved size, that many bytes, and then, unless that is 0, how many were filled. */
-static bool take_trimmed(struct drainer *drainer, const struct skid_record *record, struct skid_bytes stack)
-{
-	const uint8_t *start = (const uint8_t *)record;
-	size_t before = stack.data - start, reserved = *((const skid_u64 *)stack.data - 1);
-	size_t kept = SKID_ALIGN_UP(stack.size, 8);
-	size_t after = before + reserved + (reserved && !kept ? sizeof(uint64_t) : 0);
-	size_t size = before + kept + record->size - after;
-	uint8_t *copy = claim(drainer, size);
-	if (!copy)
-		return false;
-	memcpy(copy, start, before + kept);
-	memcpy(copy + before + kept, start + after, record->size - after);
-	*((skid_u64 *)(copy + before) - 1) = kept;
-	((struct skid_record *)copy)->size = (uint16_t)size;
-	return true;
-}
-
-static bool take(void *context, const struct skid_record *record)
-{
-	struct drainer *drainer = context;
-	drainer->new_tasks += (record->type == PERF_RECORD_FORK) - (record->type == PERF_RECORD_EXIT);
-	if (drainer->bursts && !(record = skid_bursts_add(drainer->bursts, record)))
-		return false;
-	if (drainer->drain->has_stack_copies && record->type == PERF_RECORD_SAMPLE) {
-		const struct skid_recorded_event *event = skid_header_event_of(drainer->drain->header, record);
-		struct skid_sample sample;
-		sample.user_stack.data = NULL;
-		if (event && skid_sample_decode(&event->attr, record, &sample) && sample.user_stack.data)
-			return take_trimmed(drainer, record, sample.user_stack);
-	}
-	uint8_t *copy = claim(drainer, record->size);
-	if (copy)
-		memcpy(copy, record, record->size);
-	return copy;
-}
-
-static void *run_relief(void *argument);
-
-/*
- * Among hundreds of busy threads, one that may not raise its priority gets less CPU than draining takes. Several get
- * a share each.
- */
-static void call_crew(struct drainer *drainer)
-{
-	drainer->may_grow = false;
-	while (drainer->crew_size < CREW && !skid_thread_start(&drainer->crew[drainer->crew_size], run_relief, drainer))
-		drainer->crew_size++;
-}
-
-static void drain_rings(struct drainer *drainer)
-{
-	bool is_crowded = drainer->new_tasks > (int64_t)(drainer->ring_count / 2 * CROWD_PER_CPU);
-	for (struct skid_ring *ring = drainer->rings; ring < drainer->rings + drainer->ring_count; ring++)
-		is_crowded |= skid_ring_drain(ring, drainer->scratch, take, drainer) > ring->size / 4 * 3;
-	if (is_crowded && drainer->may_grow)
-		call_crew(drainer);
-	drainer->drains++;
+	if (takes_turn)
+		pthread_mutex_unlock(&drainer->turn);
 }
 
 void skid_thread_hurry(void)
 {
-	/* struct sched_attr. Since Linux 6.12 anyone may ask for a short slice, which preempts longer ones. */
+	/* struct sched_attr. Since Linux 6.12 anyone may ask for the shortest slice, which goes before longer ones. */
 	struct {
 		uint32_t size, policy;
 		uint64_t flags;
 		int32_t nice;
 		uint32_t priority;
 		uint64_t runtime_ns, deadline_ns, period_ns;
-	} attr = { .size = sizeof(attr), .policy = SCHED_OTHER, .runtime_ns = 300000 };
+	} attr = { .size = sizeof(attr), .policy = SCHED_OTHER, .runtime_ns = 100000 };
 	setpriority(PRIO_PROCESS, gettid(), -20);
 	prctl(PR_SET_TIMERSLACK, 1000);
 	attr.nice = getpriority(PRIO_PROCESS, gettid());
@@ -212,13 +93,46 @@ static void move_to_cpu(int cpu)
 	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }); /* Surer, where allowed. */
 }
 
+/*
+ * Among hundreds of busy threads, one that may not raise its priority gets less CPU than draining takes. Several get a
+ * share each. They take turns by the clock: if all woke for the rings, waking would use up their shares. Nor could one
+ * afford to start them all, so each starts the next.
+ */
+static void *run_crew(void *argument)
+{
+	struct drainer *drainer = argument;
+	const uint64_t round_ns = CREW * (uint64_t)TURN_NS, place = drainer->crew_size++;
+	pthread_t next;
+	bool has_next = place + 1 < CREW && !skid_thread_start(&next, run_crew, drainer);
+	struct skid_hauler *hauler = calloc(1, sizeof(*hauler));
+	for (struct pollfd stop = { .fd = drainer->drain->stop_fd, .events = POLLIN }; hauler && !stop.revents;) {
+		drain_rings(drainer, hauler);
+		uint64_t wait_ns = round_ns - (skid_clock_ns(CLOCK_MONOTONIC) + place * TURN_NS) % round_ns;
+		ppoll(&stop, 1, &(struct timespec){ .tv_nsec = (long)wait_ns }, NULL);
+	}
+	if (hauler)
+		skid_hauler_cleanup(hauler);
+	free(hauler);
+	if (has_next)
+		pthread_join(next, NULL);
+	return NULL;
+}
+
+static bool needs_crew(const struct drainer *drainer)
+{
+	return drainer->may_call_crew && !drainer->is_crowded &&
+	       (drainer->fell_behind || drainer->depot.new_tasks > (int64_t)(drainer->ring_count / 2 * CROWD_PER_CPU));
+}
+
 static void *run_drainer(void *argument)
 {
 	struct drainer *drainer = argument;
 	skid_thread_hurry();
-	if (drainer->bursts)
+	if (drainer->depot.bursts)
 		move_to_cpu(drainer->rings->cpu);
 	unsigned drains = 0;
+	pthread_t crew;
+	bool has_crew = false;
 	struct pollfd all[RINGS_PER_THREAD + 2] = { { .fd = drainer->drain->stop_fd, .events = POLLIN },
 						    { .fd = drainer->request_fd, .events = POLLIN } };
 	struct pollfd *polled = all + 2;
@@ -243,33 +157,19 @@ static void *run_drainer(void *argument)
 		bool is_asked = all[1].revents && !eventfd_read(drainer->request_fd, &(eventfd_t){ 0 });
 		if (!any_ready && !is_asked)
 			continue;
-		pthread_mutex_lock(&drainer->lock);
-		drain_rings(drainer);
+		drain_rings(drainer, &drainer->hauler);
+		if (needs_crew(drainer)) {
+			drainer->is_crowded = true;
+			has_crew = !skid_thread_start(&crew, run_crew, drainer);
+		}
+		if (is_asked)
+			sem_post(&drainer->has_drained);
 		bool is_due = pausing || skid_clock_ns(CLOCK_MONOTONIC) - drainer->collected_ns >= ROUND_PAUSE_NS;
-		pthread_mutex_unlock(&drainer->lock);
-		pthread_cond_signal(&drainer->drained);
-		if (any_ready && (drainer->bursts ? ++drains % BURSTS_PER_SIGNAL == 0 : is_due))
+		if (any_ready && (drainer->depot.bursts ? ++drains % BURSTS_PER_SIGNAL == 0 : is_due))
 			eventfd_write(drainer->drain->ready_fd, 1);
 	}
-	return NULL;
-}
-
-/* These take turns by the clock. If all woke for the rings, waking would use up their shares. */
-static void *run_relief(void *argument)
-{
-	struct drainer *drainer = argument;
-	skid_thread_hurry();
-	const uint64_t round_ns = (CREW - 1) * (uint64_t)TURN_NS, turn_ns = drainer->turns_taken++ * (uint64_t)TURN_NS;
-	for (struct pollfd stop = { .fd = drainer->drain->stop_fd, .events = POLLIN }; !stop.revents;) {
-		if (!pthread_mutex_trylock(&drainer->lock)) {
-			drain_rings(drainer);
-			pthread_mutex_unlock(&drainer->lock);
-			pthread_cond_signal(&drainer->drained);
-		}
-		restock(drainer);
-		uint64_t wait_ns = round_ns - (skid_clock_ns(CLOCK_MONOTONIC) + turn_ns) % round_ns;
-		ppoll(&stop, 1, &(struct timespec){ .tv_nsec = (long)wait_ns }, NULL);
-	}
+	if (has_crew)
+		pthread_join(crew, NULL);
 	return NULL;
 }
 
@@ -284,7 +184,8 @@ static struct skid_error *prepare_bursts(struct skid_drain *drain, const struct 
 {
 	for (struct drainer *drainer = drain->drainers; drainer < drain->drainers + drain->drainer_count; drainer++) {
 		if (!drainer->rings->side_band)
-			SKID_TRY(skid_bursts_new(list, drain->header, drainer->rings->cpu, &drainer->bursts));
+			SKID_TRY(skid_bursts_new(list, drainer->depot.header, drainer->rings->cpu,
+						 &drainer->depot.bursts));
 	}
 	return NULL;
 }
@@ -297,10 +198,7 @@ struct skid_error *skid_drain_start(struct skid_rings *rings, const struct skid_
 	struct skid_drain *drain = calloc(1, sizeof(*drain) + count * sizeof(*drain->drainers));
 	if (!drain)
 		return skid_error_nomem();
-	drain->header = header;
 	drain->is_wide = !follows && count > 1;
-	SKID_VEC_EACH(event, &header->events)
-		drain->has_stack_copies |= ((*event)->attr.sample_type & PERF_SAMPLE_STACK_USER) != 0;
 	drain->ready_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	drain->stop_fd = eventfd(0, EFD_CLOEXEC);
 	int failure = drain->ready_fd < 0 || drain->stop_fd < 0 ? errno : 0;
@@ -310,18 +208,19 @@ struct skid_error *skid_drain_start(struct skid_rings *rings, const struct skid_
 		drainer->drain = drain;
 		drainer->rings = &rings->all.items[first];
 		drainer->ring_count = SKID_MIN(rings->all.count - first, share);
-		drainer->may_grow = !follows && !may_take_priority();
-		drainer->request_fd = follows ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-		failure = !follows && drainer->request_fd < 0 ? errno : failure;
-		pthread_mutex_init(&drainer->lock, NULL);
-		pthread_cond_init(&drainer->drained, NULL);
+		drainer->depot.header = header;
+		drainer->may_call_crew = !follows && !may_take_priority();
+		drainer->request_fd = !drain->is_wide ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+		failure = drain->is_wide && drainer->request_fd < 0 ? errno : failure;
+		pthread_mutex_init(&drainer->depot.lock, NULL);
+		pthread_mutex_init(&drainer->turn, NULL);
+		sem_init(&drainer->has_drained, 0, 0);
 	}
 	struct skid_error *err = follows ? prepare_bursts(drain, list) : NULL;
 	for (struct drainer *drainer = drain->drainers; drainer < drain->drainers + count && !failure && !err;
 	     drainer++) {
-		SKID_LOCKED(&drainer->lock);
-		failure = skid_thread_start(drainer->crew, run_drainer, drainer);
-		drainer->crew_size = !failure;
+		failure = skid_thread_start(&drainer->thread, run_drainer, drainer);
+		drainer->is_running = !failure;
 	}
 	if (failure || err) {
 		skid_drain_free(drain);
@@ -331,32 +230,20 @@ struct skid_error *skid_drain_start(struct skid_rings *rings, const struct skid_
 	return NULL;
 }
 
-static void free_chunks(struct chunk *chunk)
-{
-	for (struct chunk *next; chunk; chunk = next) {
-		next = chunk->next;
-		free(chunk);
-	}
-}
-
 void skid_drain_free(struct skid_drain *drain)
 {
 	if (!drain)
 		return;
 	eventfd_write(drain->stop_fd, 1);
 	for (struct drainer *drainer = drain->drainers; drainer < drain->drainers + drain->drainer_count; drainer++) {
-		pthread_mutex_lock(&drainer->lock);
-		drainer->may_grow = false;
-		pthread_mutex_unlock(&drainer->lock);
-		for (size_t i = 0; i < drainer->crew_size; i++)
-			pthread_join(drainer->crew[i], NULL);
+		if (drainer->is_running)
+			pthread_join(drainer->thread, NULL);
 		skid_fd_cleanup(&drainer->request_fd);
-		free_chunks(drainer->first);
-		free_chunks(drainer->spare);
-		for (size_t i = 0; i < STOCKED_CHUNKS; i++)
-			free(drainer->stock[i]);
-		skid_bursts_free(drainer->bursts);
+		skid_error_free(skid_depot_empty(&drainer->depot, NULL, NULL));
+		skid_hauler_cleanup(&drainer->hauler);
+		skid_bursts_free(drainer->depot.bursts);
 	}
+	skid_hauler_cleanup(&drain->hauler);
 	skid_fd_cleanup(&drain->ready_fd);
 	skid_fd_cleanup(&drain->stop_fd);
 	free(drain);
@@ -370,37 +257,27 @@ int skid_drain_ready_fd(const struct skid_drain *drain)
 void skid_drain_add_account(struct skid_drain *drain, struct skid_account *sum)
 {
 	for (struct drainer *drainer = drain->drainers; drainer < drain->drainers + drain->drainer_count; drainer++) {
-		SKID_LOCKED(&drainer->lock);
-		if (drainer->bursts)
-			skid_account_add(sum, skid_bursts_account(drainer->bursts));
+		SKID_LOCKED(&drainer->turn);
+		if (drainer->depot.bursts)
+			skid_account_add(sum, skid_bursts_account(drainer->depot.bursts));
 	}
 }
 
-/*
- * The collecting thread drains for itself, which saves a wake-up, unless the rings are too many for it. Nor does it in
- * a crowd, where it waits long for its turns and must not be holding the rings when one ends.
- */
-static void begin_drain(struct drainer *drainer)
+/* The collecting thread drains for itself, which saves a wake-up, unless the rings are too many for it. */
+static void visit_rings(struct skid_drain *drain)
 {
-	pthread_mutex_lock(&drainer->lock);
-	bool asks = drainer->drain->is_wide || drainer->crew_size > 1;
-	drainer->awaited_drains = drainer->drains + 1;
-	if (!asks)
-		drain_rings(drainer);
-	pthread_mutex_unlock(&drainer->lock);
-	if (asks)
-		eventfd_write(drainer->request_fd, 1);
-}
-
-static struct chunk *take_chunks(struct drainer *drainer)
-{
-	SKID_LOCKED(&drainer->lock);
-	while (drainer->drains < drainer->awaited_drains)
-		pthread_cond_wait(&drainer->drained, &drainer->lock);
-	drainer->collected_ns = skid_clock_ns(CLOCK_MONOTONIC);
-	drainer->last = NULL;
-	drainer->waiting_count = 0;
-	return SKID_TAKE(drainer->first);
+	struct drainer *end = drain->drainers + drain->drainer_count;
+	for (struct drainer *drainer = drain->drainers; drainer < end; drainer++) {
+		if (drain->is_wide)
+			eventfd_write(drainer->request_fd, 1);
+		else
+			drain_rings(drainer, &drain->hauler);
+	}
+	for (struct drainer *drainer = drain->drainers; drainer < end; drainer++) {
+		while (drain->is_wide && sem_wait(&drainer->has_drained))
+			continue;
+		drainer->collected_ns = skid_clock_ns(CLOCK_MONOTONIC);
+	}
 }
 
 static struct skid_block *round_marker(void)
@@ -417,20 +294,9 @@ struct skid_error *skid_drain_collect(struct skid_drain *drain,
 				      struct skid_error *(*feed)(void *context, struct skid_block *block),
 				      void *context)
 {
-	struct skid_error *err = NULL;
+	visit_rings(drain);
 	for (size_t i = 0; i < drain->drainer_count; i++)
-		begin_drain(&drain->drainers[i]);
-	for (size_t i = 0; i < drain->drainer_count; i++) {
-		for (struct chunk *chunk = take_chunks(&drain->drainers[i]), *next; chunk; chunk = next) {
-			next = chunk->next;
-			if (err)
-				skid_block_unref(&chunk->block);
-			else
-				err = feed(context, &chunk->block);
-		}
-	}
-	if (err)
-		return err;
+		SKID_TRY(skid_depot_empty(&drain->drainers[i].depot, feed, context));
 	struct skid_block *round = round_marker();
 	return round ? feed(context, round) : skid_error_nomem();
 }

@@ -1,6 +1,6 @@
 /*
- * drain.h: keeps the rings empty. A thread for every few CPUs moves records to ordinary memory, leaving out the unused
- * part of each stack copy, and does nothing that could be slow.
+ * drain.h: keeps the rings empty. A thread for every few CPUs moves records to ordinary memory, and does nothing that
+ * could be slow.
  */
 #pragma once
 

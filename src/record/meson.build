@@ -10,6 +10,7 @@ skid_sources += files(
   'existing.c',
   'filters.c',
   'go_target.c',
+  'haul.c',
   'headers.c',
   'ledger.c',
   'memory.c',

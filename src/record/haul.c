@@ -1,0 +1,162 @@
+#include "record/haul.h"
+
+#include <stdatomic.h>
+
+#include "base/workers.h"
+
+enum {
+	CHUNK_BYTES = 320 << 10,
+	MAX_WAITING_BYTES = 256 << 20, /* For one depot. Past this the rings fill, and the kernel counts the loss. */
+};
+
+/* Its hauler and each of its loads hold a reference. */
+struct skid_haul_chunk {
+	atomic_size_t references;
+	size_t used;
+	uint8_t bytes[CHUNK_BYTES];
+};
+
+/* It lies in a chunk, and its records follow it. */
+struct skid_load {
+	struct skid_block block;
+	struct skid_haul_chunk *chunk;
+	struct skid_load *next;
+};
+
+struct trip {
+	const struct skid_depot *depot;
+	uint8_t *at, *end;
+	int64_t new_tasks;
+};
+
+static void chunk_unref(struct skid_haul_chunk *chunk)
+{
+	if (chunk && atomic_fetch_sub(&chunk->references, 1) == 1)
+		free(chunk);
+}
+
+static void release_load(struct skid_block *block)
+{
+	chunk_unref(((struct skid_load *)block)->chunk);
+}
+
+void skid_hauler_cleanup(struct skid_hauler *hauler)
+{
+	chunk_unref(SKID_TAKE(hauler->chunk));
+}
+
+/* A place for a load of at least one record, or NULL. */
+static struct skid_load *begin_load(struct skid_hauler *hauler)
+{
+	struct skid_haul_chunk *chunk = hauler->chunk;
+	if (chunk && chunk->references == 1)
+		chunk->used = 0; /* Its start is still in the CPU's cache. */
+	if (!chunk || chunk->used + sizeof(struct skid_load) + UINT16_MAX > CHUNK_BYTES) {
+		chunk_unref(chunk);
+		if (!(chunk = hauler->chunk = malloc(sizeof(*chunk))))
+			return NULL;
+		atomic_init(&chunk->references, 1);
+		chunk->used = 0;
+	}
+	struct skid_load *load = (void *)(chunk->bytes + chunk->used);
+	*load = (struct skid_load){ { (const uint8_t *)(load + 1), .references = 1, .release = release_load },
+				    .chunk = chunk };
+	return load;
+}
+
+/*
+ * A stack copy is its reserved size, that many bytes, and then, unless that is 0, how many were filled. Gives false if
+ * there is none, or if the record has changed since it was decoded.
+ */
+static bool add_trimmed(struct trip *trip, const struct skid_record *record, size_t size)
+{
+	const struct skid_recorded_event *event = skid_header_event_of(trip->depot->header, record);
+	struct skid_sample sample;
+	if (!event || !(event->attr.sample_type & PERF_SAMPLE_STACK_USER) ||
+	    !skid_sample_decode(&event->attr, record, &sample))
+		return false;
+	const uint8_t *start = (const uint8_t *)record;
+	size_t before = sample.user_stack.data - start, kept = SKID_ALIGN_UP(sample.user_stack.size, 8);
+	size_t reserved = (uint16_t)((const volatile skid_u64 *)sample.user_stack.data)[-1];
+	size_t after = before + reserved + (reserved && !kept ? sizeof(uint64_t) : 0);
+	if (kept > reserved || after > size)
+		return false;
+	memcpy(trip->at, start, before + kept);
+	memcpy(trip->at + before + kept, start + after, size - after);
+	*((skid_u64 *)(trip->at + before) - 1) = kept;
+	size = before + kept + size - after;
+	((struct skid_record *)trip->at)->size = (uint16_t)size;
+	trip->at += size;
+	return true;
+}
+
+static bool add_record(void *context, const struct skid_record *record, size_t size)
+{
+	struct trip *trip = context;
+	if (trip->end - trip->at < UINT16_MAX)
+		return false;
+	if (trip->depot->bursts) {
+		if (!(record = skid_bursts_add(trip->depot->bursts, record)))
+			return false;
+		size = record->size;
+	}
+	trip->new_tasks += (record->type == PERF_RECORD_FORK) - (record->type == PERF_RECORD_EXIT);
+	if (record->type != PERF_RECORD_SAMPLE || !add_trimmed(trip, record, size))
+		trip->at = mempcpy(trip->at, record, size);
+	return true;
+}
+
+/* Keeps @load, which is the ring's from @start to @end, unless another thread came first. False if there is no room. */
+static bool deliver(struct skid_depot *depot, struct skid_ring *ring, uint64_t start, uint64_t end,
+		    struct skid_load *load, int64_t new_tasks)
+{
+	SKID_LOCKED(&depot->lock);
+	if (skid_ring_tail(ring) != start)
+		return true;
+	if (depot->waiting_bytes >= MAX_WAITING_BYTES)
+		return false;
+	skid_ring_free_until(ring, end);
+	load->chunk->references++;
+	load->chunk->used += sizeof(*load) + SKID_ALIGN_UP(load->block.size, 8);
+	*(depot->last ? &depot->last->next : &depot->first) = load;
+	depot->last = load;
+	depot->waiting_bytes += sizeof(*load) + load->block.size;
+	depot->new_tasks += new_tasks;
+	return true;
+}
+
+size_t skid_haul(struct skid_hauler *hauler, struct skid_depot *depot, struct skid_ring *ring)
+{
+	uint64_t first = skid_ring_tail(ring), head = skid_ring_head(ring);
+	for (uint64_t start = first; start < head; start = skid_ring_tail(ring)) {
+		struct skid_load *load = begin_load(hauler);
+		if (!load)
+			break;
+		struct trip trip = { depot, (uint8_t *)(load + 1), .end = load->chunk->bytes + CHUNK_BYTES };
+		uint64_t end = skid_ring_read(ring, start, head, hauler->scratch, add_record, &trip);
+		load->block.size = trip.at - load->block.data;
+		if (end == start || !deliver(depot, ring, start, end, load, trip.new_tasks))
+			break;
+	}
+	return head - first;
+}
+
+struct skid_error *skid_depot_empty(struct skid_depot *depot,
+				    struct skid_error *(*feed)(void *context, struct skid_block *block), void *context)
+{
+	pthread_mutex_lock(&depot->lock);
+	struct skid_load *load = SKID_TAKE(depot->first);
+	depot->last = NULL;
+	depot->waiting_bytes = 0;
+	pthread_mutex_unlock(&depot->lock);
+
+	struct skid_error *err = NULL;
+	for (struct skid_load *next; load; load = next) {
+		next = load->next;
+		if (err || !feed)
+			skid_block_unref(&load->block);
+		else
+			err = feed(context, &load->block);
+	}
+	return err;
+}
