@@ -114,17 +114,22 @@ static struct skid_error *take_block(struct skid_framer *framer, struct skid_sou
 	return NULL;
 }
 
+static void note_cut(struct skid_framer *framer, uint64_t offset)
+{
+	struct skid_notes *notes = &framer->inband->findings->notes;
+	if (!notes->first)
+		skid_notes_add(notes, skid_error_new("the recording is cut short in the record at offset %" PRIu64
+						     "; all before that is used",
+						     offset));
+}
+
 /* The records stop in the middle of one that starts at @offset. */
 static struct skid_error *stop_short(struct skid_framer *framer, uint64_t offset)
 {
 	framer->ended = true;
 	if (!framer->extent.open_ended)
 		return skid_error_damaged(offset, "a record runs past the end of the records");
-	struct skid_notes *notes = &framer->inband->findings->notes;
-	if (!notes->first)
-		skid_notes_add(notes, skid_error_new("the recording is cut short in the record at offset %" PRIu64
-						     "; all before that is used",
-						     offset));
+	note_cut(framer, offset);
 	return NULL;
 }
 
@@ -296,8 +301,9 @@ static struct skid_error *next_block(struct skid_framer *framer, struct skid_blo
 		return NULL;
 	if (skid_source_in_view(&framer->outer))
 		return stop_short(framer, framer->outer.offset);
+	/* perf can finish a file while its compressor still holds the last records. */
 	if (skid_source_in_view(&framer->inner))
-		return stop_short(framer, framer->compressed_offset);
+		note_cut(framer, framer->compressed_offset);
 	framer->ended = true;
 	return NULL;
 }

@@ -140,6 +140,13 @@ def test_corrupt_record_is_located(header, tmp_path):
     assert periods(result) == [1, 2, 3, 4, 5] and hex(offset) in result.stderr
 
 
+def test_a_whole_file_whose_compressor_kept_the_last_bytes(tmp_path):
+    recording = counted(5)
+    recording.records[-1] = recording.records[-1][:-8]
+    result = script(recording.compress().file(), tmp_path, "period")
+    assert periods(result) == [1, 2, 3, 4] and "cut short" in result.stderr
+
+
 @pytest.mark.release_only
 @pytest.mark.parametrize("size", [8, 65528])
 def test_decompression_bomb_is_refused_in_little_memory(size, tmp_path):
