@@ -36,7 +36,7 @@ static struct skid_error *widen_mapping(struct skid_source *source, SKID_UNUSED 
 	SKID_AUTO(skid_heap) struct skid_block *window = malloc(sizeof(*window));
 	if (!window)
 		return skid_error_nomem();
-	const uint8_t *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, source->fd, (off_t)start);
+	const uint8_t *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, source->fd, (off_t)start);
 	if (data == MAP_FAILED)
 		return skid_error_os(errno, "cannot map it");
 	*window = (struct skid_block){ data, size, start, .mapped = true, .references = 1, .release = release_mapping };

@@ -19,5 +19,6 @@ skid_sources += files(
   'stitcher.c',
   'tally.c',
   'tally_branches.c',
+  'tally_samples.c',
   'trie.c',
 )

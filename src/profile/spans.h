@@ -24,7 +24,7 @@ struct skid_span {
 struct skid_spans {
 	struct skid_symbolizer *symbolizer;
 	bool with_source; /* Offsets are alike only in binaries that have no lines and no inline frames. */
-	struct skid_span sets[SKID_SPAN_SETS][SKID_SPAN_WAYS];
+	struct skid_span room[(SKID_SPAN_SETS + 1) * SKID_SPAN_WAYS]; /* Each set is in one cache line of this. */
 	SKID_VEC(uint8_t) has_source; /* By binary id: 0 until known, then 1 + the answer. */
 };
 
@@ -33,15 +33,15 @@ uint64_t skid_spans_load(struct skid_spans *spans, struct skid_span *set, struct
 
 SKID_INLINE struct skid_span *skid_span_set(struct skid_spans *spans, const struct skid_binary *binary, uint64_t offset)
 {
-	return spans->sets[((offset >> SKID_SPAN_GRAIN_BITS) + binary->id * 1031) % SKID_SPAN_SETS];
+	const size_t set_size = SKID_SPAN_WAYS * sizeof(*spans->room);
+	size_t set = ((offset >> SKID_SPAN_GRAIN_BITS) + binary->id * 1031) % SKID_SPAN_SETS;
+	return (void *)((char *)spans->room + -(uintptr_t)spans->room % set_size + set * set_size);
 }
 
 /** The records that stream past push even this cache out of the CPU's, so those who can should ask early. */
 SKID_INLINE void skid_span_prefetch(struct skid_spans *spans, const struct skid_binary *binary, uint64_t offset)
 {
-	const struct skid_span *set = skid_span_set(spans, binary, offset);
-	__builtin_prefetch(set);
-	__builtin_prefetch(set + SKID_SPAN_WAYS - 1);
+	__builtin_prefetch(skid_span_set(spans, binary, offset));
 }
 
 /** An offset that the symbolizer names just as it does @offset, and that is the same for as many as possible. */

@@ -15,6 +15,7 @@ enum {
 	SKID_CACHED_PAIRS = 1 << 16,
 	SKID_MOST_CONTEXT_BYTES = 16 << 20,
 	SKID_TALLY_BATCH = SKID_INTERN_BATCH,
+	SKID_TALLY_LEVELS = 12,
 	SKID_TALLY_ID_BITS = 18, /* Of a slot. They limit the capacity. */
 };
 
@@ -39,14 +40,27 @@ struct skid_tally_step {
 	uint32_t tag, node;
 };
 
-/** Samples that have no stack, and are counted together so that their waits for memory overlap. */
+struct skid_queued_frame {
+	struct skid_binary *merged_in; /* Set if the offset is yet to be moved to the start of its span. */
+	uint64_t offset;
+	uint32_t tag, owner; /* The latter is its sample's index. */
+};
+
+/** The frames that some samples have at one depth. */
+struct skid_tally_level {
+	size_t count;
+	struct skid_queued_frame frames[SKID_TALLY_BATCH];
+};
+
+/** Samples that have no stack, or a short one, and wait to be counted together. */
 struct skid_tally_queue {
 	size_t count;
 	struct skid_buf bytes;
-	struct skid_interned descriptions[SKID_TALLY_BATCH]; /* With SKID_SCOPE_SAMPLE; else the contexts are known. */
-	uint32_t contexts[SKID_TALLY_BATCH];
-	struct skid_frame frames[SKID_TALLY_BATCH];
+	struct skid_interned descriptions[SKID_TALLY_BATCH]; /* With SKID_SCOPE_SAMPLE; else the nodes are known. */
+	uint32_t nodes[SKID_TALLY_BATCH]; /* Where each has got to. */
 	struct skid_weight weights[SKID_TALLY_BATCH];
+	struct skid_moment *moments[SKID_TALLY_BATCH];
+	struct skid_tally_level levels[SKID_TALLY_LEVELS]; /* Outermost first. */
 };
 
 struct skid_tally {
@@ -98,7 +112,7 @@ void skid_tally_clear(struct skid_tally *tally);
 static inline uint32_t skid_tally_limit(const struct skid_tally *tally)
 {
 	bool is_bulky = tally->descriptions.arena.total >= SKID_MOST_CONTEXT_BYTES;
-	return is_bulky ? 0 : tally->capacity - (SKID_MAX_STACK_FRAMES + SKID_TALLY_BATCH + 2);
+	return is_bulky ? 0 : tally->capacity - (SKID_MAX_STACK_FRAMES + SKID_TALLY_BATCH * SKID_TALLY_LEVELS + 2);
 }
 
 /* These count one sample, for SKID_VIEW_SAMPLES and for the other views. False when out of memory. */
@@ -107,9 +121,12 @@ bool skid_tally_add_branches(struct skid_tally *tally, const struct skid_hit *hi
 
 /* The rest is what those two share. A parent is a node, or a context with SKID_RAW_CONTEXT. */
 
-/* The sample's context, without and with the help of caches. SKID_NO_ID when out of memory. */
+/** The sample's context, with no help from caches. SKID_NO_ID when out of memory. */
 uint32_t skid_tally_describe(struct skid_tally *tally, const struct skid_hit *hit);
-uint32_t skid_tally_context(struct skid_tally *tally, const struct skid_hit *hit);
+void skid_tally_append_description(const struct skid_tally *tally, const struct skid_hit *hit, struct skid_buf *out);
+
+/** Counts the samples that wait. False when out of memory. */
+bool skid_tally_drain_queue(struct skid_tally *tally);
 
 /** Replaces each of up to SKID_TALLY_BATCH @parents with its child at the frame of the same index. */
 void skid_tally_add_frames(struct skid_tally *tally, uint32_t *parents, const struct skid_frame *frames, size_t count);

@@ -1,6 +1,6 @@
 /* Counts the branch records of a sample: as pairs of places, or as the start of its stack. */
 #include "abi/branch.h"
-#include "profile/tally.h"
+#include "profile/tally_nodes.h"
 
 /* What the branches of one sample share. */
 struct sample {
@@ -114,7 +114,7 @@ static bool add_pairs(struct skid_tally *tally, const struct skid_hit *hit, bool
 	struct sample sample = { .plain = *hit, .kept = kept };
 	sample.plain.sample.branches = &(struct skid_branch){ 0 };
 	sample.plain.sample.branch_count = 1;
-	sample.context = skid_tally_context(tally, &sample.plain);
+	sample.context = context_of(tally, &sample.plain);
 	struct skid_map_entry *source = skid_map_insert(&tally->pair_sources, hit->task->serial, sample.context);
 	if (sample.context == SKID_NO_ID || !source)
 		return false;
@@ -129,10 +129,12 @@ static bool add_pairs(struct skid_tally *tally, const struct skid_hit *hit, bool
 
 static bool add_history(struct skid_tally *tally, const struct skid_hit *hit)
 {
-	uint32_t root = skid_tally_context(tally, hit);
+	uint32_t root = context_of(tally, hit);
 	if (root == SKID_NO_ID)
 		return false;
 	struct skid_stack stack = skid_resolve_branch_history(tally->resolver, hit, tally->options.max_frames ?: 1);
+	if (stack.end != SKID_STACK_COMPLETE)
+		root = child_of(tally, root, TRUNCATED_TAG, 0);
 	skid_weight_add(&tally->tree.nodes[skid_tally_add_stack(tally, root, &stack)].weight,
 			skid_tally_weight_of(tally, hit));
 	return true;
