@@ -7,6 +7,7 @@ enum {
 	HUGE_PAGE = 2 << 20,
 	LEAST_FOR_HUGE = HUGE_PAGE / 4 * 3,
 	SPARE_HEAP = 8 << 20,
+	HEAP_AHEAD = 32 << 20,
 };
 
 /* Pages are given back as they are copied, so that the array is never in memory twice. */
@@ -49,8 +50,24 @@ void *skid_big_calloc(size_t count, size_t item_size)
 	return memory;
 }
 
-void skid_map_big_arrays_apart(void)
+static bool heap_is_tuned;
+
+void skid_heap_tune(void)
 {
 	mallopt(M_MMAP_THRESHOLD, LEAST_FOR_HUGE);
 	mallopt(M_TRIM_THRESHOLD, SPARE_HEAP);
+	mallopt(M_TOP_PAD, HEAP_AHEAD);
+	heap_is_tuned = true;
+	skid_heap_tune_thread();
+}
+
+/*
+ * A block of this size makes the thread's heap, or grows it, with HEAP_AHEAD to spare behind the block.
+ * The first few megabytes keep small pages, since a small job would not fill a huge one.
+ */
+void skid_heap_tune_thread(void)
+{
+	SKID_AUTO(skid_heap) char *block = heap_is_tuned ? malloc(HUGE_PAGE / 4) : NULL;
+	if (block)
+		madvise(block + HUGE_PAGE + -(uintptr_t)block % HUGE_PAGE, HEAP_AHEAD - 2 * HUGE_PAGE, MADV_HUGEPAGE);
 }

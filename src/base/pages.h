@@ -9,5 +9,8 @@ void *skid_big_calloc(size_t count, size_t item_size);
 /** As reallocarray(), likewise. */
 void *skid_big_realloc(void *items, size_t count, size_t item_size);
 
-/** For a program to call: keeps malloc() from putting such arrays in its heap, where pages are small. */
-void skid_map_big_arrays_apart(void);
+/** For a program to call: keeps such arrays out of malloc()'s heap, and gives the rest of a growing heap huge pages. */
+void skid_heap_tune(void);
+
+/** For each thread that starts later, and allocates much. */
+void skid_heap_tune_thread(void);

@@ -4,6 +4,8 @@
 #include <signal.h>
 #include <stdatomic.h>
 
+#include "base/pages.h"
+
 unsigned skid_cpus_available(void)
 {
 	cpu_set_t allowed;
@@ -40,6 +42,12 @@ static void *run_loop(void *argument)
 	return NULL;
 }
 
+static void *help_with_loop(void *loop)
+{
+	skid_heap_tune_thread();
+	return run_loop(loop);
+}
+
 void skid_parallel_for(unsigned threads, size_t count, void (*run)(void *context, size_t index, unsigned worker),
 		       void *context)
 {
@@ -47,7 +55,7 @@ void skid_parallel_for(unsigned threads, size_t count, void (*run)(void *context
 	pthread_t helpers[SKID_MAX_THREADS];
 	size_t started = 0;
 	while (started + 1 < SKID_MIN(threads, count) && started < SKID_MAX_THREADS &&
-	       !skid_thread_start(&helpers[started], run_loop, &loop))
+	       !skid_thread_start(&helpers[started], help_with_loop, &loop))
 		started++;
 	run_loop(&loop);
 	while (started)
@@ -87,6 +95,7 @@ static void run_next(struct skid_jobs *jobs, unsigned worker)
 static void *serve(void *argument)
 {
 	struct skid_jobs *jobs = argument;
+	skid_heap_tune_thread();
 	SKID_LOCKED(&jobs->lock);
 	unsigned worker = ++jobs->last_worker;
 	while (!jobs->closing) {

@@ -109,7 +109,7 @@ int cli_with_input(struct cli_input *settings,
 		   struct skid_error *(*run)(void *context, struct skid_input *input, struct skid_notes *notes),
 		   void *context)
 {
-	skid_map_big_arrays_apart();
+	skid_heap_tune();
 	SKID_AUTO(skid_input) struct skid_input *input = NULL;
 	struct skid_error *err = cli_input_open(settings, &input);
 	if (err)

@@ -8,11 +8,15 @@
 #include <zstd.h>
 
 #include "base/buf.h"
+#include "base/hash.h"
+#include "elf/cache.h"
 
 enum {
 	METHOD_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older C libraries lack. */
 	MAX_RATIO = 1032, /* The most that deflate can reach; real debug sections stay under 20. */
 	MAX_FILE_SIZE = 512 << 20,
+	LEAST_TO_CACHE = 128 << 10,
+	MOST_TO_CACHE = 16 << 20,
 	STEP = 64 << 10,
 	PAGE = 4096,
 };
@@ -42,6 +46,24 @@ struct skid_bytes skid_decompress_section(uint32_t method, struct skid_bytes pac
 			    ? inflate_exactly(libdeflate_zlib_decompress, packed, out, size)
 			    : method == METHOD_ZSTD && ZSTD_decompress(out, size, packed.data, packed.size) == size;
 	return done ? (struct skid_bytes){ SKID_TAKE(out), size } : (struct skid_bytes){ 0 };
+}
+
+struct skid_bytes skid_decompress_through_cache(uint32_t method, struct skid_bytes packed, uint64_t size,
+						bool *is_cached)
+{
+	if (size < LEAST_TO_CACHE || size > MOST_TO_CACHE)
+		return skid_decompress_section(method, packed, size);
+	const uint64_t digest[] = { skid_hash_bytes(packed.data, packed.size), size << 32 | packed.size };
+	struct skid_build_id key = { .size = sizeof(digest) };
+	memcpy(key.bytes, digest, sizeof(digest));
+	struct skid_bytes content = skid_cache_map("section", &key);
+	*is_cached = content.data;
+	if (*is_cached)
+		return content;
+	content = skid_decompress_section(method, packed, size);
+	if (content.size)
+		skid_cache_store("section", &key, content);
+	return content;
 }
 
 struct skid_bytes skid_decompress_xz(struct skid_bytes packed)

@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "elf/build_id.h"
+#include "elf/cache.h"
 #include "elf/decompress.h"
 #include "elf/module.h"
 #include "elf/once.h"
@@ -22,6 +23,7 @@ struct section {
 	struct skid_elf_section_header header; /* First, so that a header leads back to its section. */
 	struct skid_once unpacking;
 	struct skid_bytes unpacked;
+	bool is_cached; /* That is a file of the cache. */
 };
 
 struct skid_elf {
@@ -281,8 +283,12 @@ void skid_elf_free(struct skid_elf *elf)
 {
 	if (!elf)
 		return;
-	for (size_t i = 0; i < elf->section_count; i++)
-		free((void *)elf->sections[i].unpacked.data);
+	for (size_t i = 0; i < elf->section_count; i++) {
+		if (elf->sections[i].is_cached)
+			skid_cache_unmap(elf->sections[i].unpacked);
+		else
+			free((void *)elf->sections[i].unpacked.data);
+	}
 	release_bytes(elf->bytes, elf->mapped);
 	free(elf->sections);
 	free(elf->section_names);
@@ -348,7 +354,9 @@ const struct skid_elf_section_header *skid_elf_find_section(const struct skid_el
 	return NULL;
 }
 
-static struct skid_bytes unpack(const struct skid_elf *elf, const struct skid_elf_section_header *section)
+/* With @is_cached, the result may be a read-only file of the cache, and that says so. */
+static struct skid_bytes unpack(const struct skid_elf *elf, const struct skid_elf_section_header *section,
+				bool *is_cached)
 {
 	struct skid_cursor in = skid_elf_cursor(elf, slice(elf, section->offset, section->size));
 	uint32_t method = ELFCOMPRESS_ZLIB;
@@ -364,7 +372,9 @@ static struct skid_bytes unpack(const struct skid_elf *elf, const struct skid_el
 		in.swap = __BYTE_ORDER__ != __ORDER_BIG_ENDIAN__;
 		size = skid_cursor_u64(&in);
 	}
-	return skid_decompress_section(method, (struct skid_bytes){ in.at, skid_cursor_left(&in) }, size);
+	struct skid_bytes packed = { in.at, skid_cursor_left(&in) };
+	return is_cached ? skid_decompress_through_cache(method, packed, size, is_cached)
+			 : skid_decompress_section(method, packed, size);
 }
 
 /* Only debug sections are relocated, and none of those is a table that relocating reads, so it cannot recurse. */
@@ -400,8 +410,8 @@ struct skid_bytes skid_elf_content(const struct skid_elf *elf, const struct skid
 		return slice(elf, section->offset, section->size);
 	struct section *packed = (struct section *)section;
 	if (skid_once_begin(&packed->unpacking)) {
-		packed->unpacked =
-			is_packed ? unpack(elf, section) : copy_of(slice(elf, section->offset, section->size));
+		packed->unpacked = is_packed ? unpack(elf, section, relocations ? NULL : &packed->is_cached)
+					     : copy_of(slice(elf, section->offset, section->size));
 		if (relocations)
 			skid_module_relocate(elf, relocations, (uint8_t *)packed->unpacked.data, packed->unpacked.size);
 		skid_once_end(&packed->unpacking);

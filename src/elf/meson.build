@@ -1,6 +1,7 @@
 skid_sources += files(
   'binary.c',
   'build_id.c',
+  'cache.c',
   'debug_file.c',
   'decompress.c',
   'download.c',

@@ -7,9 +7,9 @@
 #include "base/pages.h"
 #include "base/text.h"
 #include "elf/build_id.h"
+#include "elf/cache.h"
 #include "elf/debug_file.h"
 #include "elf/module.h"
-#include "symbol/cache.h"
 #include "symbol/kallsyms.h"
 
 enum {

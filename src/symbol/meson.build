@@ -1,5 +1,4 @@
 skid_sources += files(
-  'cache.c',
   'data_types.c',
   'demangle.c',
   'dwarf.c',

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "symbol/cache.h"
+#include "elf/cache.h"
 
 enum {
 	MAX_LIST_SIZE = 64 << 20,

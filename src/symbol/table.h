@@ -61,6 +61,8 @@ SKID_INLINE size_t skid_count_up_to(const void *items, size_t count, size_t item
 	size_t low = 0;
 	while (count) {
 		size_t half = count / 2;
+		__builtin_prefetch((const char *)items + (low + half / 2) * item_size);
+		__builtin_prefetch((const char *)items + (low + half + half / 2) * item_size);
 		bool after = *(const skid_u64 *)((const char *)items + (low + half) * item_size) <= key;
 		low = after ? low + half + 1 : low;
 		count = after ? count - half - 1 : half;

@@ -1,5 +1,5 @@
 /*
- * cache.h: small files under $XDG_CACHE_HOME/skid that save work on later runs.
+ * cache.h: files under $XDG_CACHE_HOME/skid that save work on later runs.
  * The folder is private and bounded, a file appears whole or not at all, and any may be deleted at any time.
  */
 #pragma once

@@ -1,4 +1,4 @@
-#include "symbol/cache.h"
+#include "elf/cache.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -9,12 +9,12 @@
 
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/text.h"
 #include "base/vec.h"
 #include "elf/build_id.h"
-#include "symbol/table.h"
 
 enum {
-	MAX_BYTES = 64 << 20,
+	MAX_BYTES = 64 << 20, /* These two hold for each kind. */
 	MAX_FILES = 512,
 	CHECKSUM_SIZE = sizeof(uint64_t), /* It ends each file. */
 };
@@ -103,8 +103,13 @@ struct cached_file {
 	struct file_name name;
 };
 
-/* Removes the oldest files until one of @incoming bytes fits. */
-static void make_room(int folder, uint64_t incoming)
+static int compare_ages(const void *left, const void *right)
+{
+	return SKID_COMPARE(((const struct cached_file *)left)->written, ((const struct cached_file *)right)->written);
+}
+
+/* Removes the oldest files of a @kind, and any that a crash left, until one of @incoming bytes fits. */
+static void make_room(int folder, const char *kind, uint64_t incoming)
 {
 	DIR *listing = fdopendir(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 	if (!listing)
@@ -113,7 +118,9 @@ static void make_room(int folder, uint64_t incoming)
 	uint64_t total = incoming;
 	for (struct dirent *entry; (entry = readdir(listing));) {
 		struct stat status;
-		if (fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) || !S_ISREG(status.st_mode))
+		const char *dot = strchr(entry->d_name, '.');
+		bool counts = (dot && !strcmp(dot + 1, kind)) || skid_starts_with(entry->d_name, "partial.");
+		if (!counts || fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) || !S_ISREG(status.st_mode))
 			continue;
 		struct cached_file file = { .written = status.st_mtim.tv_sec, .size = status.st_size };
 		snprintf(file.name.text, sizeof(file.name.text), "%s", entry->d_name);
@@ -121,7 +128,7 @@ static void make_room(int folder, uint64_t incoming)
 			total += file.size;
 	}
 	closedir(listing);
-	SKID_VEC_SORT(&files, skid_compare_leading_u64);
+	SKID_VEC_SORT(&files, compare_ages);
 	for (size_t i = 0; i < files.count && (total > MAX_BYTES || files.count - i >= MAX_FILES); i++) {
 		unlinkat(folder, files.items[i].name.text, 0);
 		total -= files.items[i].size;
@@ -133,7 +140,7 @@ void skid_cache_store(const char *kind, const struct skid_build_id *id, struct s
 	SKID_AUTO(skid_fd) int folder = id->size && content.size < MAX_BYTES / 2 ? open_folder(true) : -1;
 	if (folder < 0)
 		return;
-	make_room(folder, content.size + CHECKSUM_SIZE);
+	make_room(folder, kind, content.size + CHECKSUM_SIZE);
 	char temporary[32];
 	snprintf(temporary, sizeof(temporary), "partial.%d", gettid());
 	SKID_AUTO(skid_fd) int fd = openat(folder, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
