@@ -1,6 +1,7 @@
 #include "analyse/costs.h"
 
 #include "analyse/flame.h"
+#include "base/pages.h"
 
 static void add_cost(struct skid_cost *sum, const struct skid_cost *part)
 {
@@ -69,7 +70,8 @@ struct skid_error *skid_costs_build(struct skid_costs *costs, const struct skid_
 	const struct skid_side *side = &stacks->sides[side_index];
 	const struct skid_node *nodes = side->profile->nodes;
 	*costs = (struct skid_costs){ stacks, .side = side_index };
-	costs->before = calloc((size_t)nodes[side->profile->node_count].stacks_before + 1, sizeof(*costs->before));
+	costs->before =
+		skid_big_calloc((size_t)nodes[side->profile->node_count].stacks_before + 1, sizeof(*costs->before));
 	costs->by_label = calloc(stacks->labels.count, sizeof(*costs->by_label));
 	SKID_AUTO(skid_heap) uint32_t *counted_until = calloc(stacks->labels.count, sizeof(*counted_until));
 	if (!costs->before || !costs->by_label || !counted_until)

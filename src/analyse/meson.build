@@ -24,6 +24,7 @@ skid_sources += files(
   'pairing.c',
   'place_keys.c',
   'ranks.c',
+  'sample_counts.c',
   'sample_keys.c',
   'sections.c',
   'sequence.c',

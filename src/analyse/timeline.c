@@ -151,9 +151,23 @@ static int compare_threads(const void *left, const void *right)
 	return SKID_COMPARE(b->period, a->period) ?: SKID_COMPARE(a->tid, b->tid) ?: strcmp(a->command, b->command);
 }
 
-static int compare_lanes(const void *left, const void *right)
+/* There may be as many runs as samples, but lanes are few. */
+static bool sort_runs_by_lane(struct builder *builder)
 {
-	return SKID_COMPARE(((const struct run *)left)->lane, ((const struct run *)right)->lane);
+	SKID_AUTO(skid_heap) size_t *next = calloc(builder->timeline->lanes.count + 1, sizeof(*next));
+	struct run *sorted = next ? skid_big_realloc(NULL, builder->runs.count, sizeof(*sorted)) : NULL;
+	if (!sorted)
+		return false;
+	SKID_VEC_EACH(run, &builder->runs)
+		next[run->lane + 1]++;
+	for (size_t lane = 1; lane < builder->timeline->lanes.count; lane++)
+		next[lane] += next[lane - 1];
+	SKID_VEC_EACH(run, &builder->runs)
+		sorted[next[run->lane]++] = *run;
+	free(builder->runs.items);
+	builder->runs.items = sorted;
+	builder->runs.capacity = builder->runs.count;
+	return true;
 }
 
 static bool assign_lanes(struct builder *builder)
@@ -183,8 +197,7 @@ static bool assign_lanes(struct builder *builder)
 	}
 	SKID_VEC_EACH(run, &builder->runs)
 		run->lane = lane_of[run->thread];
-	SKID_VEC_SORT(&builder->runs, compare_lanes);
-	return true;
+	return sort_runs_by_lane(builder);
 }
 
 static size_t slice_at(const struct builder *builder, uint64_t time)

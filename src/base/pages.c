@@ -56,9 +56,7 @@ void skid_heap_tune(void)
 {
 	mallopt(M_MMAP_THRESHOLD, LEAST_FOR_HUGE);
 	mallopt(M_TRIM_THRESHOLD, SPARE_HEAP);
-	mallopt(M_TOP_PAD, HEAP_AHEAD);
 	heap_is_tuned = true;
-	skid_heap_tune_thread();
 }
 
 /*
@@ -67,7 +65,10 @@ void skid_heap_tune(void)
  */
 void skid_heap_tune_thread(void)
 {
-	SKID_AUTO(skid_heap) char *block = heap_is_tuned ? malloc(HUGE_PAGE / 4) : NULL;
+	if (!heap_is_tuned)
+		return;
+	mallopt(M_TOP_PAD, HEAP_AHEAD);
+	SKID_AUTO(skid_heap) char *block = malloc(HUGE_PAGE / 2);
 	if (block)
 		madvise(block + HUGE_PAGE + -(uintptr_t)block % HUGE_PAGE, HEAP_AHEAD - 2 * HUGE_PAGE, MADV_HUGEPAGE);
 }

@@ -12,5 +12,5 @@ void *skid_big_realloc(void *items, size_t count, size_t item_size);
 /** For a program to call: keeps such arrays out of malloc()'s heap, and gives the rest of a growing heap huge pages. */
 void skid_heap_tune(void);
 
-/** For each thread that starts later, and allocates much. */
+/** The latter, for the calling thread. A small job is quicker without. */
 void skid_heap_tune_thread(void);

@@ -37,8 +37,7 @@ static struct skid_analysis_options analysis_options(const struct cli_report_set
 		.describer = { layout->parent, (uint64_t)settings->quantum_ms * NS_A_MS, settings->nanoseconds },
 		.sections = { settings->wants_table ? layout->grouping : SKID_GROUP_NONE, settings->split_hybrid,
 			      settings->relative },
-		.max_frames =
-			layout->stats || (!has_children(layout) && !layout->style.graph) ? 0 : settings->max_frames,
+		.max_frames = !has_children(layout) && !layout->style.graph ? 0 : settings->max_frames,
 		.detail = (settings->inline_frames ? SKID_DETAIL_INLINE : 0) |
 			  (layout->style.calls.by_line ? SKID_DETAIL_LINE : 0),
 		.name_style = settings->raw_names ? SKID_NAME_RAW
@@ -56,9 +55,21 @@ static struct skid_analysis_options analysis_options(const struct cli_report_set
 	result.columns.one_comm = names_one(selection->comms);
 	result.columns.one_binary = names_one(selection->dsos);
 	result.columns.one_function = names_one(selection->symbols);
-	if (!settings->wants_table || layout->stats)
+	if (!settings->wants_table)
 		result.columns.sort = "comm";
 	return result;
+}
+
+static struct skid_error *print_stats(const struct cli_report_settings *settings, struct skid_input *input,
+				      struct skid_notes *notes)
+{
+	SKID_AUTO(skid_sample_counts) struct skid_sample_counts counts = { 0 };
+	SKID_TRY(skid_sample_counts_run(&counts, input, &settings->filter, notes));
+	cli_progress_clear();
+	SKID_AUTO(skid_buf) struct skid_buf out = { 0 };
+	skid_report_stats(&out, input, &counts);
+	SKID_TRY(skid_buf_flush(&out, STDOUT_FILENO, "standard output"));
+	return SKID_TAKE(counts.damage);
 }
 
 static struct skid_error *print_table(struct cli_table_settings *layout, struct skid_analysis *analysis)
@@ -183,6 +194,8 @@ static struct skid_error *report(void *context, struct skid_input *input, struct
 	}
 	if (settings->header_only)
 		return NULL;
+	if (settings->layout.stats)
+		return print_stats(settings, input, notes);
 	if (settings->fates)
 		return print_fates(settings, input, notes);
 	SKID_TRY(settings->memory ? skid_accesses_check(input->header) : NULL);
@@ -191,7 +204,7 @@ static struct skid_error *report(void *context, struct skid_input *input, struct
 	enum skid_view *view = &settings->layout.columns.view;
 	if (!*view && !settings->memory && !settings->tui && input->header->features[SKID_FEATURE_BRANCH_STACK].data)
 		*view = SKID_VIEW_BRANCHES;
-	if (settings->layout.stats || (settings->no_branches && *view == SKID_VIEW_BRANCHES))
+	if (settings->no_branches && *view == SKID_VIEW_BRANCHES)
 		*view = SKID_VIEW_SAMPLES;
 	settings->wants_table |= *view != SKID_VIEW_SAMPLES;
 	SKID_AUTO(skid_analysis) struct skid_analysis analysis = { 0 };
@@ -200,9 +213,7 @@ static struct skid_error *report(void *context, struct skid_input *input, struct
 		return cli_browse_report(settings, &chosen, input, notes);
 	SKID_TRY(skid_analysis_run(&analysis, input, &chosen, notes));
 	cli_progress_clear();
-	if (settings->layout.stats) {
-		skid_report_stats(&out, input, &analysis.sections);
-	} else if (settings->wants_table) {
+	if (settings->wants_table) {
 		SKID_TRY(print_table(&settings->layout, &analysis));
 	} else {
 		struct skid_overview_style style = terminal_style();

@@ -2,6 +2,7 @@
 #include "decode/ibs.h"
 
 #include "abi/data_source.h"
+#include "base/hash.h"
 
 enum {
 	DATA3_LOAD = 0,
@@ -11,7 +12,12 @@ enum {
 	DATA3_L2_MISS = 20,
 	DATA2_REMOTE_NODE = 4,
 	SOURCE_IO = 7,
+	KNOWN_OUTCOMES = 256,
 };
+
+/* The bits of each register that say what happened, as opposed to how long it took. */
+static const uint64_t data_flags = 0x5fULL << 34, data3_flags = 0x37c18f, data2_flags = 0xff;
+static const uint32_t caps_flags = 1 << SKID_IBS_CAP_RIP_INVALID | 1 << SKID_IBS_CAP_ZEN4 | 1 << SKID_IBS_CAP_PAGE_SIZE;
 
 struct origin {
 	uint8_t level, hops;
@@ -81,21 +87,27 @@ static void tell_access(const struct skid_ibs_op *op, struct skid_fate *fate)
 	skid_fate_tell_if(fate, translated | !accesses, SKID_FACT_L2_DTLB_MISS, tlb_missed & SKID_BIT(data3, 3));
 	skid_fate_tell(fate, SKID_FACT_MISALIGNED, accesses & SKID_BIT(data3, 8));
 	skid_fate_tell(fate, SKID_FACT_LOCKED, accesses & SKID_BIT(data3, 15));
-	skid_fate_measure_if(fate, load & missed, SKID_MEASURE_MISS_LATENCY, SKID_BITS(data3, 32, 16));
-	skid_fate_measure_if(fate, tlb_missed, SKID_MEASURE_DTLB_REFILL, SKID_BITS(data3, 48, 16));
+	skid_fate_measure_if(fate, load & missed, SKID_MEASURE_MISS_LATENCY, UINT16_MAX);
+	skid_fate_measure_if(fate, tlb_missed, SKID_MEASURE_DTLB_REFILL, UINT16_MAX);
 	fate->has_data_address = has_address;
-	fate->data_address = has_address ? op->linear : 0;
+	fate->data_address = has_address ? UINT64_MAX : 0;
 	if (accesses)
 		tell_origin(op, past_l2, fate);
 }
 
-/* Only ops that retire give a sample, so IBS cannot tell how many were killed or aborted. */
-bool skid_ibs_op_decode(const struct skid_fate_decoder *decoder, const struct skid_sample *sample,
-			struct skid_fate *fate)
+/*
+ * The fate that the flags in @raw give, with all ones for each number that it has. Only ops that retire give a sample,
+ * so IBS cannot tell how many were killed or aborted.
+ */
+static __attribute__((noinline)) void tell_outcome(struct skid_bytes raw, bool early_zen3, struct skid_fate *fate)
 {
-	struct skid_ibs_op op;
-	if (!skid_ibs_op_read(sample->raw, decoder->early_zen3, &op))
-		return false;
+	struct skid_ibs_op op = { 0 };
+	skid_ibs_op_read(raw, early_zen3, &op);
+	op.caps &= caps_flags;
+	op.data &= data_flags;
+	op.data2 &= data2_flags;
+	op.data3 &= data3_flags;
+	*fate = (struct skid_fate){ 0 };
 	bool branch = SKID_BIT(op.data, SKID_IBS_DATA_BRANCH);
 	skid_fate_tell(fate, SKID_FACT_RETIRED, true);
 	skid_fate_tell(fate, SKID_FACT_BRANCH, branch);
@@ -103,10 +115,42 @@ bool skid_ibs_op_decode(const struct skid_fate_decoder *decoder, const struct sk
 	skid_fate_tell(fate, SKID_FACT_TAKEN, branch & SKID_BIT(op.data, 35));
 	skid_fate_tell(fate, SKID_FACT_MISPREDICTED, branch & SKID_BIT(op.data, 36));
 	skid_fate_tell(fate, SKID_FACT_MICROCODE, SKID_BIT(op.data, 40));
-	skid_fate_measure_if(fate, true, SKID_MEASURE_COMPLETION_TO_RETIRE, SKID_BITS(op.data, 0, 16));
-	skid_fate_measure_if(fate, true, SKID_MEASURE_TAG_TO_RETIRE, SKID_BITS(op.data, 16, 16));
+	skid_fate_measure_if(fate, true, SKID_MEASURE_COMPLETION_TO_RETIRE, UINT16_MAX);
+	skid_fate_measure_if(fate, true, SKID_MEASURE_TAG_TO_RETIRE, UINT16_MAX);
 	fate->misplaced = SKID_BIT(op.caps, SKID_IBS_CAP_RIP_INVALID) && SKID_BIT(op.data, SKID_IBS_DATA_RIP_INVALID);
 	tell_access(&op, fate);
+}
+
+SKID_INLINE void fill_measure(struct skid_fate *fate, const struct skid_fate *outcome, enum skid_measure measure,
+			      uint64_t value)
+{
+	fate->slots[measure % SKID_MEASURE_SLOTS] = skid_fate_measure(outcome, measure) & (uint32_t)value;
+}
+
+/* A recording has few distinct outcomes, so each thread keeps those that it has worked out. */
+bool skid_ibs_op_decode(const struct skid_fate_decoder *decoder, const struct skid_sample *sample,
+			struct skid_fate *fate)
+{
+	static _Thread_local struct known_outcome {
+		uint64_t key;
+		struct skid_fate fate;
+	} outcomes[KNOWN_OUTCOMES];
+	struct skid_ibs_op op;
+	if (!skid_ibs_op_read(sample->raw, decoder->early_zen3, &op))
+		return false;
+	uint64_t key = (op.data3 & data3_flags) | (op.data2 & data2_flags) << 24 | (op.data & data_flags) |
+		       (uint64_t)(op.caps & caps_flags) << 40 | (uint64_t)(2 + decoder->early_zen3) << 62;
+	struct known_outcome *known = &outcomes[skid_hash_u64(key) % SKID_COUNT(outcomes)];
+	if (SKID_UNLIKELY(known->key != key)) {
+		known->key = key;
+		tell_outcome(sample->raw, decoder->early_zen3, &known->fate);
+	}
+	*fate = known->fate;
+	fate->data_address = known->fate.data_address & op.linear;
+	fill_measure(fate, &known->fate, SKID_MEASURE_COMPLETION_TO_RETIRE, op.data);
+	fill_measure(fate, &known->fate, SKID_MEASURE_TAG_TO_RETIRE, op.data >> 16);
+	fill_measure(fate, &known->fate, SKID_MEASURE_MISS_LATENCY, op.data3 >> 32);
+	fill_measure(fate, &known->fate, SKID_MEASURE_DTLB_REFILL, op.data3 >> 48);
 	return true;
 }
 

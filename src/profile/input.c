@@ -3,14 +3,17 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/pages.h"
 #include "base/workers.h"
 #include "perfdata/account.h"
 #include "profile/selection.h"
 #include "profile/stitcher.h"
 
-/* One thread frames and orders the records. It cannot keep more workers than this busy, and each costs memory. */
 enum {
-	USEFUL_THREADS = 32
+	/* One thread frames and orders the records. It cannot keep more workers than this busy, and each costs memory.
+	 */
+	USEFUL_THREADS = 32,
+	SMALL_INPUT_BYTES = 1 << 20,
 };
 
 struct opened_input {
@@ -153,7 +156,7 @@ static const struct skid_consumer *behind_selection(struct opened_input *input, 
 
 static struct skid_error *feed_all(struct opened_input *input)
 {
-	for (;;) {
+	for (bool is_small = true;;) {
 		if (input->stops && *input->stops)
 			return NULL;
 		if (skid_reader_would_wait(input->public.reader))
@@ -170,6 +173,10 @@ static struct skid_error *feed_all(struct opened_input *input)
 		SKID_TRY(skid_pipeline_feed(input->pipeline, block));
 		uint64_t done, total;
 		skid_reader_progress(input->public.reader, &done, &total);
+		if (is_small && done > SMALL_INPUT_BYTES) {
+			is_small = false;
+			skid_heap_tune_thread();
+		}
 		if (input->progress && done < total)
 			input->progress(done, total);
 	}

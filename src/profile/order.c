@@ -28,19 +28,20 @@ struct heap {
 
 struct skid_order {
 	const struct skid_header *header;
-	bool among_samples;
+	enum skid_order_kind kind;
 	struct heap samples, others;
 	uint64_t arrivals;
 	uint64_t latest_time, previous_round_time, released_time;
 	size_t held_bytes;
+	bool has_backlog;
 	struct skid_block *lent; /* Keeps the last stretch alive. */
 };
 
-struct skid_order *skid_order_new(const struct skid_header *header, bool among_samples)
+struct skid_order *skid_order_new(const struct skid_header *header, enum skid_order_kind kind)
 {
 	struct skid_order *order = calloc(1, sizeof(*order));
 	if (order)
-		*order = (struct skid_order){ .header = header, .among_samples = among_samples };
+		*order = (struct skid_order){ .header = header, .kind = kind };
 	return order;
 }
 
@@ -164,11 +165,13 @@ SKID_INLINE uint64_t time_of(const struct skid_recorded_event *event, const stru
 }
 
 /* The hot loop: extends a run of samples over those of the same event and thread. */
-static void extend_uniform(struct run *run, const struct skid_record *limit, bool several_events)
+static void extend_uniform(const struct skid_order *order, struct run *run, const struct skid_record *limit)
 {
 	const struct skid_recorded_event *event = run->records.uniform_event;
-	size_t time_offset = sample_time_offset(event), tid_offset = event->layout.sample_tid;
-	size_t id_offset = several_events ? event->layout.sample_id : 0, smallest = event->layout.sample_fixed_size;
+	size_t time_offset = sample_time_offset(event);
+	size_t tid_offset = order->kind == SKID_ORDER_IGNORING_THREADS ? 0 : event->layout.sample_tid;
+	size_t id_offset = order->header->events.count > 1 ? event->layout.sample_id : 0;
+	size_t smallest = event->layout.sample_fixed_size;
 	const struct skid_record *record = run->records.end;
 	uint64_t thread = u64_at(run->records.first, tid_offset), id = u64_at(run->records.first, id_offset);
 	uint64_t last_time = run->last_time;
@@ -197,7 +200,7 @@ static struct run find_run(const struct skid_order *order, const struct skid_rec
 	run.last_time = run.time;
 	if (of_samples && event) {
 		run.records.uniform_event = event;
-		extend_uniform(&run, limit, order->header->events.count > 1);
+		extend_uniform(order, &run, limit);
 	}
 
 	for (const struct skid_record *record; (record = run.records.end) < limit;) {
@@ -221,6 +224,12 @@ static size_t held_size(const struct skid_stretch *records)
 	return records->block->mapped ? 0 : (const uint8_t *)records->end - (const uint8_t *)records->first;
 }
 
+/* Such as a COMPRESSED. It has no time, and changes no thread. */
+static bool is_lone_tool_record(const struct skid_stretch *records)
+{
+	return records->first->type >= SKID_RECORD_FIRST_TOOL_TYPE && skid_record_next(records->first) == records->end;
+}
+
 struct skid_error *skid_order_add(struct skid_order *order, struct skid_block *block,
 				  const struct skid_record **position)
 {
@@ -235,6 +244,9 @@ struct skid_error *skid_order_add(struct skid_order *order, struct skid_block *b
 					      event->name);
 
 		struct run run = find_run(order, event, first, (const void *)(at + SKID_MIN(end - at, RUN_BYTES)));
+		if (SKID_UNLIKELY(run.time <= order->released_time) && order->has_backlog &&
+		    !is_lone_tool_record(&run.records))
+			break;
 		run.arrival = order->arrivals++;
 		run.records.block = block;
 		if (!heap_push(first->type == PERF_RECORD_SAMPLE ? &order->samples : &order->others, &run))
@@ -249,8 +261,14 @@ struct skid_error *skid_order_add(struct skid_order *order, struct skid_block *b
 
 void skid_order_end_round(struct skid_order *order)
 {
+	order->has_backlog = true;
 	order->released_time = order->previous_round_time;
 	order->previous_round_time = order->latest_time;
+}
+
+bool skid_order_has_backlog(const struct skid_order *order)
+{
+	return order->has_backlog;
 }
 
 void skid_order_release_all(struct skid_order *order)
@@ -274,16 +292,16 @@ bool skid_order_next(struct skid_order *order, struct skid_stretch *out)
 	struct run *other = order->others.runs.count ? order->others.runs.items : NULL;
 	bool take_samples = sample && (!other || precedes(sample, other));
 	const struct run *top = take_samples ? sample : other;
-	if (!top)
+	uint64_t limit = top && order->held_bytes > HELD_BYTES ? top->last_time : order->released_time;
+	if (!top || top->time > limit) {
+		order->has_backlog = false;
 		return false;
-	uint64_t limit = order->held_bytes > HELD_BYTES ? top->last_time : order->released_time;
-	if (top->time > limit)
-		return false;
+	}
 
 	struct heap *heap = take_samples ? &order->samples : &order->others;
 	struct run run = *top;
 	limit = stop_before(&run, take_samples ? other : sample, limit);
-	if (!take_samples || order->among_samples)
+	if (!take_samples || order->kind == SKID_ORDER_ALL)
 		limit = stop_before(&run, earlier_child(heap, 0), limit);
 
 	*out = run.records;

@@ -258,9 +258,12 @@ static struct skid_error *apply_other(struct skid_pipeline *pipeline, struct ski
 	return NULL;
 }
 
-static struct skid_error *take_released(struct skid_pipeline *pipeline)
+/* Stops once it has had @most bytes. */
+static struct skid_error *take_released(struct skid_pipeline *pipeline, size_t most)
 {
-	for (struct skid_stretch stretch; skid_order_next(pipeline->order, &stretch);) {
+	size_t taken = 0;
+	for (struct skid_stretch stretch; taken < most && skid_order_next(pipeline->order, &stretch);) {
+		taken += (const uint8_t *)stretch.end - (const uint8_t *)stretch.first;
 		if (stretch.first->type == PERF_RECORD_SAMPLE) {
 			SKID_TRY(stamp_samples(pipeline, &stretch));
 			continue;
@@ -271,19 +274,30 @@ static struct skid_error *take_released(struct skid_pipeline *pipeline)
 	return NULL;
 }
 
+/*
+ * A round can be many megabytes. Unless the consumer is shown where rounds end, one is sent on at the pace at which the
+ * next is read, so that the workers are busy while this thread reads and decompresses.
+ */
 static struct skid_error *queue_block(struct skid_pipeline *pipeline, struct skid_block *block)
 {
+	bool is_paced = !pipeline->consumer->other;
 	const struct skid_record *position = (const void *)block->data,
 				 *end = (const void *)(block->data + block->size);
-	for (;; position = skid_record_next(position)) {
+	for (;;) {
 		struct skid_error *err = skid_order_add(pipeline->order, block, &position);
 		if (err)
 			return skid_record_corrupt(err, block, position);
 		if (position == end)
-			return take_released(pipeline);
+			return take_released(pipeline, is_paced && skid_order_has_backlog(pipeline->order) ? block->size
+													   : SIZE_MAX);
+		if (position->type != SKID_RECORD_FINISHED_ROUND) {
+			SKID_TRY(take_released(pipeline, SIZE_MAX));
+			continue;
+		}
 		skid_order_end_round(pipeline->order);
-		SKID_TRY(take_released(pipeline));
+		SKID_TRY(is_paced ? NULL : take_released(pipeline, SIZE_MAX));
 		SKID_TRY(apply_other(pipeline, block, position));
+		position = skid_record_next(position);
 	}
 }
 
@@ -307,16 +321,17 @@ struct skid_error *skid_pipeline_feed_copy(struct skid_pipeline *pipeline, const
 
 struct skid_error *skid_pipeline_sync(struct skid_pipeline *pipeline)
 {
+	SKID_TRY(pipeline->batches.failed ? NULL : take_released(pipeline, SIZE_MAX));
 	return skid_batches_sync(&pipeline->batches);
 }
 
 struct skid_error *skid_pipeline_finish(struct skid_pipeline *pipeline)
 {
 	skid_order_release_all(pipeline->order);
-	struct skid_error *err = pipeline->batches.failed ? NULL : take_released(pipeline);
+	struct skid_error *err = pipeline->batches.failed ? NULL : take_released(pipeline, SIZE_MAX);
 	if (!err)
 		err = end_waiting(pipeline, NULL, 0, NULL, 0);
-	struct skid_error *earlier = skid_pipeline_sync(pipeline);
+	struct skid_error *earlier = skid_batches_sync(&pipeline->batches);
 	if (!earlier)
 		return err;
 	skid_error_free(err);
@@ -326,7 +341,7 @@ struct skid_error *skid_pipeline_finish(struct skid_pipeline *pipeline)
 struct skid_error *skid_pipeline_stitch(struct skid_pipeline *pipeline)
 {
 	skid_order_free(pipeline->order);
-	pipeline->order = skid_order_new(pipeline->header, true);
+	pipeline->order = skid_order_new(pipeline->header, SKID_ORDER_ALL);
 	pipeline->stitches = true;
 	return pipeline->order ? NULL : skid_error_nomem();
 }
@@ -357,7 +372,9 @@ struct skid_error *skid_pipeline_new(const struct skid_header *header, struct sk
 		return skid_error_nomem();
 	pipeline->header = header;
 	pipeline->consumer = consumer;
-	pipeline->order = skid_order_new(header, consumer->ordered);
+	pipeline->order = skid_order_new(header, consumer->ordered	     ? SKID_ORDER_ALL
+						 : consumer->ignores_threads ? SKID_ORDER_IGNORING_THREADS
+									     : SKID_ORDER_SIDE_BAND);
 	pipeline->machine = skid_machine_new(binaries);
 	if (!pipeline->order || !pipeline->machine)
 		return skid_error_nomem();

@@ -30,6 +30,7 @@ static const char *const option_of[VERDICT_COUNT] = {
 
 enum {
 	CACHE_LINE = 64,
+	BINARIES_AT_HAND = 4096,
 	MAX_CACHED_PLACES = 1 << 18,
 };
 
@@ -38,6 +39,7 @@ struct worker {
 	struct skid_resolver *resolver;
 	const char *last_comm;
 	bool last_comm_kept;
+	uint8_t by_binary[BINARIES_AT_HAND]; /* Verdicts by id, if no function is asked for. */
 	struct skid_map places; /* (binary, offset) to verdict. */
 	struct skid_map functions; /* Symbol to verdict. */
 };
@@ -171,7 +173,7 @@ struct skid_error *skid_selection_new(const struct skid_selection_options *optio
 	return NULL;
 }
 
-static bool allows(const struct skid_ranges *ranges, uint64_t value)
+SKID_INLINE bool allows(const struct skid_ranges *ranges, uint64_t value)
 {
 	return !ranges->list.count || skid_ranges_hold(ranges, value);
 }
@@ -217,6 +219,12 @@ static enum verdict judge_place(const struct skid_selection *selection, struct w
 				const struct skid_hit *hit)
 {
 	struct skid_frame place = skid_resolve_ip(worker->resolver, hit);
+	uint32_t id = place.binary ? place.binary->id : 0;
+	if (!selection->symbols.by_id.count && id < BINARIES_AT_HAND) {
+		if (SKID_UNLIKELY(worker->by_binary[id] == UNDECIDED))
+			worker->by_binary[id] = allows_binary(selection, place.binary) ? KEPT : WRONG_DSO;
+		return worker->by_binary[id];
+	}
 	if (worker->places.count >= MAX_CACHED_PLACES) {
 		skid_map_cleanup(&worker->places);
 		worker->places = (struct skid_map){ 0 };

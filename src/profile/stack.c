@@ -1,6 +1,5 @@
 #include "profile/stack.h"
 
-#include "process/locator.h"
 #include "symbol/names.h"
 #include "unwind/unwinder.h"
 
@@ -11,8 +10,8 @@ enum {
 };
 
 struct skid_resolver {
-	const struct skid_header *header;
 	struct skid_locator locator;
+	const struct skid_header *header;
 	struct skid_unwinder *unwinder; /* Made for the first stack copy. */
 	struct skid_walk walk;
 	struct skid_buf chain;
@@ -80,10 +79,10 @@ const struct skid_mapping *skid_resolve_mapping(struct skid_resolver *resolver, 
 	return skid_locate(&resolver->locator, task, in_kernel, address);
 }
 
-void skid_resolve_ip_to(struct skid_resolver *resolver, const struct skid_hit *hit, struct skid_frame *out)
+struct skid_frame skid_resolve_unusual_ip(struct skid_resolver *resolver, const struct skid_hit *hit)
 {
 	unsigned cpumode = hit->sample.misc & PERF_RECORD_MISC_CPUMODE_MASK;
-	*out = at_time(locate(resolver, hit->task, cpumode, hit->sample.ip, false), hit);
+	return at_time(locate(resolver, hit->task, cpumode, hit->sample.ip, false), hit);
 }
 
 struct skid_frame skid_resolve_branch_end(struct skid_resolver *resolver, const struct skid_hit *hit, uint64_t address)

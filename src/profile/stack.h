@@ -2,6 +2,7 @@
 #pragma once
 
 #include "perfdata/account.h"
+#include "process/locator.h"
 #include "profile/pipeline.h"
 
 struct skid_frame {
@@ -27,7 +28,7 @@ struct skid_stack {
 	size_t unchanged; /* At least this many outer frames are those of the stack before it. */
 };
 
-/** One thread's caches for resolving stacks. */
+/** One thread's caches for resolving stacks. It begins with a struct skid_locator. */
 struct skid_resolver;
 
 /** NULL when out of memory. */
@@ -42,15 +43,22 @@ struct skid_frame skid_resolve_address(struct skid_resolver *resolver, const str
 const struct skid_mapping *skid_resolve_mapping(struct skid_resolver *resolver, const struct skid_task *task,
 						bool in_kernel, uint64_t address);
 
-/** The place of the sample's own ip. Copying a frame that was just stored stalls, so it can go straight to its place.
- */
-void skid_resolve_ip_to(struct skid_resolver *resolver, const struct skid_hit *hit, struct skid_frame *out);
+struct skid_frame skid_resolve_unusual_ip(struct skid_resolver *resolver, const struct skid_hit *hit);
 
+/** The place of the sample's own ip. */
 SKID_INLINE struct skid_frame skid_resolve_ip(struct skid_resolver *resolver, const struct skid_hit *hit)
 {
-	struct skid_frame frame;
-	skid_resolve_ip_to(resolver, hit, &frame);
-	return frame;
+	uint8_t cpumode = hit->sample.misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	uint64_t ip = hit->sample.ip;
+	if (SKID_LIKELY(cpumode == PERF_RECORD_MISC_USER || cpumode == PERF_RECORD_MISC_KERNEL)) {
+		const struct skid_locator_slot *slot = skid_locate_slot((struct skid_locator *)resolver, hit->task,
+									cpumode == PERF_RECORD_MISC_KERNEL, ip);
+		if (SKID_LIKELY(slot->lasting_binary))
+			return (struct skid_frame){ slot->lasting_binary, ip - slot->bias, ip, cpumode, false };
+	}
+	/* Field by field, or the usual frame would go through memory too. */
+	struct skid_frame frame = skid_resolve_unusual_ip(resolver, hit);
+	return (struct skid_frame){ frame.binary, frame.offset, ip, cpumode, false };
 }
 
 /** The place of a branch's source or target. The record does not say whether that is in the kernel. */

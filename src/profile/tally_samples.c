@@ -141,7 +141,7 @@ SKID_INLINE bool add_without_stack(struct skid_tally *tally, const struct skid_h
 	if (SKID_UNLIKELY(tally->options.without_places))
 		own = (struct skid_frame){ .cpumode = hit->sample.misc & PERF_RECORD_MISC_CPUMODE_MASK };
 	else
-		skid_resolve_ip_to(tally->resolver, hit, &own);
+		own = skid_resolve_ip(tally->resolver, hit);
 	queue_frame(tally, queue->levels, at, &own, plain_step(&own, 0));
 	return queue_sample(tally, hit);
 }
@@ -151,8 +151,7 @@ static __attribute__((noinline)) bool add_with_stack(struct skid_tally *tally, c
 	uint32_t node = context_of(tally, hit);
 	if (SKID_UNLIKELY(node == SKID_NO_ID))
 		return false;
-	struct skid_frame own;
-	skid_resolve_ip_to(tally->resolver, hit, &own);
+	struct skid_frame own = skid_resolve_ip(tally->resolver, hit);
 	struct skid_stack stack = skid_resolve_stack(tally->resolver, hit, tally->options.max_frames);
 	bool adds_own = !stack.count || (hit->event->attr.sample_type & PERF_SAMPLE_IP &&
 					 (own.offset != stack.frames->offset || tag_of(&own) != tag_of(stack.frames)));

@@ -3,6 +3,7 @@
 
 #include "analyse/calls.h"
 #include "analyse/hierarchy.h"
+#include "analyse/sample_counts.h"
 
 enum skid_graph_style {
 	SKID_GRAPH_NONE,
@@ -45,4 +46,4 @@ SKID_MUST_USE struct skid_error *skid_report_hierarchy(const struct skid_report 
 bool skid_report_calls(struct skid_buf *out, const struct skid_report *report, size_t row);
 
 /** Appends perf's `--stats`. */
-void skid_report_stats(struct skid_buf *out, const struct skid_input *input, const struct skid_sections *sections);
+void skid_report_stats(struct skid_buf *out, const struct skid_input *input, const struct skid_sample_counts *samples);

@@ -56,7 +56,7 @@ struct skid_error *skid_report_text(const struct skid_report *report, int fd)
 	return skid_buf_flush(&out, fd, "standard output");
 }
 
-void skid_report_stats(struct skid_buf *out, const struct skid_input *input, const struct skid_sections *sections)
+void skid_report_stats(struct skid_buf *out, const struct skid_input *input, const struct skid_sample_counts *samples)
 {
 	const uint64_t *by_type = input->counts.by_type;
 	uint64_t total = 0;
@@ -69,11 +69,11 @@ void skid_report_stats(struct skid_buf *out, const struct skid_input *input, con
 					skid_record_type_name(type) ?: "UNKNOWN", by_type[type],
 					skid_percent(by_type[type], total));
 	}
-	SKID_VEC_EACH(event, &input->header->events) {
-		uint64_t samples = sections->by_event[(*event)->index].kept.samples;
-		if (samples) {
-			skid_buf_name(out, (*event)->name);
-			skid_buf_printf(out, " stats:\n%20s events: %10" PRIu64 "\n", "SAMPLE", samples);
+	for (size_t event = 0; event < samples->by_event.count; event++) {
+		if (samples->by_event.items[event]) {
+			skid_buf_name(out, input->header->events.items[event]->name);
+			skid_buf_printf(out, " stats:\n%20s events: %10" PRIu64 "\n", "SAMPLE",
+					samples->by_event.items[event]);
 		}
 	}
 	const struct skid_record_counts *counts = &input->counts;

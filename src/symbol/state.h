@@ -1,6 +1,7 @@
 /* state.h: the insides of a symbolizer, for this module alone. */
 #pragma once
 
+#include "elf/once.h"
 #include "symbol/jit.h"
 #include "symbol/kernel.h"
 #include "symbol/stored.h"
@@ -12,6 +13,8 @@ struct skid_symbolizer {
 	struct skid_kernel_source kernel;
 	struct skid_jit_watch jit;
 	atomic_bool has_stored;
+	struct skid_buf packed_names; /* They are decoded on first use. */
+	struct skid_once decoding;
 	struct skid_stored stored;
 };
 

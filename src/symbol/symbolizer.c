@@ -28,7 +28,7 @@ void skid_symbolizer_refresh(struct skid_symbolizer *symbolizer)
 {
 	struct skid_bytes part = symbolizer->header->parts[SKID_PART_NAMES];
 	if (part.size && !symbolizer->has_stored) {
-		skid_stored_decode(part, &symbolizer->stored);
+		skid_buf_add(&symbolizer->packed_names, part.data, part.size);
 		symbolizer->has_stored = true;
 	}
 }
@@ -44,16 +44,22 @@ bool skid_symbolizer_kernel_is_busy(struct skid_symbolizer *symbolizer)
 	return skid_kernel_source_is_busy(&symbolizer->kernel);
 }
 
-static void *find_stored(struct skid_binary *binary, void *stored)
+static void *find_stored(struct skid_binary *binary, void *context)
 {
-	return (void *)skid_stored_binary(stored, binary);
+	struct skid_symbolizer *symbolizer = context;
+	const struct skid_buf *packed = &symbolizer->packed_names;
+	if (skid_once_begin(&symbolizer->decoding)) {
+		skid_stored_decode((struct skid_bytes){ (const uint8_t *)packed->data, packed->size },
+				   &symbolizer->stored);
+		skid_once_end(&symbolizer->decoding);
+	}
+	return (void *)skid_stored_binary(&symbolizer->stored, binary);
 }
 
 const struct skid_stored_binary *skid_symbolizer_stored(struct skid_symbolizer *symbolizer, struct skid_binary *binary)
 {
-	return symbolizer->has_stored
-		       ? skid_binary_derived(binary, SKID_SLOT_STORED, find_stored, &symbolizer->stored, NULL)
-		       : NULL;
+	return symbolizer->has_stored ? skid_binary_derived(binary, SKID_SLOT_STORED, find_stored, symbolizer, NULL)
+				      : NULL;
 }
 
 /* With no build id, nothing but the recorder's word shows that the file here is not what ran. */
@@ -100,6 +106,7 @@ void skid_symbolizer_free(struct skid_symbolizer *symbolizer)
 		return;
 	skid_binaries_set_origin(symbolizer->binaries, (struct skid_binaries_origin){ 0 });
 	skid_jit_watch_cleanup(&symbolizer->jit);
+	skid_buf_cleanup(&symbolizer->packed_names);
 	skid_stored_cleanup(&symbolizer->stored);
 	skid_kernel_source_cleanup(&symbolizer->kernel);
 	free(symbolizer);
