@@ -2,6 +2,7 @@
 import os
 import re
 import shutil
+import statistics
 import tempfile
 from pathlib import Path
 from typing import Callable, Optional
@@ -57,24 +58,51 @@ def microseconds(value: float) -> str:
     return f"{value * 1e6:.0f} us"
 
 
+def profilers_at_4_khz() -> dict[str, Command]:
+    return {"skid": skid_record("-F", 4000), "floor": perf_record("-F", 4000),
+            "perf": perf_record("-F", 4000, "--call-graph", "dwarf,65528")}
+
+
+def recorder_cost(timing: Timing) -> float:
+    """Its CPU time a sample, of a command that `time` ran."""
+    return (timing.cpu - number(r"user=([\d.]+)", timing) - number(r"system=([\d.]+)", timing)) / samples(timing)
+
+
 @case
 def cost_of_a_sample(table: Table) -> None:
     """Runs alternate, so that drift affects all alike. Other guests of the host only add time, so the least counts."""
+    timed: Command = [need("time"), "-f", "user=%U system=%S"]
     for name, workload in (("clang++", workloads.clang()), ("CPython", workloads.python(120))):
-        profilers = {"skid": skid_record("-F", 4000), "floor": perf_record("-F", 4000),
-                     "perf": perf_record("-F", 4000, "--call-graph", "dwarf,65528")}
         plain: list[float] = []
-        runs: dict[str, list[Timing]] = {key: [] for key in profilers}
+        runs: dict[str, list[Timing]] = {key: [] for key in profilers_at_4_khz()}
         for _ in range(5):
             plain.append(run(workload).cpu)
-            for key, profiler in profilers.items():
+            for key, profiler in profilers_at_4_khz().items():
                 fresh()
-                runs[key].append(run([*profiler, *workload]))
+                runs[key].append(run([*profiler, *timed, *workload]))
         cost = {key: min((timing.cpu - min(plain)) / samples(timing) for timing in timings)
                 for key, timings in runs.items()}
         table.ratio(f"added CPU a sample at 4 kHz, {name}", cost["skid"], "perf dwarf,65528", cost["perf"], 4,
                     microseconds)
         table.figure(f"the same with no stacks, {name}", "", f"perf {microseconds(cost['floor'])}")
+        table.figure(f"the recorder's part of that, {name}", microseconds(min(map(recorder_cost, runs["skid"]))),
+                     f"perf dwarf,65528 {microseconds(min(map(recorder_cost, runs['perf'])))}")
+    fresh()
+
+
+@case
+def cost_of_an_interrupt(table: Table) -> None:
+    """A spinning program times its own interruptions. With no stacks, that is the least that any recorder can cost."""
+    program = made("interrupted", lambda path: run(["gcc", "-O0", "-g", SOURCES / "interrupted.c", "-o", path]))
+    orders, gaps = WORK / "spin.txt", WORK / "gaps.txt"
+    orders.write_text("spin 2000\n")
+    medians = {}
+    for key, profiler in profilers_at_4_khz().items():
+        count = int(samples(run([*profiler, program], stdin=orders, stdout=gaps)))
+        lengths = sorted(int(end) - int(start) for start, end in re.findall(r"(\d+) (\d+)", gaps.read_text()))
+        medians[key] = microseconds(statistics.median(lengths[-count:]) / 1e9)
+    table.figure("the interrupt of a sample at 4 kHz", medians["skid"],
+                 f"perf dwarf,65528 {medians['perf']}; with no stacks {medians['floor']}")
     fresh()
 
 
