@@ -67,6 +67,23 @@ def test_old_magic_and_attr_size(order, tmp_path):
     assert periods(script(data, tmp_path, "period")) == [1, 2, 3]
 
 
+@pytest.mark.threads
+@pytest.mark.parametrize("compressed", [False, True])
+def test_a_late_record_changes_no_sample_of_a_released_round(compressed, tmp_path):
+    """The first round is released by the end of the second, and is still being counted when the late name comes."""
+    recording = s.Recording()
+    recording.comm("early")
+    for moment in range(1, 30001):
+        recording.sample(time=moment)
+    recording.round()
+    recording.sample(time=40000)
+    recording.round()
+    recording.comm("late", time=20000)
+    (tmp_path / "in.data").write_bytes((recording.compress(piece=9000) if compressed else recording).file())
+    table = rows(skid("report", "-i", tmp_path / "in.data", "--stdio", "-q", "-n", "-s", "comm"))
+    assert [row[1:] for row in table] == [["30000", "early"], ["1", "late"]]
+
+
 def test_threads_folder_is_merged_by_time(tmp_path):
     recording = counted(100)
     for part in range(2):

@@ -343,6 +343,23 @@ def test_a_damaged_cache_is_made_again(tmp_path, program):
     assert functions(tmp_path, env=env) == before and b"_reed" not in cached.read_bytes()
 
 
+def test_unpacked_debug_sections_are_cached_and_checked(tmp_path):
+    run("g++", "-O2", "-g", "-gz", "-fno-eliminate-unused-debug-types", ROOT / "tests/programs/string_map.cc",
+        "-o", "a", cwd=tmp_path)
+    addresses = source_lines.random_addresses(tmp_path / "a", 100)
+
+    def named():
+        return run(SKID.parent / "symbolize", tmp_path / "a", input=addresses,
+                   env={"XDG_CACHE_HOME": str(tmp_path / "cache")}).stdout
+
+    cold = named()
+    files = {path: path.read_bytes() for path in (tmp_path / "cache/skid").glob("*.section")}
+    assert files and "string_map.cc" in cold and named() == cold
+    for path, content in files.items():
+        path.write_bytes(bytes(1000) + content[1000:])
+    assert named() == cold and all(path.read_bytes() == content for path, content in files.items())
+
+
 @on_x86
 @pytest.mark.parametrize("kind", ["map", "dump"])
 def test_jit_code_at_a_reused_address(tmp_path, program, kind):

@@ -8,6 +8,7 @@ foreach name, suite : {
   'symbols': 'unit',
   'decode': 'unit',
   'follow': 'unit',
+  'haul': 'unit', # It reads what is being overwritten, by design.
   'cfi': [],
   'pipeline': 'threads',
 }

@@ -25,7 +25,7 @@ def assert_whole(stacks, function, *roots):
 
 @pytest.mark.parametrize("user", [pytest.param("root", marks=needs_root), "unprivileged"])
 def test_2000_busy_threads(public_path, program, figure, user):
-    """Without root the recorder has no priority over them, and may lose a little."""
+    """Without root the recorder has no priority over them, and on rare runs loses some."""
     launch = skid if user == "root" else skid_without_root
     account = launch("record", program("churn.c"), "threads", 2000, cwd=public_path).stderr
     assert lost_in(account) <= (0 if user == "root" else samples_in(account) / 50)

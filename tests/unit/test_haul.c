@@ -1,0 +1,110 @@
+/* Threads race for one ring, and are stopped at random places while it is overwritten under them. */
+#include <signal.h>
+
+#include "base/workers.h"
+#include "record/haul.h"
+#include "unit/check.h"
+
+enum {
+	RING_BYTES = 256 << 10,
+	RESERVED_WORDS = 1000,
+	SAMPLES = 20000,
+	HAULERS = 4,
+};
+
+struct race {
+	struct skid_ring ring;
+	struct skid_depot depot;
+	_Atomic bool has_ended;
+	uint64_t received;
+};
+
+static void stall(SKID_UNUSED int signal)
+{
+	usleep(200); // NOLINT(bugprone-signal-handler,cert-sig30-c)
+}
+
+static void *keep_hauling(void *context)
+{
+	struct race *race = context;
+	struct skid_hauler hauler = { 0 };
+	while (!race->has_ended) {
+		skid_haul(&hauler, &race->depot, &race->ring);
+		sched_yield();
+	}
+	skid_hauler_cleanup(&hauler);
+	return NULL;
+}
+
+static uint64_t stack_word(uint64_t number, size_t index)
+{
+	return skid_hash_pair(number, index);
+}
+
+/* Its ip is its number, which also decides how much of its stack copy is filled. */
+static void write_sample(struct skid_ring *ring, uint64_t *data, uint64_t number)
+{
+	uint64_t words[RESERVED_WORDS + 4] = { 0, number, RESERVED_WORDS * sizeof(uint64_t) };
+	memcpy(words, &(struct skid_record){ .type = PERF_RECORD_SAMPLE, .size = sizeof(words) }, sizeof(uint64_t));
+	for (size_t i = 0; i < RESERVED_WORDS; i++)
+		words[3 + i] = stack_word(number, i);
+	words[RESERVED_WORDS + 3] = number % RESERVED_WORDS * sizeof(uint64_t);
+	uint64_t head = skid_ring_head(ring);
+	while (head + sizeof(words) - skid_ring_tail(ring) > RING_BYTES)
+		sched_yield();
+	for (size_t i = 0; i < SKID_COUNT(words); i++)
+		data[(head / sizeof(*data) + i) % (RING_BYTES / sizeof(*data))] = words[i];
+	__atomic_store_n(&ring->control->data_head, head + sizeof(words), __ATOMIC_RELEASE);
+}
+
+static struct skid_error *check_block(void *context, struct skid_block *block)
+{
+	struct race *race = context;
+	SKID_BLOCK_EACH(record, block) {
+		struct skid_sample sample;
+		require(skid_sample_decode(&race->depot.header->events.items[0]->attr, record, &sample));
+		assert_int_equal(sample.ip, race->received++);
+		assert_int_equal(sample.user_stack.size, sample.ip % RESERVED_WORDS * sizeof(uint64_t));
+		assert_in_range(record->size, 0, sample.user_stack.size + 4 * sizeof(uint64_t));
+		for (size_t i = 0; i < sample.ip % RESERVED_WORDS; i++)
+			require(((const skid_u64 *)sample.user_stack.data)[i] == stack_word(sample.ip, i));
+	}
+	skid_block_unref(block);
+	return NULL;
+}
+
+TEST(each_record_arrives_once_whole_and_in_order)
+{
+	static uint64_t data[RING_BYTES / sizeof(uint64_t)];
+	static struct perf_event_mmap_page control;
+	struct skid_recorded_event event = { .attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_STACK_USER };
+	struct skid_recorded_event *events[] = { &event };
+	const struct skid_header header = { .events = { .items = events, .count = 1 } };
+	struct race race = { .ring = { .control = &control, .data = (const uint8_t *)data, .size = RING_BYTES },
+			     .depot = { .header = &header, .lock = PTHREAD_MUTEX_INITIALIZER } };
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = stall }, NULL);
+	pthread_t haulers[HAULERS];
+	for (size_t i = 0; i < HAULERS; i++)
+		require(!pthread_create(&haulers[i], NULL, keep_hauling, &race));
+
+	for (uint64_t number = 0; number < SAMPLES; number++) {
+		write_sample(&race.ring, data, number);
+		if (number % 7 == 0)
+			pthread_kill(haulers[number % HAULERS], SIGUSR1);
+		if (number % 100 == 0)
+			assert_ok(skid_depot_empty(&race.depot, check_block, &race));
+	}
+	while (skid_ring_tail(&race.ring) < skid_ring_head(&race.ring))
+		sched_yield();
+	race.has_ended = true;
+	for (size_t i = 0; i < HAULERS; i++)
+		pthread_join(haulers[i], NULL);
+	assert_ok(skid_depot_empty(&race.depot, check_block, &race));
+	assert_int_equal(race.received, SAMPLES);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = { cmocka_unit_test(each_record_arrives_once_whole_and_in_order) };
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
