@@ -53,9 +53,11 @@ SKID_INLINE const struct skid_record *skid_record_next(const struct skid_record 
 	return (const void *)((const uint8_t *)record + record->size);
 }
 
+/* A record in a ring can change while it is read, so its size is read once, and may be anything. */
 SKID_INLINE struct skid_cursor skid_record_body(const struct skid_record *record)
 {
-	return skid_cursor_over(record->body, record->size - sizeof(*record));
+	size_t size = ((const volatile struct skid_record *)record)->size;
+	return skid_cursor_over(record->body, SKID_MAX(size, sizeof(*record)) - sizeof(*record));
 }
 
 enum {

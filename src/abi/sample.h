@@ -67,3 +67,12 @@ struct skid_layout {
 };
 
 struct skid_layout skid_layout_of(const struct skid_attr *attr);
+
+/** How many words of the callchain precede its user part, or all if it has none. */
+static inline size_t skid_sample_kernel_chain(const struct skid_sample *sample)
+{
+	size_t count = 0;
+	while (count < sample->callchain_count && sample->callchain[count] != (uint64_t)PERF_CONTEXT_USER)
+		count++;
+	return count;
+}

@@ -63,13 +63,7 @@ static const char *function_name(const struct skid_file *file, struct worker *wo
 {
 	if (!linkage_name || (file->flags & SKID_FILE_NO_DEMANGLE))
 		return linkage_name;
-	struct skid_map_entry *entry = skid_map_insert(&worker->names, (uintptr_t)linkage_name, 0);
-	if (entry && !entry->pointer) {
-		SKID_AUTO(skid_buf) struct skid_buf name = { 0 };
-		skid_demangle(&name, linkage_name, SKID_NAME_FULL);
-		entry->pointer = name.failed ? NULL : skid_arena_strdup(&worker->arena, skid_buf_string(&name));
-	}
-	return entry && entry->pointer ? entry->pointer : linkage_name;
+	return skid_demangle_once(&worker->names, &worker->arena, linkage_name, SKID_NAME_FULL);
 }
 
 static SKID_COLD const struct place *add_place(const struct skid_file *file, struct worker *worker,

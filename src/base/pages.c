@@ -1,6 +1,7 @@
 #include "base/pages.h"
 
 #include <malloc.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 
 enum {
@@ -8,6 +9,7 @@ enum {
 	LEAST_FOR_HUGE = HUGE_PAGE / 4 * 3,
 	SPARE_HEAP = 8 << 20,
 	HEAP_AHEAD = 32 << 20,
+	MOST_TUNED_HEAPS = 3, /* Each wastes a few megabytes. */
 };
 
 /* Pages are given back as they are copied, so that the array is never in memory twice. */
@@ -50,13 +52,13 @@ void *skid_big_calloc(size_t count, size_t item_size)
 	return memory;
 }
 
-static bool heap_is_tuned;
+static atomic_int heaps_to_tune;
 
 void skid_heap_tune(void)
 {
 	mallopt(M_MMAP_THRESHOLD, LEAST_FOR_HUGE);
 	mallopt(M_TRIM_THRESHOLD, SPARE_HEAP);
-	heap_is_tuned = true;
+	heaps_to_tune = MOST_TUNED_HEAPS;
 }
 
 /*
@@ -65,7 +67,7 @@ void skid_heap_tune(void)
  */
 void skid_heap_tune_thread(void)
 {
-	if (!heap_is_tuned)
+	if (heaps_to_tune <= 0 || heaps_to_tune-- <= 0)
 		return;
 	mallopt(M_TOP_PAD, HEAP_AHEAD);
 	SKID_AUTO(skid_heap) char *block = malloc(HUGE_PAGE / 2);

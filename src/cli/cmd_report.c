@@ -194,11 +194,11 @@ static struct skid_error *report(void *context, struct skid_input *input, struct
 	}
 	if (settings->header_only)
 		return NULL;
-	if (settings->layout.stats)
-		return print_stats(settings, input, notes);
 	if (settings->fates)
 		return print_fates(settings, input, notes);
 	SKID_TRY(settings->memory ? skid_accesses_check(input->header) : NULL);
+	if (settings->layout.stats)
+		return print_stats(settings, input, notes);
 	if (settings->memory && !settings->wants_table)
 		return print_accesses(settings, input, notes);
 	enum skid_view *view = &settings->layout.columns.view;
@@ -245,6 +245,8 @@ static struct skid_error *find_conflict(const struct cli_report_settings *settin
 	const struct cli_table_settings *layout = &settings->layout;
 	if (settings->no_branches && skid_view_has_pairs(layout->columns.view))
 		return cli_report_conflict(layout->view_option, "--no-branch-stack");
+	if (layout->stats && layout->parent)
+		return cli_report_conflict("--stats", "--parent");
 	const char *flat_only = layout->json					 ? "--json"
 				: layout->columns.fields			 ? "--fields"
 				: layout->children_given && !layout->no_children ? "--children"

@@ -101,6 +101,7 @@ struct skid_error *cli_input_open(struct cli_input *settings, struct skid_input 
 		SKID_TRY(check_owner(settings->options.path));
 	if (!settings->quiet && cli_progress_wanted(settings->streams))
 		settings->options.progress = cli_progress_show;
+	skid_heap_tune();
 	sigaction(SIGBUS, &(struct sigaction){ .sa_handler = on_bus_error }, NULL);
 	return skid_input_open(&settings->options, out);
 }
@@ -109,7 +110,6 @@ int cli_with_input(struct cli_input *settings,
 		   struct skid_error *(*run)(void *context, struct skid_input *input, struct skid_notes *notes),
 		   void *context)
 {
-	skid_heap_tune();
 	SKID_AUTO(skid_input) struct skid_input *input = NULL;
 	struct skid_error *err = cli_input_open(settings, &input);
 	if (err)

@@ -5,7 +5,9 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #include "base/file.h"
 #include "base/hash.h"
@@ -16,6 +18,7 @@
 enum {
 	MAX_BYTES = 64 << 20, /* These two hold for each kind. */
 	MAX_FILES = 512,
+	FRESH_SECONDS = 600,
 	CHECKSUM_SIZE = sizeof(uint64_t), /* It ends each file. */
 };
 
@@ -76,6 +79,8 @@ struct skid_bytes skid_cache_map(const char *kind, const struct skid_build_id *i
 	struct stat status;
 	if (fd < 0 || fstat(fd, &status) || status.st_size <= CHECKSUM_SIZE || status.st_size > MAX_BYTES)
 		return (struct skid_bytes){ 0 };
+	if (status.st_mtime + FRESH_SECONDS < time(NULL))
+		futimens(fd, NULL); /* What is in use goes last. */
 	struct skid_bytes bytes = { mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, 0),
 				    status.st_size - CHECKSUM_SIZE };
 	if (bytes.data == MAP_FAILED)
@@ -137,7 +142,10 @@ static void make_room(int folder, const char *kind, uint64_t incoming)
 
 void skid_cache_store(const char *kind, const struct skid_build_id *id, struct skid_bytes content)
 {
-	SKID_AUTO(skid_fd) int folder = id->size && content.size < MAX_BYTES / 2 ? open_folder(true) : -1;
+	struct rlimit limit = { 0 };
+	getrlimit(RLIMIT_FSIZE, &limit); /* A write past it would end the process. */
+	bool fits = content.size + CHECKSUM_SIZE <= SKID_MIN(limit.rlim_cur, MAX_BYTES / 2);
+	SKID_AUTO(skid_fd) int folder = id->size && fits ? open_folder(true) : -1;
 	if (folder < 0)
 		return;
 	make_room(folder, kind, content.size + CHECKSUM_SIZE);

@@ -19,9 +19,7 @@ void skid_chain_join_deferred(const struct skid_sample *sample, const void *fram
 
 bool skid_chain_from_branches(const struct skid_sample *sample, struct skid_buf *chain)
 {
-	size_t kernel_count = 0;
-	while (kernel_count < sample->callchain_count && sample->callchain[kernel_count] != (uint64_t)PERF_CONTEXT_USER)
-		kernel_count++;
+	size_t kernel_count = skid_sample_kernel_chain(sample);
 	if (!sample->branch_count || kernel_count == sample->callchain_count)
 		return false;
 	skid_buf_add(chain, sample->callchain, (kernel_count + 1) * sizeof(uint64_t));

@@ -24,6 +24,8 @@ struct skid_resolver {
 	struct skid_frame frames[MAX_FRAMES];
 };
 
+_Static_assert(offsetof(struct skid_resolver, locator) == 0, "skid_resolve_ip() finds it there");
+
 struct skid_resolver *skid_resolver_new(const struct skid_header *header)
 {
 	struct skid_resolver *resolver = calloc(1, sizeof(*resolver));

@@ -2,17 +2,14 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <sched.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "base/workers.h"
 #include "record/haul.h"
+#include "record/priority.h"
 
 enum {
 	RINGS_PER_THREAD = 32,
@@ -64,35 +61,6 @@ static void drain_rings(struct drainer *drainer, struct skid_hauler *hauler)
 		pthread_mutex_unlock(&drainer->turn);
 }
 
-void skid_thread_hurry(void)
-{
-	/* struct sched_attr. Since Linux 6.12 anyone may ask for the shortest slice, which goes before longer ones. */
-	struct {
-		uint32_t size, policy;
-		uint64_t flags;
-		int32_t nice;
-		uint32_t priority;
-		uint64_t runtime_ns, deadline_ns, period_ns;
-	} attr = { .size = sizeof(attr), .policy = SCHED_OTHER, .runtime_ns = 100000 };
-	setpriority(PRIO_PROCESS, gettid(), -20);
-	prctl(PR_SET_TIMERSLACK, 1000);
-	attr.nice = getpriority(PRIO_PROCESS, gettid());
-	syscall(SYS_sched_setattr, 0, &attr, 0);
-}
-
-/* If this is refused, the CPU's samples are counted as missed. */
-static void move_to_cpu(int cpu)
-{
-	cpu_set_t *set = CPU_ALLOC(cpu + 1);
-	if (!set)
-		return;
-	CPU_ZERO_S(CPU_ALLOC_SIZE(cpu + 1), set);
-	CPU_SET_S(cpu, CPU_ALLOC_SIZE(cpu + 1), set);
-	sched_setaffinity(0, CPU_ALLOC_SIZE(cpu + 1), set);
-	CPU_FREE(set);
-	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }); /* Surer, where allowed. */
-}
-
 /*
  * Among hundreds of busy threads, one that may not raise its priority gets less CPU than draining takes. Several get a
  * share each. They take turns by the clock: if all woke for the rings, waking would use up their shares. Nor could one
@@ -128,8 +96,8 @@ static void *run_drainer(void *argument)
 {
 	struct drainer *drainer = argument;
 	skid_thread_hurry();
-	if (drainer->depot.bursts)
-		move_to_cpu(drainer->rings->cpu);
+	if (drainer->depot.bursts) /* If this is refused, the CPU's samples are counted as missed. */
+		skid_thread_move_to_cpu(drainer->rings->cpu);
 	unsigned drains = 0;
 	pthread_t crew;
 	bool has_crew = false;
@@ -173,13 +141,6 @@ static void *run_drainer(void *argument)
 	return NULL;
 }
 
-static bool may_take_priority(void)
-{
-	struct rlimit limit = { 0 };
-	getrlimit(RLIMIT_NICE, &limit);
-	return !geteuid() || limit.rlim_cur >= 40;
-}
-
 static struct skid_error *prepare_bursts(struct skid_drain *drain, const struct skid_event_list *list)
 {
 	for (struct drainer *drainer = drain->drainers; drainer < drain->drainers + drain->drainer_count; drainer++) {
@@ -209,7 +170,7 @@ struct skid_error *skid_drain_start(struct skid_rings *rings, const struct skid_
 		drainer->rings = &rings->all.items[first];
 		drainer->ring_count = SKID_MIN(rings->all.count - first, share);
 		drainer->depot.header = header;
-		drainer->may_call_crew = !follows && !may_take_priority();
+		drainer->may_call_crew = !follows && !skid_thread_may_take_priority();
 		drainer->request_fd = !drain->is_wide ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 		failure = drain->is_wide && drainer->request_fd < 0 ? errno : failure;
 		pthread_mutex_init(&drainer->depot.lock, NULL);

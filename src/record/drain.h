@@ -28,8 +28,5 @@ SKID_MUST_USE struct skid_error *skid_drain_collect(struct skid_drain *drain,
 						    struct skid_error *(*feed)(void *context, struct skid_block *block),
 						    void *context);
 
-/** Asks the scheduler to run the calling thread promptly, as far as this user may. */
-void skid_thread_hurry(void);
-
 /** Adds what came of following threads for branch records. */
 void skid_drain_add_account(struct skid_drain *drain, struct skid_account *sum);

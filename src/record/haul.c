@@ -106,15 +106,13 @@ static bool add_record(void *context, const struct skid_record *record, size_t s
 	return true;
 }
 
-/* Keeps @load, which is the ring's from @start to @end, unless another thread came first. False if there is no room. */
-static bool deliver(struct skid_depot *depot, struct skid_ring *ring, uint64_t start, uint64_t end,
+/* Keeps @load, which is the ring's from @start to @end, unless another thread came first. */
+static void deliver(struct skid_depot *depot, struct skid_ring *ring, uint64_t start, uint64_t end,
 		    struct skid_load *load, int64_t new_tasks)
 {
 	SKID_LOCKED(&depot->lock);
 	if (skid_ring_tail(ring) != start)
-		return true;
-	if (depot->waiting_bytes >= MAX_WAITING_BYTES)
-		return false;
+		return;
 	skid_ring_free_until(ring, end);
 	load->chunk->references++;
 	load->chunk->used += sizeof(*load) + SKID_ALIGN_UP(load->block.size, 8);
@@ -122,21 +120,21 @@ static bool deliver(struct skid_depot *depot, struct skid_ring *ring, uint64_t s
 	depot->last = load;
 	depot->waiting_bytes += sizeof(*load) + load->block.size;
 	depot->new_tasks += new_tasks;
-	return true;
 }
 
 size_t skid_haul(struct skid_hauler *hauler, struct skid_depot *depot, struct skid_ring *ring)
 {
 	uint64_t first = skid_ring_tail(ring), head = skid_ring_head(ring);
 	for (uint64_t start = first; start < head; start = skid_ring_tail(ring)) {
-		struct skid_load *load = begin_load(hauler);
+		struct skid_load *load = depot->waiting_bytes < MAX_WAITING_BYTES ? begin_load(hauler) : NULL;
 		if (!load)
 			break;
 		struct trip trip = { depot, (uint8_t *)(load + 1), .end = load->chunk->bytes + CHUNK_BYTES };
 		uint64_t end = skid_ring_read(ring, start, head, hauler->scratch, add_record, &trip);
 		load->block.size = trip.at - load->block.data;
-		if (end == start || !deliver(depot, ring, start, end, load, trip.new_tasks))
+		if (end == start)
 			break;
+		deliver(depot, ring, start, end, load, trip.new_tasks);
 	}
 	return head - first;
 }

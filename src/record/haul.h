@@ -17,7 +17,7 @@ struct skid_depot {
 	struct skid_bursts *bursts; /* If it is set, samples are followed, and only one thread at a time may haul. */
 	pthread_mutex_t lock; /* Guards what follows, and the rings' tails. */
 	struct skid_load *first, *last;
-	size_t waiting_bytes;
+	_Atomic size_t waiting_bytes;
 	_Atomic int64_t new_tasks; /* Forks less exits. */
 };
 

@@ -18,6 +18,7 @@ skid_sources += files(
   'output.c',
   'peek.c',
   'plan.c',
+  'priority.c',
   'probation.c',
   'recorder.c',
   'recorder_files.c',

@@ -10,6 +10,7 @@
 #include "record/census.h"
 #include "record/existing.h"
 #include "record/plan.h"
+#include "record/priority.h"
 #include "record/recorder_state.h"
 
 enum {

@@ -153,9 +153,7 @@ static struct skid_error *print_text(struct printer *printer, const struct skid_
 static void add_json_name(struct skid_buf *out, const char *before, const char *name)
 {
 	skid_buf_puts(out, before);
-	size_t start = out->size;
-	skid_buf_name(out, name);
-	skid_script_quote(out, start);
+	skid_script_quote_name(out, name);
 }
 
 static void add_json_figures(struct skid_buf *out, const struct skid_fate_section *section, uint64_t period,

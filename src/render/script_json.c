@@ -34,7 +34,7 @@ void skid_script_quote(struct skid_buf *out, size_t start)
 	*--to = '"';
 }
 
-static void add_name(struct skid_buf *out, const char *name)
+void skid_script_quote_name(struct skid_buf *out, const char *name)
 {
 	size_t start = out->size;
 	skid_buf_name(out, name);
@@ -94,7 +94,7 @@ MEMBER(trace_fields)
 		if (field->is_common)
 			continue;
 		skid_buf_putc(out, ',');
-		add_name(out, field->name);
+		skid_script_quote_name(out, field->name);
 		skid_buf_putc(out, ':');
 		size_t value = out->size;
 		skid_trace_field_print(out, field, skid_trace_field_bytes(field, hit->sample.raw));
@@ -168,7 +168,7 @@ MEMBER(instruction_fate)
 	}
 	if (fate.facts >> SKID_FACT_TRAPPED & 1) {
 		add_key(out, "trap");
-		add_name(out, skid_trap_names[fate.trap]);
+		skid_script_quote_name(out, skid_trap_names[fate.trap]);
 	}
 	if (fate.has_data_address || fate.has_pal_pc) {
 		add_key(out, fate.has_pal_pc ? "palcode" : "address");
@@ -176,7 +176,7 @@ MEMBER(instruction_fate)
 	}
 	if (skid_fate_served_by(&fate)) {
 		add_key(out, "source");
-		add_name(out, skid_fate_served_by(&fate));
+		skid_script_quote_name(out, skid_fate_served_by(&fate));
 	}
 	skid_buf_puts(out, fate.misplaced ? ",\"ip_invalid\":true" : "");
 	enclose(out, start, "{}");
@@ -209,10 +209,10 @@ static void add_value(struct skid_script_worker *worker, struct skid_buf *out, c
 	const struct skid_sample *sample = &hit->sample;
 	switch (field) {
 	case SKID_F_COMM:
-		add_name(out, hit->task ? hit->task->comm : "");
+		skid_script_quote_name(out, hit->task ? hit->task->comm : "");
 		break;
 	case SKID_F_EVENT:
-		add_name(out, hit->event->name);
+		skid_script_quote_name(out, hit->event->name);
 		break;
 	case SKID_F_PID:
 	case SKID_F_TID:
@@ -261,7 +261,7 @@ static void add_members(struct skid_script_worker *worker, struct skid_buf *out,
 {
 	const char *type = skid_record_type_name(hit->record->type);
 	skid_buf_puts(out, "{\"record\":");
-	add_name(out, type ? type : "");
+	skid_script_quote_name(out, type ? type : "");
 	for (; fields; fields &= fields - 1) {
 		enum skid_script_field field = (enum skid_script_field)__builtin_ctzll(fields);
 		add_key(out, skid_script_field_name(field));

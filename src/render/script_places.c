@@ -44,13 +44,8 @@ void skid_script_forget_places(struct skid_script_worker *worker)
 
 static void add_function(struct skid_script_worker *worker, struct skid_buf *out, const char *linkage_name)
 {
-	struct skid_map_entry *entry = skid_map_insert(&worker->names, (uintptr_t)linkage_name, 0);
-	if (entry && !entry->pointer) {
-		SKID_AUTO(skid_buf) struct skid_buf name = { 0 };
-		skid_demangle(&name, linkage_name, worker->options->raw_names ? SKID_NAME_RAW : SKID_NAME_FULL);
-		entry->pointer = skid_arena_strdup(&worker->arena, skid_buf_string(&name));
-	}
-	skid_buf_name(out, entry && entry->pointer ? entry->pointer : linkage_name);
+	enum skid_name_style style = worker->options->raw_names ? SKID_NAME_RAW : SKID_NAME_FULL;
+	skid_buf_name(out, skid_demangle_once(&worker->names, &worker->arena, linkage_name, style));
 }
 
 static void add_offset(struct skid_buf *out, uint64_t offset)

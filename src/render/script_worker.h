@@ -95,6 +95,7 @@ void skid_script_json_head(struct skid_script_worker *worker, struct skid_buf *o
 void skid_script_json(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_hit *hit);
 /** Makes a JSON string of what follows @start, which must be safe for a terminal. */
 void skid_script_quote(struct skid_buf *out, size_t start);
+void skid_script_quote_name(struct skid_buf *out, const char *name);
 
 /** Appends the sample's line of source, unless it is the thread's last one or cannot be read. */
 void skid_script_source_code(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_hit *hit);

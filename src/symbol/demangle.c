@@ -2,6 +2,8 @@
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 
+#include "base/arena.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "symbol/symbolizer.h"
 
@@ -153,4 +155,16 @@ void skid_demangle(struct skid_buf *out, const char *linkage_name, enum skid_nam
 	add_unless_version(out, linkage_name, style);
 	if (style == SKID_NAME_SHORT && is_plain_template(linkage_name))
 		drop_noise(out, sink.start);
+}
+
+const char *skid_demangle_once(struct skid_map *known, struct skid_arena *arena, const char *linkage_name,
+			       enum skid_name_style style)
+{
+	struct skid_map_entry *entry = skid_map_insert(known, (uintptr_t)linkage_name, 0);
+	if (entry && !entry->pointer) {
+		SKID_AUTO(skid_buf) struct skid_buf name = { 0 };
+		skid_demangle(&name, linkage_name, style);
+		entry->pointer = name.failed ? NULL : skid_arena_strdup(arena, skid_buf_string(&name));
+	}
+	return entry && entry->pointer ? entry->pointer : linkage_name;
 }

@@ -103,3 +103,10 @@ void skid_symbolizer_notes(struct skid_symbolizer *symbolizer, struct skid_notes
 
 /** Appends a C++ or Rust name in @style, and any other name as it is. The result is not escaped. */
 void skid_demangle(struct skid_buf *out, const char *linkage_name, enum skid_name_style style);
+
+struct skid_arena;
+struct skid_map;
+
+/** Likewise, kept in @arena and found again in @known by its address. Out of memory, it gives @linkage_name. */
+const char *skid_demangle_once(struct skid_map *known, struct skid_arena *arena, const char *linkage_name,
+			       enum skid_name_style style);

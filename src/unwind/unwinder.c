@@ -290,9 +290,7 @@ enum skid_stack_end skid_unwind_sample(struct skid_unwinder *unwinder, const str
 void skid_walk_to_callchain(const struct skid_walk *walk, enum skid_stack_end end, const struct skid_sample *sample,
 			    struct skid_buf *chain)
 {
-	size_t kernel_count = 0;
-	while (kernel_count < sample->callchain_count && sample->callchain[kernel_count] != (uint64_t)PERF_CONTEXT_USER)
-		kernel_count++;
+	size_t kernel_count = skid_sample_kernel_chain(sample);
 	skid_buf_add(chain, sample->callchain, kernel_count * sizeof(uint64_t));
 
 	skid_u64 *start = (void *)skid_buf_reserve(chain, (walk->frames.count * 2 + 3) * sizeof(*start)), *at = start;

@@ -352,7 +352,10 @@ def test_unpacked_debug_sections_are_cached_and_checked(tmp_path):
         return run(SKID.parent / "symbolize", tmp_path / "a", input=addresses,
                    env={"XDG_CACHE_HOME": str(tmp_path / "cache")}).stdout
 
+    limited = run("prlimit", "--fsize=1000", SKID.parent / "symbolize", tmp_path / "a", input=addresses,
+                  env={"XDG_CACHE_HOME": str(tmp_path / "cache")}).stdout
     cold = named()
+    assert limited == cold
     files = {path: path.read_bytes() for path in (tmp_path / "cache/skid").glob("*.section")}
     assert files and "string_map.cc" in cold and named() == cold
     for path, content in files.items():

@@ -6,9 +6,9 @@
 #include "unit/check.h"
 
 enum {
-	RING_BYTES = 256 << 10,
-	RESERVED_WORDS = 1000,
-	SAMPLES = 20000,
+	RING_BYTES = 128 << 10,
+	RESERVED_WORDS = 25,
+	SAMPLES = 1000000,
 	HAULERS = 4,
 };
 
@@ -36,19 +36,20 @@ static void *keep_hauling(void *context)
 	return NULL;
 }
 
+/* Like a pointer, so that as a header it has size 0, and as a count it leads far astray. */
 static uint64_t stack_word(uint64_t number, size_t index)
 {
-	return skid_hash_pair(number, index);
+	return skid_hash_pair(number, index) >> 17 & ~7ULL;
 }
 
 /* Its ip is its number, which also decides how much of its stack copy is filled. */
 static void write_sample(struct skid_ring *ring, uint64_t *data, uint64_t number)
 {
-	uint64_t words[RESERVED_WORDS + 4] = { 0, number, RESERVED_WORDS * sizeof(uint64_t) };
+	uint64_t words[RESERVED_WORDS + 5] = { 0, number, 0, RESERVED_WORDS * sizeof(uint64_t) };
 	memcpy(words, &(struct skid_record){ .type = PERF_RECORD_SAMPLE, .size = sizeof(words) }, sizeof(uint64_t));
 	for (size_t i = 0; i < RESERVED_WORDS; i++)
-		words[3 + i] = stack_word(number, i);
-	words[RESERVED_WORDS + 3] = number % RESERVED_WORDS * sizeof(uint64_t);
+		words[4 + i] = stack_word(number, i);
+	words[RESERVED_WORDS + 4] = number % RESERVED_WORDS * sizeof(uint64_t);
 	uint64_t head = skid_ring_head(ring);
 	while (head + sizeof(words) - skid_ring_tail(ring) > RING_BYTES)
 		sched_yield();
@@ -65,7 +66,7 @@ static struct skid_error *check_block(void *context, struct skid_block *block)
 		require(skid_sample_decode(&race->depot.header->events.items[0]->attr, record, &sample));
 		assert_int_equal(sample.ip, race->received++);
 		assert_int_equal(sample.user_stack.size, sample.ip % RESERVED_WORDS * sizeof(uint64_t));
-		assert_in_range(record->size, 0, sample.user_stack.size + 4 * sizeof(uint64_t));
+		assert_in_range(record->size, 0, sample.user_stack.size + 5 * sizeof(uint64_t));
 		for (size_t i = 0; i < sample.ip % RESERVED_WORDS; i++)
 			require(((const skid_u64 *)sample.user_stack.data)[i] == stack_word(sample.ip, i));
 	}
@@ -77,7 +78,8 @@ TEST(each_record_arrives_once_whole_and_in_order)
 {
 	static uint64_t data[RING_BYTES / sizeof(uint64_t)];
 	static struct perf_event_mmap_page control;
-	struct skid_recorded_event event = { .attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_STACK_USER };
+	struct skid_recorded_event event = { .attr.sample_type =
+						     PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER };
 	struct skid_recorded_event *events[] = { &event };
 	const struct skid_header header = { .events = { .items = events, .count = 1 } };
 	struct race race = { .ring = { .control = &control, .data = (const uint8_t *)data, .size = RING_BYTES },
@@ -89,7 +91,7 @@ TEST(each_record_arrives_once_whole_and_in_order)
 
 	for (uint64_t number = 0; number < SAMPLES; number++) {
 		write_sample(&race.ring, data, number);
-		if (number % 7 == 0)
+		if (number % 97 == 0)
 			pthread_kill(haulers[number % HAULERS], SIGUSR1);
 		if (number % 100 == 0)
 			assert_ok(skid_depot_empty(&race.depot, check_block, &race));
