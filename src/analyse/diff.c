@@ -6,6 +6,8 @@
 
 #include <math.h>
 
+#include "perfdata/account.h"
+
 /* For one family of changes: the chance that sampling alone makes any of them look real. */
 static const double false_alarm_rate = 0.005;
 /* With fewer samples than this, the normal approximation is poor and no change could pass anyway. */
@@ -111,6 +113,23 @@ void skid_diff_cleanup(struct skid_diff *diff)
 	for (size_t side = 0; side < 2; side++)
 		skid_costs_cleanup(&diff->costs[side]);
 	SKID_VEC_FREE(&diff->rows);
+}
+
+double skid_diff_unsampled_change(const struct skid_diff *diff)
+{
+	const double longest_tick_ns = 1e7; /* The kernel splits CPU time by ticks, which are samples too. */
+	struct skid_account accounts[2];
+	for (size_t i = 0; i < 2; i++) {
+		const struct skid_side *side = &diff->stacks->sides[i];
+		if (!skid_account_load(skid_side_input(side)->header, &accounts[i]) || !accounts[i].kernel_forbidden ||
+		    skid_side_is_wall(side) || !accounts[i].sampleable_ns)
+			return 0;
+	}
+	double old = (double)accounts[0].kernel_time_ns, new = (double)accounts[1].kernel_time_ns;
+	double whole = old + (double)accounts[0].user_time_ns;
+	double margin = deviations_for(false_alarm_rate) * sqrt((old + new) * longest_tick_ns) +
+			diff->options.tolerance * whole;
+	return fabs(new - old) > margin ? 100 * (new - old) / whole : 0;
 }
 
 bool skid_diff_is_regression(const struct skid_diff *diff, const struct skid_change *change, double percent)

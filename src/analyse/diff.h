@@ -54,5 +54,11 @@ static inline double skid_change_percent(const struct skid_change *change)
 	return amount != 0 ? 100 * amount / (double)change->old->period : 0;
 }
 
+/**
+ * Where neither recording could sample the kernel: by what percentage of the old CPU time its time there changed.
+ * Otherwise, or if that could be noise, 0.
+ */
+double skid_diff_unsampled_change(const struct skid_diff *diff);
+
 /** Whether @change is real, is a rise of more than @percent, and concerns at least 1% of the new recording. */
 bool skid_diff_is_regression(const struct skid_diff *diff, const struct skid_change *change, double percent);

@@ -285,6 +285,8 @@ static int run(int argc, char **argv)
 	if (*words && (words[1] || settings.symbol))
 		return cli_usage_error(skid_error_hint(skid_error_new("annotate takes one function"),
 						       "quote a name that has spaces; -S NAME,... keeps several"));
+	if (settings.style.fold && settings.full)
+		return cli_usage_error(skid_error_new("give --fold or --full, not both"));
 	SKID_AUTO(skid_heap) char *name = strdup(*words ?: settings.symbol ?: "");
 	if (!name)
 		return cli_finish(skid_error_nomem());

@@ -117,6 +117,7 @@ struct comparison {
 	struct skid_analysis analyses[2];
 	struct skid_stacks stacks;
 	struct skid_diff diff;
+	double unsampled_change; /* A percentage. */
 	struct skid_notes notes;
 };
 
@@ -201,6 +202,18 @@ static struct skid_error *compare(struct comparison *comparison, const struct se
 	SKID_TRY(skid_diff_build(&comparison->diff, &comparison->stacks,
 				 (struct skid_diff_options){ children, tolerance / 100 }));
 
+	/* Time with no samples cannot be selected from. */
+	if (!memcmp(&settings->stacks.input.options.selection, &(struct skid_selection_options){ 0 },
+		    sizeof(struct skid_selection_options)))
+		comparison->unsampled_change = skid_diff_unsampled_change(&comparison->diff);
+	if (comparison->unsampled_change != 0)
+		skid_notes_add(
+			&comparison->notes,
+			skid_error_hint(skid_error_new("time in the kernel, which no row shows, changed the CPU time "
+						       "by %+.1f%%",
+						       comparison->unsampled_change),
+					"record both as root to see where"));
+
 	struct skid_diff_style style = settings->style;
 	SKID_AUTO(cli_output) struct skid_view_output out = { -1, .notes = &comparison->notes };
 	SKID_TRY(cli_output_open(&out, settings->stacks.output,
@@ -221,12 +234,16 @@ static void add_regression(struct skid_buf *out, const char *name, const struct 
 	skid_print_change(out, change);
 }
 
-static int check_limit(const struct skid_diff *diff, double limit)
+static int check_limit(const struct comparison *comparison, double limit)
 {
+	const struct skid_diff *diff = &comparison->diff;
 	SKID_AUTO(skid_buf) struct skid_buf names = { 0 };
 	size_t count = skid_diff_is_regression(diff, &diff->whole, limit);
 	if (count)
 		add_regression(&names, "the total", &diff->whole);
+	if (comparison->unsampled_change > limit)
+		skid_buf_printf(&names, "%sthe CPU time %+.1f%% by time in the kernel", count++ ? ", " : "",
+				comparison->unsampled_change);
 	SKID_VEC_EACH(row, &diff->rows) {
 		const struct skid_change *change = skid_diff_row_change(diff, row);
 		if (skid_diff_is_regression(diff, change, limit) && count++ < MAX_REGRESSIONS_NAMED)
@@ -285,7 +302,7 @@ static int run(int argc, char **argv)
 			cli_say_written("differential flame graph", settings.stacks.output);
 		cli_print_notes(&comparison.notes);
 	}
-	return err || isnan(settings.fail_above) ? cli_finish(err) : check_limit(&comparison.diff, settings.fail_above);
+	return err || isnan(settings.fail_above) ? cli_finish(err) : check_limit(&comparison, settings.fail_above);
 }
 
 const struct cli_command cli_diff_command = {

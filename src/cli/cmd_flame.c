@@ -15,7 +15,7 @@ static const struct cli_stack_format picture = { "svg", skid_flame_svg_write, SK
 struct settings {
 	struct cli_stacks stacks;
 	const char *frequency, *saved;
-	bool wall, svg;
+	bool wall, jit, svg;
 };
 
 #define FIELD(name) offsetof(struct settings, name)
@@ -28,6 +28,7 @@ static const struct cli_option options[] = {
 	  FIELD(stacks.event) },
 	{ "freq", 'F', "HZ", "with a command: samples a second", cli_set_string, FIELD(frequency) },
 	{ "wall", 0, NULL, "with a command: add the time spent blocked or waiting to run", cli_set_true, FIELD(wall) },
+	{ "jit", 0, NULL, "with a command: have its runtimes name the code that they make", cli_set_true, FIELD(jit) },
 	{ "save", 0, "FILE", "with a command: keep its recording", cli_set_string, FIELD(saved) },
 	{ 0 },
 };
@@ -52,7 +53,8 @@ static int record(const struct settings *settings, const char *path, char **prog
 {
 	const char *flags[][2] = { { "-o", path }, { "-e", settings->stacks.event }, { "-F", settings->frequency } };
 	SKID_AUTO(skid_vec) SKID_VEC(const char *) words = { 0 };
-	bool listed = SKID_VEC_PUSH(&words, "record") && SKID_VEC_PUSH(&words, "-q") &&
+	bool listed = SKID_VEC_PUSH(&words, "record") && SKID_VEC_PUSH(&words, "--no-account") &&
+		      (!settings->jit || SKID_VEC_PUSH(&words, "--jit")) &&
 		      SKID_VEC_PUSH(&words, settings->wall ? "--wall" : "-g");
 	for (size_t i = 0; i < SKID_COUNT(flags); i++)
 		listed &= !flags[i][1] || (SKID_VEC_PUSH(&words, flags[i][0]) && SKID_VEC_PUSH(&words, flags[i][1]));
@@ -127,9 +129,16 @@ static int run(int argc, char **argv)
 	if (*program && !program[1] && !stat(*program, &file) && S_ISREG(file.st_mode) && access(*program, X_OK) != 0)
 		return cli_usage_error(skid_error_hint(skid_error_new("'%s' is not a program", *program),
 						       "for a recording, write 'skid flame -i FILE'"));
-	if (!*program && (settings.wall || settings.frequency || settings.saved))
-		return cli_usage_error(skid_error_hint(skid_error_new("--wall, -F and --save need a command to record"),
-						       "give one, as in 'skid flame --wall -- ./app'"));
+	if (!*program && (settings.wall || settings.jit || settings.frequency || settings.saved))
+		return cli_usage_error(
+			skid_error_hint(skid_error_new("--wall, --jit, -F and --save need a command to record"),
+					"give one, as in 'skid flame --wall -- ./app'"));
+	if (settings.saved && !strcmp(settings.saved, settings.stacks.output))
+		return cli_usage_error(skid_error_new("--save and -o need different files"));
+	if (*program && settings.stacks.input.options.selection.cpus)
+		return cli_usage_error(
+			skid_error_hint(skid_error_new("the command's recording would not tell CPUs apart"),
+					"use 'skid record --sample-cpu' first"));
 	return *program ? record_and_draw(&settings, program) : cli_with_input(&settings.stacks.input, draw, &settings);
 }
 

@@ -183,7 +183,8 @@ static struct skid_error *record(struct cli_session *session, struct cli_record_
 	if (err && !err->hint && !writes_to_pipe(options))
 		skid_error_hint(err, "the recording stops here; what was written before can be read");
 	if (!err && !settings->quiet) {
-		print_account(recorder, options);
+		if (!settings->without_account)
+			print_account(recorder, options);
 		cli_print_notes(&list->notes);
 	}
 	return err;
@@ -207,6 +208,10 @@ int cli_run_record(const struct cli_command *command, enum skid_memory_purpose p
 	if (cli_events_name_persistent(&settings.events) && !skid_target_attaches(&settings.options.target))
 		settings.options.target.all_cpus = true; /* An entry brings its own target. */
 	struct skid_error *err = check_usage(&settings.options, program);
+	if (!err && settings.jit && skid_target_attaches(&settings.options.target))
+		err = skid_error_hint(
+			skid_error_new("--jit sets up a command that skid starts, so it cannot go with -p, -t or -u"),
+			"leave it out; 'skid report' says what a running program needs");
 	if (err) {
 		cli_events_cleanup(&settings.events);
 		return cli_usage_error(err);

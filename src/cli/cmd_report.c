@@ -245,8 +245,9 @@ static struct skid_error *find_conflict(const struct cli_report_settings *settin
 	const struct cli_table_settings *layout = &settings->layout;
 	if (settings->no_branches && skid_view_has_pairs(layout->columns.view))
 		return cli_report_conflict(layout->view_option, "--no-branch-stack");
-	if (layout->stats && layout->parent)
-		return cli_report_conflict("--stats", "--parent");
+	const char *other = layout->parent ? "--parent" : settings->header_only ? "--header-only" : layout->view_option;
+	if (layout->stats && other)
+		return cli_report_conflict("--stats", other);
 	const char *flat_only = layout->json					 ? "--json"
 				: layout->columns.fields			 ? "--fields"
 				: layout->children_given && !layout->no_children ? "--children"
@@ -268,6 +269,7 @@ static int run_command(const struct cli_command *command, int argc, char **argv)
 	cli_parse(command, argc, argv, &settings);
 	settings.wants_table =
 		memcmp((char *)&settings.layout, (const char *)&defaults.layout, sizeof(defaults.layout));
+	settings.header |= settings.full_header;
 	settings.input.quiet = settings.layout.style.quiet;
 	struct skid_error *err = find_conflict(&settings) ?: check_form(&settings, &defaults.layout);
 	if (!err && settings.memory)

@@ -164,6 +164,8 @@ static const struct cli_option file_options[] = {
 	{ "compression-level", 'z', "[N]", "compress with zstd (default level 3)", set_compression,
 	  OPTION(output.zstd_level) },
 	{ "clockid", 'k', "CLOCK", "the clock for times (default monotonic)", set_clock, WHOLE },
+	{ "no-account", 0, NULL, "print no closing account; the file keeps it", cli_set_true,
+	  offsetof(struct cli_record_settings, without_account) },
 	{ "quiet", 'q', NULL, "print nothing but errors", cli_set_true, offsetof(struct cli_record_settings, quiet) },
 	{ 0 },
 };

@@ -8,7 +8,7 @@ struct cli_record_settings {
 	struct cli_events events;
 	struct skid_record_options options;
 	struct skid_memory_request memory;
-	bool quiet, jit;
+	bool quiet, jit, without_account;
 };
 
 /** They fill a struct cli_record_settings. */

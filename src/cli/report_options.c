@@ -210,12 +210,18 @@ static const struct cli_option options[] = {
 	{ 0 },
 };
 
+static struct skid_error *refuse_column(SKID_UNUSED void *field, SKID_UNUSED const char *value)
+{
+	return skid_error_hint(skid_error_new("here, that is a sort key"),
+			       "add phys_daddr or data_page_size to --sort");
+}
+
 static const struct cli_option memory_options[] = {
 	{ "type", 't', "KIND", "only 'load' or 'store'; a separator takes --field-separator", cli_set_access_types,
 	  FIELD(types) },
 	{ NULL, 'x', "TEXT", NULL, cli_set_string, FIELD(layout.style.separator) },
-	{ "phys-data", 'p', NULL, NULL, cli_set_true, FIELD(layout.stdio) },
-	{ "data-page-size", 0, NULL, NULL, cli_set_true, FIELD(layout.stdio) },
+	{ "phys-data", 'p', NULL, NULL, refuse_column, 0 },
+	{ "data-page-size", 0, NULL, NULL, refuse_column, 0 },
 	{ 0 },
 };
 

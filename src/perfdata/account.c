@@ -243,18 +243,27 @@ static struct skid_error *note_overwritten(const struct skid_account *account)
 			      account->overwritten);
 }
 
-static struct skid_error *note_kernel_time(const struct skid_account *account)
+static double kernel_share(const struct skid_account *account)
+{
+	return percent(account->kernel_time_ns, account->user_time_ns + account->kernel_time_ns);
+}
+
+bool skid_account_lacks_kernel_time(const struct skid_account *account)
 {
 	/* The kernel splits CPU time by ticks, so a brief run's split means nothing. */
 	const uint64_t shortest_ns = 20000000;
-	double share = percent(account->kernel_time_ns, account->user_time_ns + account->kernel_time_ns);
-	if (!account->kernel_forbidden || skid_account_wall_time(account) || share < NOTEWORTHY_PERCENT ||
-	    account->kernel_time_ns < shortest_ns)
+	return account->kernel_forbidden && !skid_account_wall_time(account) &&
+	       kernel_share(account) >= NOTEWORTHY_PERCENT && account->kernel_time_ns >= shortest_ns;
+}
+
+static struct skid_error *note_kernel_time(const struct skid_account *account)
+{
+	if (!skid_account_lacks_kernel_time(account))
 		return NULL;
 	struct skid_error *note =
 		skid_error_new("%.0f%% of the CPU time (%.2f s) was in the kernel and could not be sampled; "
 			       "percentages cover only the rest",
-			       share, (double)account->kernel_time_ns / 1e9);
+			       kernel_share(account), (double)account->kernel_time_ns / 1e9);
 	skid_error_cause(note, "the recording was made without the privilege to sample the kernel");
 	return skid_error_hint(note, "record as root or with CAP_PERFMON, or set kernel.perf_event_paranoid to 1");
 }

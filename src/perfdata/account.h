@@ -55,6 +55,9 @@ bool skid_account_load(const struct skid_header *header, struct skid_account *ou
 /** Adds a note, with its remedy, for each thing in @account that could mislead a reader of the profile. */
 void skid_account_notes(const struct skid_account *account, struct skid_notes *notes);
 
+/** Whether enough time in the kernel went unsampled to be worth telling. */
+bool skid_account_lacks_kernel_time(const struct skid_account *account);
+
 /** How many samples were unwound, to whatever end. */
 uint64_t skid_account_unwound(const struct skid_account *account);
 

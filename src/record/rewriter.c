@@ -115,7 +115,9 @@ static struct skid_error *rewrite_sample(void *context, unsigned index, const st
 		worker->totals.account.stacks[unwind(worker, live)]++;
 		skid_sample_encode(out, attr, &hit.sample);
 	} else {
-		worker->totals.account.stacks[write_unwound(worker, live, &hit, out)]++;
+		/* A peek at a wait is unwound even if the samples of its event are not, and says nothing of those. */
+		worker->totals.account.stacks[write_unwound(worker, live, &hit, out)] +=
+			skid_attr_copies_stack(&rewriter->headers->live.events.items[hit.event->index]->attr);
 	}
 
 	struct skid_rewrite_totals *totals = &worker->totals;

@@ -324,11 +324,6 @@ static json_t *facts_of(const struct skid_side *side)
 				account.lost_samples, account.filtered, account.throttles);
 		added &= add_fact(facts, "Missed", &text);
 	}
-	SKID_VEC_EACH(word, &header->command_line) {
-		skid_buf_puts(&text, text.size ? " " : "");
-		skid_buf_name(&text, *word);
-	}
-	added &= add_fact(facts, "Command line", &text);
 	const char *const machine[][2] = { { "Host", header->hostname },
 					   { "Kernel", header->os_release },
 					   { "Processor", header->cpu_description } };

@@ -122,18 +122,22 @@ static void print_title(struct page *page)
 	skid_buf_printf(&page->text, "%" PRIu64 " samples of ", series->whole.samples);
 	skid_buf_name(&page->text, series->name);
 	put(page, SKID_BOLD, 0);
+	struct skid_account account;
+	if (!skid_account_load(header, &account))
+		account = (struct skid_account){ 0 };
 	if (is_wall(page))
 		skid_buf_printf(&page->text, ", %.3f s in all threads", (double)series->whole.period / 1e9);
 	else if (skid_event_counts_time(series->events.items[0]))
 		skid_buf_printf(&page->text, ", %.3f s of CPU time", (double)series->whole.period / 1e9);
 	else
 		skid_buf_printf(&page->text, ", %" PRIu64 " events", series->whole.period);
+	if (skid_event_counts_time(series->events.items[0]) && skid_account_lacks_kernel_time(&account))
+		skid_buf_printf(&page->text, " and %.2f s in the kernel", (double)account.kernel_time_ns / 1e9);
 	const struct skid_input *input = page->analysis->describer->input;
 	uint64_t filtered = input->counts.filtered_samples + input->filtered_on_reading;
 	if (filtered)
 		skid_buf_printf(&page->text, ", %" PRIu64 " more samples filtered out", filtered);
-	struct skid_account account;
-	bool has_stacks = skid_account_load(header, &account) && skid_account_unwound(&account);
+	bool has_stacks = skid_account_unwound(&account);
 	if (has_stacks && is_wall(page))
 		skid_buf_printf(&page->text, ", %.1f%% of it with complete stacks",
 				skid_account_wall_completeness(&account));

@@ -13,6 +13,12 @@ struct skid_error *skid_view_flush(struct skid_view_output *out, bool all)
 	return all || out->text.size >= FLUSH_SIZE ? skid_buf_flush(&out->text, out->fd, out->name) : NULL;
 }
 
+/* Pages and exports get shared. A secret would be in an option, after one, or in a URL or an assignment. */
+static bool may_be_private(const char *word)
+{
+	return *word == '-' || word[strcspn(word, "=:@ ")];
+}
+
 void skid_view_title(struct skid_buf *out, const struct skid_side *side)
 {
 	const skid_strings *words = &skid_side_input(side)->header->command_line;
@@ -25,7 +31,7 @@ void skid_view_title(struct skid_buf *out, const struct skid_side *side)
 		const char *slash = i == first ? strrchr(words->items[i], '/') : NULL;
 		skid_buf_name(&word, slash ? slash + 1 : words->items[i]);
 		skid_buf_puts(out, i > first ? " " : "");
-		if (out->size - start + word.size > LONGEST_TITLE) {
+		if (out->size - start + word.size > LONGEST_TITLE || (i > first && may_be_private(words->items[i]))) {
 			skid_buf_puts(out, "...");
 			break;
 		}

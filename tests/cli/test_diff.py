@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 import stacks
-from harness import peer, run, skid
+from harness import peer, run, skid, skid_without_root
 from stacks import MS, in_turn, write_stacks
 
 
@@ -43,6 +43,21 @@ def test_a_slowdown_of_everything_is_seen_and_fails(runs):
     assert "parse +" in skid("diff", "--fail-above", "10%", runs / "old", runs / "slower", status=3).stderr
     skid("diff", "--fail-above", 200, runs / "old", runs / "slower")
     skid("diff", "--fail-above", 0, runs / "old", runs / "faster")
+
+
+def test_without_root_a_slowdown_in_the_kernel_fails(public_path, program):
+    shutil.copy(program("kernel_heavy.c"), public_path / "reads")
+    spin = "i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done"
+    skid_without_root("record", "-o", "old", "sh", "-c", spin, cwd=public_path)
+    account = skid_without_root("record", "-o", "new", "sh", "-c", f"{spin}; ./reads 1", cwd=public_path).stderr
+    if "could not be sampled" not in account:
+        pytest.skip("any user may sample the kernel here")
+    gate = ["diff", "-f", "-q", "--fail-above", 100]
+    assert "by time in the kernel" in skid(*gate, "old", "new", cwd=public_path, status=3).stderr
+    assert "changed the CPU time by -" in skid("diff", "-f", "new", "old", cwd=public_path).stderr
+    skid(*gate, "new", "new", cwd=public_path)
+    overview = skid("report", "-f", "-i", "new", cwd=public_path).stdout
+    assert re.search(r"s of CPU time and [\d.]+ s in the kernel", overview)
 
 
 @pytest.mark.parametrize("how", ["delta", "delta-abs", "ratio"])

@@ -267,3 +267,11 @@ def test_mistakes_cost_nothing(tmp_path):
     assert "skid flame -i" in skid("flame", "a", cwd=tmp_path, status=2).stderr
     assert skid("flame", "./absent", cwd=tmp_path, status=None, env={"TMPDIR": str(tmp_path)}).returncode
     assert recording.read_bytes() == before and [path.name for path in tmp_path.iterdir()] == ["a"]
+
+
+def test_a_commands_options_stay_out_of_what_is_shared(tmp_path):
+    spin = "i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done"
+    result = skid("flame", "--jit", "-F", 10**9, "--save", "perf.data", "sh", "-c", spin, "hunter2", cwd=tmp_path)
+    assert "sampling at" in result.stderr and "lost 0" not in result.stderr
+    shared = [skid("export", "-f", form, cwd=tmp_path).stdout for form in ("firefox", "speedscope")]
+    assert all("sh ..." in text and "hunter2" not in text for text in [*shared, (tmp_path / "flame.html").read_text()])

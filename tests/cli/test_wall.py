@@ -214,3 +214,9 @@ def test_in_guests(tmp_path, kernel):
     stacks = parse_folded(results["stranger_stacks"].stdout)
     assert under(stacks, "[truncated]", BLOCKED) > 0.7 * sum(stacks.values())
     assert "ptrace_scope" in results["stranger"].stderr
+
+
+@pytest.mark.parametrize("method, verdict", [("none", "none taken"), ("fp", "not checked")])
+def test_stacks_that_were_not_unwound_are_not_called_complete(public_path, method, verdict):
+    account = skid_without_root("record", "--wall", "--call-graph", method, "sleep", 0.2, cwd=public_path).stderr
+    assert verdict in account and "complete" not in skid("report", "-f", cwd=public_path).stdout
