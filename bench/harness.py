@@ -103,6 +103,9 @@ def run(command: Command, env: Optional[Mapping[str, str]] = None, stdin: Option
 def best(command: Command, runs: int = 5, budget: float = 6.0, stdin: Optional[Path] = None,
          before: Optional[Callable[[], None]] = None) -> Timing:
     """The quickest of `runs` runs, or of as many as fit `budget` seconds. `before` precedes each."""
+    for word in command:  # The kernel may have dropped an input from the page cache.
+        if str(word).endswith(".data") and Path(str(word)).is_file():
+            run(["cat", word])
     timings: list[Timing] = []
     while len(timings) < runs and sum(timing.wall for timing in timings) < budget:
         if before:
