@@ -8,7 +8,7 @@ enum {
 };
 
 struct skid_locator_slot {
-	uint64_t space; /* A task's serial, and which of its two spaces. */
+	uint64_t space; /* Its serial. */
 	struct skid_maps_stretch stretch; /* Gaps too: a chain of frame pointers is mostly stray numbers. */
 	/* The mapping's, if it has a binary that is not anonymous. They spare the usual case two dependent loads. */
 	struct skid_binary *lasting_binary;
@@ -23,7 +23,7 @@ struct skid_locator {
 SKID_INLINE const struct skid_locator_slot *skid_locate_slot(struct skid_locator *locator, const struct skid_task *task,
 							     bool in_kernel, uint64_t address)
 {
-	uint64_t space = task->serial << 1 | in_kernel;
+	uint64_t space = task->maps_serials[in_kernel];
 	struct skid_locator_slot *slot = &locator->slots[((address >> 18) + space * 37) % SKID_LOCATOR_SLOTS];
 	if (SKID_UNLIKELY(slot->space != space || address - slot->stretch.start >= slot->stretch.size)) {
 		slot->space = space;

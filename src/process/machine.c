@@ -34,7 +34,7 @@ struct skid_machine {
 	struct skid_map cgroups; /* By id. */
 	struct skid_intern comms; /* Also the paths of cgroups. */
 	struct skid_maps *kernel_maps;
-	uint64_t last_serial, exits;
+	uint64_t last_serial, last_maps_serial, exits;
 	uint32_t exited[EXITED_THREADS_KEPT];
 };
 
@@ -153,6 +153,8 @@ struct skid_task *skid_machine_task(struct skid_machine *machine, uint32_t pid, 
 		.comm = comm,
 		.maps = skid_maps_ref(thread->process->maps),
 		.kernel_maps = skid_maps_ref(machine->kernel_maps),
+		.maps_serials = { skid_maps_serial(thread->process->maps, &machine->last_maps_serial),
+				  skid_maps_serial(machine->kernel_maps, &machine->last_maps_serial) },
 		.cgroup_namespace = thread->cgroup_namespace,
 		.serial = ++machine->last_serial,
 		.references = 1,

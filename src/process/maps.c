@@ -7,6 +7,7 @@ struct skid_maps {
 	struct skid_mapping mapping;
 	struct skid_maps *lower, *higher;
 	size_t references;
+	uint64_t serial; /* 0 until it is asked for. */
 };
 
 struct skid_maps *skid_maps_ref(struct skid_maps *maps)
@@ -14,6 +15,13 @@ struct skid_maps *skid_maps_ref(struct skid_maps *maps)
 	if (maps)
 		maps->references++;
 	return maps;
+}
+
+uint64_t skid_maps_serial(struct skid_maps *maps, uint64_t *last_serial)
+{
+	if (maps && !maps->serial)
+		maps->serial = ++*last_serial;
+	return maps ? maps->serial : 0;
 }
 
 void skid_maps_unref(struct skid_maps *maps)
@@ -42,7 +50,7 @@ static struct skid_maps *make(struct skid_maps *lower, const struct skid_mapping
 		*failed = true;
 		return NULL;
 	}
-	*node = (struct skid_maps){ *mapping, lower, higher, 1 };
+	*node = (struct skid_maps){ *mapping, lower, higher, .references = 1 };
 	return node;
 }
 

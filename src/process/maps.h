@@ -18,6 +18,9 @@ struct skid_maps;
 struct skid_maps *skid_maps_ref(struct skid_maps *maps);
 void skid_maps_unref(struct skid_maps *maps);
 
+/** A number for this version, 0 if it is empty, which the first call draws from *@last_serial. A key for caches. */
+uint64_t skid_maps_serial(struct skid_maps *maps, uint64_t *last_serial);
+
 /**
  * Replaces the caller's reference *@maps with a version in which @mapping covers its range; one with no binary
  * leaves a hole. False, with no change, when out of memory.

@@ -11,6 +11,7 @@ struct skid_task {
 	uint32_t pid, tid;
 	const char *comm; /* Interned: equal names have equal addresses, and they outlive the task. */
 	struct skid_maps *maps, *kernel_maps;
+	uint64_t maps_serials[2]; /* Of those two. Threads share the first, and all tasks the second. */
 	struct skid_namespace cgroup_namespace; /* Zeros until a record gives it. */
 	uint64_t serial; /* Unlike its address, never reused; a key for caches. */
 	/* Counted for each sample, so it gets a cache line that workers do not read. */

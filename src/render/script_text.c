@@ -366,6 +366,11 @@ static void add_thread_columns(struct skid_script_worker *worker, struct skid_bu
 void skid_script_text(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_hit *hit)
 {
 	uint64_t fields = worker->plan->fields & ~THREAD_FIELDS;
+	if (worker->spans[0] && !worker->plan->stacks) { /* That load then overlaps the first columns. */
+		struct skid_frame frame = skid_resolve_ip(worker->resolver, hit);
+		if (frame.binary)
+			skid_span_prefetch(worker->spans[0], frame.binary, frame.offset);
+	}
 	add_thread_columns(worker, out, hit);
 	add_columns(worker, out, hit,
 		    fields | (fields & (SKID_F(BRSTACKSYM) | SKID_F(BRSTACKOFF)) ? SKID_F(BRSTACK) : 0));
