@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator
 
-from harness import (PERF, SKID, SOURCES, WORK, Command, Table, Unavailable, best, case, environment, made, need, run,
-                     seconds)
+import workloads
+from harness import PERF, SKID, WORK, Command, Table, Unavailable, best, case, environment, need, run, seconds
 
 
 class Target:
@@ -39,7 +39,7 @@ class Target:
 def target() -> Iterator[Target]:
     if os.geteuid():
         raise Unavailable("it needs root")
-    program = made("interrupted", lambda path: run(["gcc", "-O0", "-g", SOURCES / "interrupted.c", "-o", path]))
+    program = workloads.interrupted()
     script = f"mount -t bpf bpf /sys/fs/bpf && exec {program}"
     with subprocess.Popen([need("unshare"), "-m", "sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                           text=True) as process:

@@ -93,7 +93,7 @@ def cost_of_a_sample(table: Table) -> None:
 @case
 def cost_of_an_interrupt(table: Table) -> None:
     """A spinning program times its own interruptions. With no stacks, that is the least that any recorder can cost."""
-    program = made("interrupted", lambda path: run(["gcc", "-O0", "-g", SOURCES / "interrupted.c", "-o", path]))
+    program = workloads.interrupted()
     orders, gaps = WORK / "spin.txt", WORK / "gaps.txt"
     orders.write_text("spin 2000\n")
     medians = {}

@@ -36,3 +36,8 @@ def templates(seconds: int) -> Command:
     program = made("templates", lambda path: run(["g++", "-std=c++17", "-O2", "-g", "-pthread", "-DWITH_MAIN",
                                                   SOURCES / "big.cc", "-o", path]))
     return [program, seconds]
+
+
+def interrupted() -> Path:
+    """A program that times its own interruptions, as its standard input asks."""
+    return made("interrupted", lambda path: run(["gcc", "-O0", "-g", SOURCES / "interrupted.c", "-o", path]))

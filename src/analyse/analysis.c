@@ -73,9 +73,8 @@ struct skid_error *skid_analysis_run(struct skid_analysis *analysis, struct skid
 	if (filter)
 		skid_selection_notes(filter, notes);
 	skid_tracepoints_notes(analysis->describer->tracepoints, notes);
-	if (!analysis->damage && !input->counts.by_type[PERF_RECORD_SAMPLE])
-		skid_notes_add(notes, skid_error_new("the recording has no samples"));
-	else if (skid_view_has_pairs(view) && !analysis->profile->locations.count)
+	bool is_empty = !analysis->damage && skid_input_note_if_empty(input, notes);
+	if (!is_empty && skid_view_has_pairs(view) && !analysis->profile->locations.count)
 		skid_notes_add(notes, explain_emptiness(view));
 	analysis->names = (struct skid_names){ analysis->profile, options->name_style, .threads = input->threads };
 	SKID_TRY(skid_sections_build(&analysis->sections, input, analysis->profile, &options->sections));

@@ -53,7 +53,7 @@ struct skid_error *skid_sample_counts_run(struct skid_sample_counts *counts, str
 	}
 	if (counter.filter)
 		skid_selection_notes(counter.filter, notes);
-	if (!counts->damage && !input->counts.by_type[PERF_RECORD_SAMPLE])
-		skid_notes_add(notes, skid_error_new("the recording has no samples"));
+	if (!counts->damage)
+		skid_input_note_if_empty(input, notes);
 	return NULL;
 }

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include "base/pages.h"
+#include "base/radix.h"
 
 enum {
 	WORD_BITS = 64
@@ -151,25 +152,6 @@ static int compare_threads(const void *left, const void *right)
 	return SKID_COMPARE(b->period, a->period) ?: SKID_COMPARE(a->tid, b->tid) ?: strcmp(a->command, b->command);
 }
 
-/* There may be as many runs as samples, but lanes are few. */
-static bool sort_runs_by_lane(struct builder *builder)
-{
-	SKID_AUTO(skid_heap) size_t *next = calloc(builder->timeline->lanes.count + 1, sizeof(*next));
-	struct run *sorted = next ? skid_big_realloc(NULL, builder->runs.count, sizeof(*sorted)) : NULL;
-	if (!sorted)
-		return false;
-	SKID_VEC_EACH(run, &builder->runs)
-		next[run->lane + 1]++;
-	for (size_t lane = 1; lane < builder->timeline->lanes.count; lane++)
-		next[lane] += next[lane - 1];
-	SKID_VEC_EACH(run, &builder->runs)
-		sorted[next[run->lane]++] = *run;
-	free(builder->runs.items);
-	builder->runs.items = sorted;
-	builder->runs.capacity = builder->runs.count;
-	return true;
-}
-
 static bool assign_lanes(struct builder *builder)
 {
 	struct skid_timeline *timeline = builder->timeline;
@@ -197,12 +179,35 @@ static bool assign_lanes(struct builder *builder)
 	}
 	SKID_VEC_EACH(run, &builder->runs)
 		run->lane = lane_of[run->thread];
-	return sort_runs_by_lane(builder);
+	return true;
 }
 
 static size_t slice_at(const struct builder *builder, uint64_t time)
 {
 	return (time - builder->span.start) / builder->timeline->slice_ns;
+}
+
+/* There may be as many runs as samples, which is too many for qsort(). */
+static bool list_runs_by_slice(struct builder *builder)
+{
+	size_t count = builder->runs.count;
+	SKID_AUTO(skid_heap) struct skid_sorted *by_lane = skid_big_realloc(NULL, 2 * count, sizeof(*by_lane));
+	builder->runs_of_slice = calloc(builder->timeline->slice_count, sizeof(*builder->runs_of_slice));
+	if (!by_lane || !builder->runs_of_slice)
+		return false;
+	for (size_t i = 0; i < count; i++)
+		by_lane[i] = (struct skid_sorted){ .word = builder->runs.items[i].lane, .item = (uint32_t)i };
+	skid_radix_sort(by_lane, by_lane + count, count);
+	for (size_t i = 0; i < count; i++) {
+		const struct run *run = &builder->runs.items[by_lane[i].item];
+		size_t last = slice_at(builder, run->end[-1].time);
+		for (size_t slice = slice_at(builder, skid_moment_start(run->first, builder->is_wall)); slice <= last;
+		     slice++) {
+			if (!SKID_VEC_PUSH(&builder->runs_of_slice[slice], run))
+				return false;
+		}
+	}
+	return true;
 }
 
 /* The part of a wall-clock @moment that lies in the slice that begins at @from. */
@@ -300,17 +305,8 @@ struct skid_error *skid_timeline_build(struct skid_timeline *timeline, const str
 		return skid_error_nomem();
 	timeline->slice_ns = round_length(builder.span.end - builder.span.start, options->max_slices);
 	timeline->slice_count = slice_at(&builder, builder.span.end) + 1;
-	builder.runs_of_slice = calloc(timeline->slice_count, sizeof(*builder.runs_of_slice));
-	if (!builder.runs_of_slice)
+	if (!list_runs_by_slice(&builder))
 		return skid_error_nomem();
-	SKID_VEC_EACH(run, &builder.runs) {
-		size_t last = slice_at(&builder, run->end[-1].time);
-		for (size_t slice = slice_at(&builder, skid_moment_start(run->first, builder.is_wall)); slice <= last;
-		     slice++) {
-			if (!SKID_VEC_PUSH(&builder.runs_of_slice[slice], run))
-				return skid_error_nomem();
-		}
-	}
 	skid_parallel_for(skid_side_input(side)->threads, timeline->slice_count, fill_slice, &builder);
 	return builder.failed ? skid_error_nomem() : NULL;
 }

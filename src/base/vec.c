@@ -18,3 +18,8 @@ bool skid_vec_grow(void *items_address, size_t *capacity, size_t count, size_t e
 	*capacity = wanted;
 	return true;
 }
+
+int skid_compare_leading_u64(const void *a, const void *b)
+{
+	return SKID_COMPARE(*(const skid_u64 *)a, *(const skid_u64 *)b);
+}

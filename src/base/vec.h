@@ -45,3 +45,6 @@
 #define skid_vec_cleanup skid_heap_cleanup
 
 bool skid_vec_grow(void *items_address, size_t *capacity, size_t count, size_t extra, size_t item_size);
+
+/** For qsort() of items that begin with a uint64_t. */
+int skid_compare_leading_u64(const void *a, const void *b);

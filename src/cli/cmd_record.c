@@ -22,8 +22,9 @@ static bool writes_to_pipe(const struct skid_record_options *options)
 		named.st_dev == out.st_dev && named.st_ino == out.st_ino);
 }
 
-static struct skid_error *check_usage(const struct skid_record_options *options, char *const *program)
+static struct skid_error *check_usage(const struct cli_record_settings *settings, char *const *program)
 {
+	const struct skid_record_options *options = &settings->options;
 	SKID_TRY(skid_target_check(&options->target));
 	if (!*program && !skid_target_attaches(&options->target) && !skid_target_system_wide(&options->target))
 		return skid_error_hint(
@@ -35,6 +36,10 @@ static struct skid_error *check_usage(const struct skid_record_options *options,
 	if (writes_to_pipe(options) && isatty(STDOUT_FILENO))
 		return skid_error_hint(skid_error_new("a recording cannot be written to a terminal"),
 				       "pipe it, as in 'skid record -o - ./app | skid script'");
+	if (settings->jit && skid_target_attaches(&options->target))
+		return skid_error_hint(
+			skid_error_new("--jit sets up a command that skid starts, so it cannot go with -p, -t or -u"),
+			"leave it out; 'skid report' says what a running program needs");
 	return NULL;
 }
 
@@ -207,11 +212,7 @@ int cli_run_record(const struct cli_command *command, enum skid_memory_purpose p
 	settings.options.may_run_go = skid_target_may_run_go(&settings.options.target, program);
 	if (cli_events_name_persistent(&settings.events) && !skid_target_attaches(&settings.options.target))
 		settings.options.target.all_cpus = true; /* An entry brings its own target. */
-	struct skid_error *err = check_usage(&settings.options, program);
-	if (!err && settings.jit && skid_target_attaches(&settings.options.target))
-		err = skid_error_hint(
-			skid_error_new("--jit sets up a command that skid starts, so it cannot go with -p, -t or -u"),
-			"leave it out; 'skid report' says what a running program needs");
+	struct skid_error *err = check_usage(&settings, program);
 	if (err) {
 		cli_events_cleanup(&settings.events);
 		return cli_usage_error(err);

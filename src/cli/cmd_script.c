@@ -108,7 +108,7 @@ static struct skid_error *print(void *context, struct skid_input *input, struct 
 {
 	const struct settings *settings = context;
 	SKID_AUTO(skid_buf) struct skid_buf header = { 0 };
-	if (settings->header || settings->header_only || settings->full_header)
+	if (settings->header)
 		skid_header_print(&header, input->header, settings->full_header);
 	SKID_TRY(skid_buf_flush(&header, STDOUT_FILENO, "standard output"));
 	return settings->header_only ? NULL : skid_script_write(&settings->script, input, STDOUT_FILENO, notes);
@@ -118,11 +118,12 @@ static int run(int argc, char **argv)
 {
 	struct settings settings = { .input.streams = true, .script.max_stack = SIZE_MAX };
 	cli_parse(&cli_script_command, argc, argv, &settings);
+	settings.header |= settings.header_only || settings.full_header;
 	if (settings.script.relative_time && settings.script.delta_time)
 		return cli_usage_error(skid_error_new("give --reltime or --deltatime, not both"));
 	if (settings.script.json && settings.script.dump)
 		return cli_usage_error(skid_error_new("-D has no JSON form"));
-	if (settings.script.json && (settings.header || settings.header_only || settings.full_header))
+	if (settings.script.json && settings.header)
 		return cli_usage_error(skid_error_new("--header has no JSON form"));
 	return cli_with_input(&settings.input, print, &settings);
 }

@@ -96,13 +96,11 @@ static void tell_access(const struct skid_ibs_op *op, struct skid_fate *fate)
 }
 
 /*
- * The fate that the flags in @raw give, with all ones for each number that it has. Only ops that retire give a sample,
+ * The fate that the flags of @op give, with all ones for each number that it has. Only ops that retire give a sample,
  * so IBS cannot tell how many were killed or aborted.
  */
-static __attribute__((noinline)) void tell_outcome(struct skid_bytes raw, bool early_zen3, struct skid_fate *fate)
+static __attribute__((noinline)) void tell_outcome(struct skid_ibs_op op, struct skid_fate *fate)
 {
-	struct skid_ibs_op op = { 0 };
-	skid_ibs_op_read(raw, early_zen3, &op);
 	op.caps &= caps_flags;
 	op.data &= data_flags;
 	op.data2 &= data2_flags;
@@ -143,7 +141,7 @@ bool skid_ibs_op_decode(const struct skid_fate_decoder *decoder, const struct sk
 	struct known_outcome *known = &outcomes[skid_hash_u64(key) % SKID_COUNT(outcomes)];
 	if (SKID_UNLIKELY(known->key != key)) {
 		known->key = key;
-		tell_outcome(sample->raw, decoder->early_zen3, &known->fate);
+		tell_outcome(op, &known->fate);
 	}
 	*fate = known->fate;
 	fate->data_address = known->fate.data_address & op.linear;

@@ -108,11 +108,6 @@ struct cached_file {
 	struct file_name name;
 };
 
-static int compare_ages(const void *left, const void *right)
-{
-	return SKID_COMPARE(((const struct cached_file *)left)->written, ((const struct cached_file *)right)->written);
-}
-
 /* Removes the oldest files of a @kind, and any that a crash left, until one of @incoming bytes fits. */
 static void make_room(int folder, const char *kind, uint64_t incoming)
 {
@@ -133,7 +128,7 @@ static void make_room(int folder, const char *kind, uint64_t incoming)
 			total += file.size;
 	}
 	closedir(listing);
-	SKID_VEC_SORT(&files, compare_ages);
+	SKID_VEC_SORT(&files, skid_compare_leading_u64);
 	for (size_t i = 0; i < files.count && (total > MAX_BYTES || files.count - i >= MAX_FILES); i++) {
 		unlinkat(folder, files.items[i].name.text, 0);
 		total -= files.items[i].size;

@@ -206,6 +206,14 @@ struct skid_error *skid_input_run(struct skid_input *public, const struct skid_c
 	return earlier_error ? earlier_error : SKID_TAKE(read_error);
 }
 
+bool skid_input_note_if_empty(const struct skid_input *input, struct skid_notes *notes)
+{
+	bool is_empty = !input->counts.by_type[PERF_RECORD_SAMPLE];
+	if (is_empty)
+		skid_notes_add(notes, skid_error_new("the recording has no samples"));
+	return is_empty;
+}
+
 static bool can_stitch(const struct skid_header *header)
 {
 	SKID_VEC_EACH(event, &header->events) {

@@ -49,5 +49,8 @@ SKID_DEFINE_AUTO(skid_input);
  */
 SKID_MUST_USE struct skid_error *skid_input_run(struct skid_input *input, const struct skid_consumer *consumer);
 
+/** After a whole run: if the recording had no samples, says so and gives true. */
+bool skid_input_note_if_empty(const struct skid_input *input, struct skid_notes *notes);
+
 /** After the run and after naming: all that could mislead, from the reader, the account and the symbolizer. */
 void skid_input_notes(struct skid_input *input, struct skid_notes *notes);

@@ -30,7 +30,6 @@ static const char *const option_of[VERDICT_COUNT] = {
 
 enum {
 	CACHE_LINE = 64,
-	BINARIES_AT_HAND = 4096,
 	MAX_CACHED_PLACES = 1 << 18,
 };
 
@@ -39,7 +38,7 @@ struct worker {
 	struct skid_resolver *resolver;
 	const char *last_comm;
 	bool last_comm_kept;
-	uint8_t by_binary[BINARIES_AT_HAND]; /* Verdicts by id, if no function is asked for. */
+	SKID_VEC(uint8_t) binaries; /* Verdicts by id, where 0 is no binary. */
 	struct skid_map places; /* (binary, offset) to verdict. */
 	struct skid_map functions; /* Symbol to verdict. */
 };
@@ -62,6 +61,7 @@ void skid_selection_free(struct skid_selection *selection)
 	for (unsigned i = 0; i < selection->worker_count; i++) {
 		if (selection->workers[i].resolver)
 			skid_resolver_free(selection->workers[i].resolver);
+		SKID_VEC_FREE(&selection->workers[i].binaries);
 		skid_map_cleanup(&selection->workers[i].places);
 		skid_map_cleanup(&selection->workers[i].functions);
 	}
@@ -201,7 +201,7 @@ static bool allows_binary(const struct skid_selection *selection, const struct s
 static bool allows_function(const struct skid_selection *selection, struct worker *worker,
 			    const struct skid_frame *place)
 {
-	if (!selection->symbols.by_id.count || skid_map_find(&selection->addresses, place->offset, 0))
+	if (skid_map_find(&selection->addresses, place->offset, 0))
 		return true;
 	const struct skid_symbol *symbol =
 		place->binary ? skid_symbolizer_function(selection->symbolizer, place->binary, place->offset) : NULL;
@@ -215,29 +215,38 @@ static bool allows_function(const struct skid_selection *selection, struct worke
 	return entry->number == KEPT;
 }
 
+static bool allows_binary_once(const struct skid_selection *selection, struct worker *worker,
+			       const struct skid_binary *binary)
+{
+	uint32_t id = binary ? binary->id : 0;
+	while (SKID_UNLIKELY(worker->binaries.count <= id)) {
+		if (!SKID_VEC_PUSH(&worker->binaries, UNDECIDED))
+			return allows_binary(selection, binary);
+	}
+	if (SKID_UNLIKELY(worker->binaries.items[id] == UNDECIDED))
+		worker->binaries.items[id] = allows_binary(selection, binary) ? KEPT : WRONG_DSO;
+	return worker->binaries.items[id] == KEPT;
+}
+
 static enum verdict judge_place(const struct skid_selection *selection, struct worker *worker,
 				const struct skid_hit *hit)
 {
 	struct skid_frame place = skid_resolve_ip(worker->resolver, hit);
-	uint32_t id = place.binary ? place.binary->id : 0;
-	if (!selection->symbols.by_id.count && id < BINARIES_AT_HAND) {
-		if (SKID_UNLIKELY(worker->by_binary[id] == UNDECIDED))
-			worker->by_binary[id] = allows_binary(selection, place.binary) ? KEPT : WRONG_DSO;
-		return worker->by_binary[id];
-	}
+	if (!allows_binary_once(selection, worker, place.binary))
+		return WRONG_DSO;
+	if (!selection->symbols.by_id.count)
+		return KEPT;
 	if (worker->places.count >= MAX_CACHED_PLACES) {
 		skid_map_cleanup(&worker->places);
 		worker->places = (struct skid_map){ 0 };
 	}
 	struct skid_map_entry uncached = { 0 };
-	uint64_t offset = selection->symbols.by_id.count ? place.offset : 0;
-	struct skid_map_entry *entry = skid_map_find(&worker->places, (uintptr_t)place.binary, offset)
-					       ?: skid_map_insert(&worker->places, (uintptr_t)place.binary, offset);
+	struct skid_map_entry *entry =
+		skid_map_find(&worker->places, (uintptr_t)place.binary, place.offset)
+			?: skid_map_insert(&worker->places, (uintptr_t)place.binary, place.offset);
 	entry = entry ? entry : &uncached;
 	if (entry->number == UNDECIDED)
-		entry->number = !allows_binary(selection, place.binary)	     ? WRONG_DSO
-				: allows_function(selection, worker, &place) ? KEPT
-									     : WRONG_SYMBOL;
+		entry->number = allows_function(selection, worker, &place) ? KEPT : WRONG_SYMBOL;
 	if (entry->number == WRONG_SYMBOL && skid_map_find(&selection->addresses, place.address, 0))
 		return KEPT;
 	return (enum verdict)entry->number;

@@ -122,9 +122,8 @@ static void print_title(struct page *page)
 	skid_buf_printf(&page->text, "%" PRIu64 " samples of ", series->whole.samples);
 	skid_buf_name(&page->text, series->name);
 	put(page, SKID_BOLD, 0);
-	struct skid_account account;
-	if (!skid_account_load(header, &account))
-		account = (struct skid_account){ 0 };
+	struct skid_account account = { 0 };
+	skid_account_load(header, &account);
 	if (is_wall(page))
 		skid_buf_printf(&page->text, ", %.3f s in all threads", (double)series->whole.period / 1e9);
 	else if (skid_event_counts_time(series->events.items[0]))

@@ -7,11 +7,6 @@ enum {
 	DIGITS = 1 << DIGIT_BITS,
 };
 
-int skid_compare_leading_u64(const void *a, const void *b)
-{
-	return SKID_COMPARE(*(const skid_u64 *)a, *(const skid_u64 *)b);
-}
-
 static void sort_by_digit(const struct skid_table_entry *from, struct skid_table_entry *to, size_t count,
 			  uint64_t lowest, unsigned shift)
 {

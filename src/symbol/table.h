@@ -71,6 +71,3 @@ SKID_INLINE size_t skid_count_up_to(const void *items, size_t count, size_t item
 }
 
 #define SKID_VEC_COUNT_UP_TO(vec, key) skid_count_up_to((vec)->items, (vec)->count, sizeof(*(vec)->items), key)
-
-/** For qsort() of such items. */
-int skid_compare_leading_u64(const void *a, const void *b);
