@@ -143,7 +143,10 @@ static void pool_wait(struct skid_books *books, struct skid_ledger *ledger, uint
 	} else if (books->from_outside && ledger->state == SKID_STATE_BLOCKED) {
 		/* Peeks come at random moments. None fits into the shortest waits, whose time must not go to others. */
 		is_eligible = ns >= 2 * books->peek_ns;
-		votes = ledger->peeks * books->peek_gap_ns;
+		/* One that begins near the end of a wait does not count, which costs a short wait the most. */
+		votes = is_eligible ? (uint64_t)((double)(ledger->peeks * books->peek_gap_ns) * (double)ns /
+						 (double)(ns - books->peek_ns))
+				    : 0;
 	}
 	*(is_eligible ? &pool->ns : &pool->stackless_ns) += ns;
 	if (is_eligible && votes)
