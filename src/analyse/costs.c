@@ -42,7 +42,8 @@ static void sum_stacks(struct skid_costs *costs, const struct skid_side *side)
 	const struct skid_profile *profile = side->profile;
 	const struct skid_node *nodes = profile->nodes;
 	struct skid_cost *by_stack = costs->before + 1;
-	add_variances(by_stack, side);
+	if (costs->stacks->side_count > 1) /* Only a comparison reads them. */
+		add_variances(by_stack, side);
 	SKID_VEC_EACH(context, &profile->contexts) {
 		bool counts = skid_side_has(side, context);
 		for (uint32_t id = context->root; id < nodes[context->root].end; id++) {

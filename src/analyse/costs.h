@@ -6,7 +6,8 @@
 struct skid_cost {
 	uint64_t samples, period;
 	uint64_t blocked, waiting; /* The parts of the period that were spent off the CPU. */
-	double variance; /* Of the period, if samples fall at random. 0 unless the profile has moments. */
+	double variance; /* Of the period, if samples fall at random. 0 unless two profiles with moments are compared.
+			  */
 };
 
 struct skid_label_cost {
