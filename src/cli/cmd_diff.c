@@ -272,6 +272,9 @@ static struct skid_error *check_usage(struct settings *settings, char **words)
 	settings->json |= !settings->html && !strcasecmp(ending, ".json");
 	if (settings->html + settings->json + (settings->style.table != SKID_DIFF_COST) > 1)
 		return skid_error_new("choose one of JSON, HTML and -c");
+	if ((settings->html || settings->json) && !isnan(settings->percent_limit))
+		return skid_error_hint(skid_error_new("--percent-limit shortens the text table only"),
+				       "leave it out: JSON and HTML have every function");
 	if (settings->children && settings->self)
 		return skid_error_new("choose one of --children and --self");
 	*output = *output ?: settings->html ? "diff.html" : NULL;

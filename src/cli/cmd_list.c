@@ -63,6 +63,8 @@ static int run_list(int argc, char **argv)
 {
 	struct settings settings = { .describe = true };
 	char **words = cli_parse(&cli_list_command, argc, argv, &settings);
+	if (settings.json && settings.names_only)
+		return cli_usage_error(skid_error_new("choose one of --json and --raw-dump"));
 	SKID_AUTO(skid_host) struct skid_host host = { 0 };
 	skid_host_init(&host);
 	SKID_AUTO(skid_event_list) struct skid_event_list *list = NULL;

@@ -25,7 +25,7 @@ static bool writes_to_pipe(const struct skid_record_options *options)
 static struct skid_error *check_usage(const struct cli_record_settings *settings, char *const *program)
 {
 	const struct skid_record_options *options = &settings->options;
-	SKID_TRY(skid_target_check(&options->target));
+	SKID_TRY(cli_sampling_check(settings));
 	if (!*program && !skid_target_attaches(&options->target) && !skid_target_system_wide(&options->target))
 		return skid_error_hint(
 			skid_error_new("nothing to record"),
@@ -36,10 +36,6 @@ static struct skid_error *check_usage(const struct cli_record_settings *settings
 	if (writes_to_pipe(options) && isatty(STDOUT_FILENO))
 		return skid_error_hint(skid_error_new("a recording cannot be written to a terminal"),
 				       "pipe it, as in 'skid record -o - ./app | skid script'");
-	if (settings->jit && skid_target_attaches(&options->target))
-		return skid_error_hint(
-			skid_error_new("--jit sets up a command that skid starts, so it cannot go with -p, -t or -u"),
-			"leave it out; 'skid report' says what a running program needs");
 	return NULL;
 }
 

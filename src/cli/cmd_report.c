@@ -74,6 +74,9 @@ static struct skid_error *print_stats(const struct cli_report_settings *settings
 
 static struct skid_error *print_table(struct cli_table_settings *layout, struct skid_analysis *analysis)
 {
+	if (layout->table.hide_other_parent && !skid_columns_have(&analysis->columns.order, "parent"))
+		return skid_error_hint(skid_error_new("-x hides rows by their parent, and there is no such column"),
+				       "add --parent REGEX");
 	struct skid_report_style *style = &layout->style;
 	style->calls.threads = analysis->names.threads;
 	style->calls.relative = style->graph == SKID_GRAPH_FRACTAL;
@@ -240,14 +243,28 @@ static struct skid_error *prepare_memory(struct cli_report_settings *settings)
 	return NULL;
 }
 
-static struct skid_error *find_conflict(const struct cli_report_settings *settings)
+/* Whether the user set nothing that shapes a table. */
+static bool suits_stats(const struct cli_table_settings *layout, const struct cli_table_settings *defaults)
+{
+	struct cli_table_settings rest;
+	memcpy(&rest, layout, sizeof(rest));
+	rest.stats = rest.stdio = rest.json = rest.style.quiet = false;
+	return !memcmp((char *)&rest, (const char *)defaults, sizeof(rest));
+}
+
+static struct skid_error *find_conflict(const struct cli_report_settings *settings,
+					const struct cli_table_settings *defaults)
 {
 	const struct cli_table_settings *layout = &settings->layout;
 	if (settings->no_branches && skid_view_has_pairs(layout->columns.view))
 		return cli_report_conflict(layout->view_option, "--no-branch-stack");
-	const char *other = layout->parent ? "--parent" : settings->header_only ? "--header-only" : layout->view_option;
-	if (layout->stats && other)
-		return cli_report_conflict("--stats", other);
+	const char *other = settings->header_only ? "--header-only" : layout->view_option;
+	if (layout->stats && (other || !suits_stats(layout, defaults)))
+		return cli_report_conflict("--stats", other ?: "a table with columns or call trees");
+	bool has_widths = memcmp(layout->style.widths, defaults->style.widths, sizeof(layout->style.widths));
+	if (layout->json && (layout->style.separator || has_widths || layout->columns.cpu_modes))
+		return skid_error_hint(skid_error_new("-t, -w and --show-cpu-utilization shape the text table only"),
+				       "leave them out, or --json");
 	const char *flat_only = layout->json					 ? "--json"
 				: layout->columns.fields			 ? "--fields"
 				: layout->children_given && !layout->no_children ? "--children"
@@ -271,7 +288,7 @@ static int run_command(const struct cli_command *command, int argc, char **argv)
 		memcmp((char *)&settings.layout, (const char *)&defaults.layout, sizeof(defaults.layout));
 	settings.header |= settings.full_header;
 	settings.input.quiet = settings.layout.style.quiet;
-	struct skid_error *err = find_conflict(&settings) ?: check_form(&settings, &defaults.layout);
+	struct skid_error *err = find_conflict(&settings, &defaults.layout) ?: check_form(&settings, &defaults.layout);
 	if (!err && settings.memory)
 		err = prepare_memory(&settings);
 	if (err)

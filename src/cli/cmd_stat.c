@@ -183,6 +183,10 @@ static struct skid_error *check(struct settings *settings, char **command)
 		return skid_error_new("--interval-count needs -I");
 	if (settings->layout.json && settings->layout.separator)
 		return skid_error_new("choose one of -j and -x");
+	if (settings->append && !settings->output)
+		return skid_error_hint(skid_error_new("--append needs -o"), "for --log-fd, open the file with >>");
+	if (settings->null && (settings->events.words.count || settings->metrics.size || settings->detail))
+		return skid_error_new("-n counts nothing, so it cannot go with -e, -M or -d");
 	return NULL;
 }
 

@@ -199,7 +199,7 @@ static struct skid_error *settle(struct cli_top_settings *settings, char *const 
 {
 	struct skid_record_options *options = &settings->record.options;
 	struct skid_target *target = &options->target;
-	SKID_TRY(skid_target_check(target));
+	SKID_TRY(cli_sampling_check(&settings->record));
 	if (settings->tui && settings->stdio)
 		return skid_error_new("--tui and --stdio contradict each other");
 	if (settings->tui && !cli_screen_possible())

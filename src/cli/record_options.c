@@ -260,3 +260,13 @@ const struct cli_missing_option cli_record_missing[] = {
 	{ "num-thread-synthesize", 0, AUTOMATIC },
 	{ 0 },
 };
+
+struct skid_error *cli_sampling_check(const struct cli_record_settings *settings)
+{
+	SKID_TRY(skid_target_check(&settings->options.target));
+	if (settings->jit && skid_target_attaches(&settings->options.target))
+		return skid_error_hint(
+			skid_error_new("--jit sets up a command that skid starts, so it cannot go with -p, -t or -u"),
+			"leave it out; 'skid report' says what a running program needs");
+	return NULL;
+}

@@ -243,6 +243,16 @@ static struct skid_error *add_wall_events(struct skid_event_list *list, const st
 	return NULL;
 }
 
+static struct skid_error *check_spaces(const struct skid_event *event, const struct skid_record_options *options)
+{
+	uint64_t unwanted = options->flags & (SKID_ATTR_EXCLUDE_USER | SKID_ATTR_EXCLUDE_KERNEL);
+	if (event->side_band || event->internal || !(unwanted & event->typed.flags & ~event->attr.flags))
+		return NULL;
+	return skid_error_hint(skid_error_new("the modifiers of '%s' contradict %s", event->name,
+					      unwanted & SKID_ATTR_EXCLUDE_USER ? "--all-kernel" : "--all-user"),
+			       "leave out one or the other");
+}
+
 struct skid_error *skid_record_plan(struct skid_event_list *list, const struct skid_record_options *options,
 				    struct skid_record_plan *out)
 {
@@ -269,6 +279,7 @@ struct skid_error *skid_record_plan(struct skid_event_list *list, const struct s
 	out->clock = options->has_clock ? options->clock : CLOCK_MONOTONIC;
 	uint64_t frequency = frequency_of(list, options);
 	SKID_VEC_EACH(event, &list->events) {
+		SKID_TRY(check_spaces(*event, options));
 		if (!(*event)->side_band)
 			choose_rate(list, *event, options, frequency);
 		choose_overwriting(*event, options);

@@ -22,6 +22,18 @@ static struct skid_error *store_names(struct skid_recorder *recorder, uint32_t l
 	return skid_record_headers_list_hit(&recorder->headers, recorder->binaries, &hits);
 }
 
+/* The kernel's time in handling a fault is no sign of faults that were missed. */
+static bool samples_only_faults(const struct skid_event_list *list)
+{
+	SKID_VEC_EACH(event, &list->events) {
+		if (!(*event)->side_band && !skid_event_is(*event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS) &&
+		    !skid_event_is(*event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN) &&
+		    !skid_event_is(*event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ))
+			return false;
+	}
+	return true;
+}
+
 /* How much of the CPU time the samples stand for, where one event takes them at a steady rate. */
 static void account_for_time(struct skid_recorder *recorder)
 {
@@ -69,7 +81,8 @@ struct skid_error *skid_recorder_account_for_file(struct skid_recorder *recorder
 	own->filters = all->filters;
 	own->unsampled_cpus = all->unsampled_cpus;
 	own->stopped_groups = all->stopped_groups;
-	own->kernel_forbidden = recorder->capture->kernel_excluded && !samples_kernel(recorder->list);
+	own->kernel_forbidden = recorder->capture->kernel_excluded && !samples_kernel(recorder->list) &&
+				!samples_only_faults(recorder->list);
 	SKID_TRY(skid_output_settle(recorder->output, own));
 	account_for_time(recorder);
 	account_for_survivors(recorder, totals.thread_balance + recorder->retired.thread_balance);

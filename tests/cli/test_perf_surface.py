@@ -1,4 +1,5 @@
 """Every command and flag of perf 6.12 is either there or refused with advice."""
+import os
 import re
 
 import pytest
@@ -49,3 +50,29 @@ def test_words_around_the_command():
 def test_a_value_that_can_have_no_effect_is_refused(tmp_path):
     skid("record", "-e", "{page-faults,cpu-clock}", "true", cwd=tmp_path)
     assert "under 'absent'" in skid("report", "--symfs", "absent", cwd=tmp_path, status=1).stderr
+
+
+@pytest.mark.parametrize("words, cause", [
+    ("report --json -t ,", "text table only"),
+    ("report --json -w 10", "text table only"),
+    ("report --json --show-cpu-utilization", "text table only"),
+    ("report --stats -s dso", "different reports"),
+    ("report --stats -p main", "different reports"),
+    ("report --stats -b", "different reports"),
+    ("report --stats --header-only", "different reports"),
+    ("report -x", "add --parent"),
+    ("mem report -p", "sort key"),
+    ("script --json --header", "--header"),
+    ("annotate --fold --full", "--fold"),
+    ("diff --json --percent-limit 1 perf.data perf.data", "text table only"),
+    ("diff -o d.html --percent-limit 1 perf.data perf.data", "text table only"),
+    ("stat --append true", "needs -o"),
+    ("stat -n -e cs true", "counts nothing"),
+    ("list --json --raw-dump", "one of"),
+    (f"record --jit -p {os.getpid()}", "--jit sets up a command"),
+    (f"top --stdio --jit -p {os.getpid()}", "--jit sets up a command"),
+], ids=lambda value: re.sub(r"\d{2,}", "N", value))
+def test_a_flag_that_would_do_nothing_is_refused(tmp_path, words, cause):
+    skid("record", "-e", "page-faults", "-g", "true", cwd=tmp_path)
+    result = skid(*words.split(), cwd=tmp_path, status=None)
+    assert result.returncode in (1, 2) and cause in result.stderr and not result.stdout

@@ -172,6 +172,8 @@ def test_h1_unsampled_kernel_time_is_stated_and_repeated(public_path, program):
     for text in (account, report.stdout + report.stderr):
         assert int(re.search(r"(\d+)% of the CPU time .* was in the kernel", text).group(1)) >= 80
         assert "perf_event_paranoid" in text
+    faults = skid_without_root("record", "-e", "page-faults", program("kernel_heavy.c"), 0.3, cwd=public_path).stderr
+    assert "CPU time" not in faults
 
 
 def test_h3_the_file_names_the_true_event(tmp_path):
@@ -310,6 +312,8 @@ def test_children_that_outlive_the_command_are_told(tmp_path):
 
 
 @pytest.mark.parametrize("options, cause", [(("--all-user", "--all-kernel"), "nothing to sample"),
+                                            (("--all-kernel", "-e", "cpu-clock:u"), "contradict --all-kernel"),
+                                            (("--all-user", "-e", "cpu-clock:uk"), "contradict --all-user"),
                                             (("--call-graph", "fp", "--keep-stacks"), "copies no stack")])
 def test_options_that_cancel_are_refused(tmp_path, options, cause):
     assert cause in record(tmp_path, *options, "true", status=1)
