@@ -11,6 +11,7 @@ struct skid_ring {
 	int cpu;
 	bool side_band;
 	_Atomic bool was_full; /* At some time it may have had no room for a record. */
+	_Atomic uint64_t read_until; /* The reader's position. It may still hold what lies between the tail and this. */
 	SKID_VEC(int) fds; /* All that write here. Any of them can be polled, until its task ends. */
 };
 

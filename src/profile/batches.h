@@ -8,6 +8,7 @@
 enum {
 	SKID_BATCH_BYTES = 128 << 10,
 	SKID_STACK_COPY_DISCOUNT = 16, /* A byte of a stack copy is this much less work than any other. */
+	SKID_LARGEST_SAMPLE_WITHOUT_COPY = 1024,
 	SKID_SPANS_AHEAD = 16, /* A reused batch lies in the cache of the worker that read it. */
 };
 
@@ -74,7 +75,8 @@ SKID_INLINE struct skid_error *skid_batches_add(struct skid_batches *batches, st
 		skid_block_ref(span.block);
 
 	size_t size = (const uint8_t *)span.end - (const uint8_t *)span.first;
-	bool has_copies = span.event && (span.event->attr.sample_type & PERF_SAMPLE_STACK_USER);
+	bool has_copies = span.event && (span.event->attr.sample_type & PERF_SAMPLE_STACK_USER) &&
+			  span.first->size > SKID_LARGEST_SAMPLE_WITHOUT_COPY;
 	batch->work += has_copies ? size / SKID_STACK_COPY_DISCOUNT + 1 : size;
 	return batch->work >= SKID_BATCH_BYTES ? skid_batches_submit(batches) : NULL;
 }

@@ -54,6 +54,11 @@ static void drain_rings(struct drainer *drainer, struct skid_hauler *hauler)
 	if (takes_turn)
 		pthread_mutex_lock(&drainer->turn);
 	for (struct skid_ring *ring = drainer->rings; ring < drainer->rings + drainer->ring_count; ring++) {
+		/* Rings wake us at every quarter. A collector that has not ended its loans by then is busy elsewhere.
+		 */
+		if (hauler != &drainer->drain->hauler && skid_ring_tail(ring) < ring->read_until &&
+		    skid_ring_head(ring) - skid_ring_tail(ring) >= ring->size / 4)
+			skid_depot_recall(&drainer->depot, ring);
 		if (skid_haul(hauler, &drainer->depot, ring) > ring->size / 4 * 3)
 			drainer->fell_behind = true;
 	}
@@ -128,6 +133,7 @@ static void *run_drainer(void *argument)
 		drain_rings(drainer, &drainer->hauler);
 		if (needs_crew(drainer)) {
 			drainer->is_crowded = true;
+			drainer->depot.lends = false;
 			has_crew = !skid_thread_start(&crew, run_crew, drainer);
 		}
 		if (is_asked)
@@ -152,7 +158,7 @@ static struct skid_error *prepare_bursts(struct skid_drain *drain, const struct 
 }
 
 struct skid_error *skid_drain_start(struct skid_rings *rings, const struct skid_event_list *list,
-				    const struct skid_header *header, struct skid_drain **out)
+				    const struct skid_header *header, bool lends, struct skid_drain **out)
 {
 	bool follows = skid_bursts_planned(list);
 	size_t share = follows ? 1 : RINGS_PER_THREAD, count = (rings->all.count + share - 1) / share;
@@ -170,6 +176,7 @@ struct skid_error *skid_drain_start(struct skid_rings *rings, const struct skid_
 		drainer->rings = &rings->all.items[first];
 		drainer->ring_count = SKID_MIN(rings->all.count - first, share);
 		drainer->depot.header = header;
+		drainer->depot.lends = lends && !follows;
 		drainer->may_call_crew = !follows && !skid_thread_may_take_priority();
 		drainer->request_fd = !drain->is_wide ? -1 : eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 		failure = drain->is_wide && drainer->request_fd < 0 ? errno : failure;

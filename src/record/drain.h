@@ -11,9 +11,13 @@
 
 struct skid_drain;
 
-/** Starts the threads. @rings and @header, which describes the records, must outlive the drain. */
+/**
+ * Starts the threads. @rings and @header, which describes the records, must outlive the drain. With @lends, stack
+ * copies may come as loans (loan.h).
+ */
 SKID_MUST_USE struct skid_error *skid_drain_start(struct skid_rings *rings, const struct skid_event_list *list,
-						  const struct skid_header *header, struct skid_drain **out);
+						  const struct skid_header *header, bool lends,
+						  struct skid_drain **out);
 /** Every block must have been released. */
 void skid_drain_free(struct skid_drain *drain);
 

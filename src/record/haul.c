@@ -1,11 +1,12 @@
 #include "record/haul.h"
 
-#include <stdatomic.h>
-
 #include "base/workers.h"
+#include "record/loan.h"
 
 enum {
 	CHUNK_BYTES = 320 << 10,
+	LEAST_LENT_BYTES = 2 << 10,
+	LEAST_LENDING_RING = 4 << 20, /* A smaller one has no time to spare. */
 	MAX_WAITING_BYTES = 256 << 20, /* For one depot. Past this the rings fill, and the kernel counts the loss. */
 };
 
@@ -21,10 +22,18 @@ struct skid_load {
 	struct skid_block block;
 	struct skid_haul_chunk *chunk;
 	struct skid_load *next;
+	struct skid_depot *depot;
+	struct skid_ring *ring;
+	uint64_t start; /* In the ring. */
+	struct skid_loan *loans;
+	size_t lent_bytes;
+	uint8_t *recalled;
+	struct skid_load *next_debtor;
 };
 
 struct trip {
-	const struct skid_depot *depot;
+	struct skid_load *load;
+	bool lends;
 	uint8_t *at, *end;
 	int64_t new_tasks;
 };
@@ -35,9 +44,50 @@ static void chunk_unref(struct skid_haul_chunk *chunk)
 		free(chunk);
 }
 
+/* Gives the kernel all that has been read, up to the oldest loan. Called with the lock held. */
+static void free_room(const struct skid_depot *depot, struct skid_ring *ring)
+{
+	uint64_t tail = ring->read_until;
+	for (const struct skid_load *load = depot->debtors; load; load = load->next_debtor)
+		tail = load->ring == ring ? load->start : tail;
+	skid_ring_free_until(ring, tail);
+}
+
+static void end_loans(struct skid_load *load)
+{
+	SKID_LOCKED(&load->depot->lock);
+	struct skid_load **link = &load->depot->debtors;
+	while (*link && *link != load)
+		link = &(*link)->next_debtor;
+	if (*link)
+		*link = load->next_debtor;
+	free_room(load->depot, load->ring);
+	free(load->recalled);
+}
+
 static void release_load(struct skid_block *block)
 {
-	chunk_unref(((struct skid_load *)block)->chunk);
+	struct skid_load *load = (struct skid_load *)block;
+	if (load->loans)
+		end_loans(load);
+	chunk_unref(load->chunk);
+}
+
+void skid_depot_recall(struct skid_depot *depot, struct skid_ring *ring)
+{
+	SKID_LOCKED(&depot->lock);
+	for (struct skid_load **link = &depot->debtors, *load; (load = *link);) {
+		if (load->ring != ring || !(load->recalled = malloc(load->lent_bytes))) {
+			link = &load->next_debtor;
+			continue;
+		}
+		uint8_t *at = load->recalled;
+		for (struct skid_loan *loan = load->loans; loan; at += loan->size, loan = loan->next)
+			loan->bytes = memcpy(at, loan->bytes, loan->size);
+		depot->waiting_bytes += load->lent_bytes;
+		*link = load->next_debtor;
+	}
+	free_room(depot, ring);
 }
 
 void skid_hauler_cleanup(struct skid_hauler *hauler)
@@ -64,13 +114,20 @@ static struct skid_load *begin_load(struct skid_hauler *hauler)
 	return load;
 }
 
+static void lend(struct skid_load *load, struct skid_loan *loan, struct skid_bytes copy)
+{
+	*loan = (struct skid_loan){ copy.data, copy.size, load->loans };
+	load->loans = loan;
+	load->lent_bytes += copy.size;
+}
+
 /*
  * A stack copy is its reserved size, that many bytes, and then, unless that is 0, how many were filled. Gives false if
  * there is none, or if the record has changed since it was decoded.
  */
 static bool add_trimmed(struct trip *trip, const struct skid_record *record, size_t size)
 {
-	const struct skid_recorded_event *event = skid_header_event_of(trip->depot->header, record);
+	const struct skid_recorded_event *event = skid_header_event_of(trip->load->depot->header, record);
 	struct skid_sample sample;
 	if (!event || !(event->attr.sample_type & PERF_SAMPLE_STACK_USER) ||
 	    !skid_sample_decode(&event->attr, record, &sample))
@@ -81,9 +138,17 @@ static bool add_trimmed(struct trip *trip, const struct skid_record *record, siz
 	size_t after = before + reserved + (reserved && !kept ? sizeof(uint64_t) : 0);
 	if (kept > reserved || after > size)
 		return false;
-	memcpy(trip->at, start, before + kept);
+	const struct skid_ring *ring = trip->load->ring;
+	bool lends = trip->lends && kept >= LEAST_LENT_BYTES && (uintptr_t)start - (uintptr_t)ring->data < ring->size;
+	kept = lends ? sizeof(struct skid_loan) : kept;
+	memcpy(trip->at, start, before + (lends ? 0 : kept));
 	memcpy(trip->at + before + kept, start + after, size - after);
 	*((skid_u64 *)(trip->at + before) - 1) = kept;
+	if (lends) {
+		lend(trip->load, (void *)(trip->at + before), sample.user_stack);
+		*(skid_u64 *)(trip->at + before + kept) = kept;
+		((struct skid_record *)trip->at)->misc |= SKID_MISC_LENT_STACK;
+	}
 	size = before + kept + size - after;
 	((struct skid_record *)trip->at)->size = (uint16_t)size;
 	trip->at += size;
@@ -95,8 +160,8 @@ static bool add_record(void *context, const struct skid_record *record, size_t s
 	struct trip *trip = context;
 	if (trip->end - trip->at < UINT16_MAX)
 		return false;
-	if (trip->depot->bursts) {
-		if (!(record = skid_bursts_add(trip->depot->bursts, record)))
+	if (trip->load->depot->bursts) {
+		if (!(record = skid_bursts_add(trip->load->depot->bursts, record)))
 			return false;
 		size = record->size;
 	}
@@ -106,14 +171,19 @@ static bool add_record(void *context, const struct skid_record *record, size_t s
 	return true;
 }
 
-/* Keeps @load, which is the ring's from @start to @end, unless another thread came first. */
-static void deliver(struct skid_depot *depot, struct skid_ring *ring, uint64_t start, uint64_t end,
-		    struct skid_load *load, int64_t new_tasks)
+/* Keeps @load, which is its ring's up to @end, unless another thread came first. */
+static void deliver(struct skid_load *load, uint64_t end, int64_t new_tasks)
 {
+	struct skid_depot *depot = load->depot;
 	SKID_LOCKED(&depot->lock);
-	if (skid_ring_tail(ring) != start)
+	if (load->ring->read_until != load->start)
 		return;
-	skid_ring_free_until(ring, end);
+	load->ring->read_until = end;
+	if (load->loans) {
+		load->next_debtor = depot->debtors;
+		depot->debtors = load;
+	}
+	free_room(depot, load->ring);
 	load->chunk->references++;
 	load->chunk->used += sizeof(*load) + SKID_ALIGN_UP(load->block.size, 8);
 	*(depot->last ? &depot->last->next : &depot->first) = load;
@@ -124,19 +194,23 @@ static void deliver(struct skid_depot *depot, struct skid_ring *ring, uint64_t s
 
 size_t skid_haul(struct skid_hauler *hauler, struct skid_depot *depot, struct skid_ring *ring)
 {
-	uint64_t first = skid_ring_tail(ring), head = skid_ring_head(ring);
-	for (uint64_t start = first; start < head; start = skid_ring_tail(ring)) {
+	uint64_t tail = skid_ring_tail(ring), head = skid_ring_head(ring);
+	for (uint64_t start; (start = ring->read_until) < head;) {
 		struct skid_load *load = depot->waiting_bytes < MAX_WAITING_BYTES ? begin_load(hauler) : NULL;
 		if (!load)
 			break;
-		struct trip trip = { depot, (uint8_t *)(load + 1), .end = load->chunk->bytes + CHUNK_BYTES };
+		load->depot = depot;
+		load->ring = ring;
+		load->start = start;
+		struct trip trip = { load, depot->lends && ring->size >= LEAST_LENDING_RING, (uint8_t *)(load + 1),
+				     .end = load->chunk->bytes + CHUNK_BYTES };
 		uint64_t end = skid_ring_read(ring, start, head, hauler->scratch, add_record, &trip);
 		load->block.size = trip.at - load->block.data;
 		if (end == start)
 			break;
-		deliver(depot, ring, start, end, load, trip.new_tasks);
+		deliver(load, end, trip.new_tasks);
 	}
-	return head - first;
+	return head - tail;
 }
 
 struct skid_error *skid_depot_empty(struct skid_depot *depot,

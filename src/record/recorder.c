@@ -107,7 +107,8 @@ struct skid_error *skid_recorder_new(struct skid_event_list *list, const struct 
 	recorder->listener.request_fd = -1;
 	SKID_TRY(open_events(recorder));
 	SKID_TRY(prepare_output(recorder));
-	SKID_TRY(skid_drain_start(&recorder->rings, list, &recorder->headers.live, &recorder->drain));
+	SKID_TRY(skid_drain_start(&recorder->rings, list, &recorder->headers.live, !options->keep_stacks,
+				  &recorder->drain));
 	if (!skid_descriptors_left(skid_drain_ready_fd(recorder->drain)))
 		return skid_error_os(EMFILE, "no descriptors are left for reading the profiled binaries");
 	*out = SKID_TAKE(recorder);

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "profile/stack.h"
 #include "record/branch_marks.h"
+#include "record/loan.h"
 #include "record/plan.h"
 #include "record/probation.h"
 #include "record/wall.h"
@@ -38,7 +39,12 @@ struct skid_rewriter {
 
 static enum skid_stack_end unwind(struct worker *worker, const struct skid_hit *live)
 {
-	enum skid_stack_end end = skid_unwind_sample(worker->unwinder, live->task, &live->sample, &worker->walk);
+	enum skid_stack_end end;
+	struct skid_sample sample = live->sample;
+	do {
+		sample.user_stack = skid_loan_borrow(&live->sample);
+		end = skid_unwind_sample(worker->unwinder, live->task, &sample, &worker->walk);
+	} while (!skid_loan_held(&live->sample, sample.user_stack));
 	worker->totals.account.kernel_only_stacks += end == SKID_STACK_COMPLETE && !worker->walk.frames.count;
 	return end;
 }
@@ -99,6 +105,7 @@ static struct skid_error *rewrite_sample(void *context, unsigned index, const st
 		return NULL;
 	struct skid_hit hit = *live;
 	hit.event = skid_file_event(rewriter->headers, live->event->index);
+	hit.sample.misc &= ~SKID_MISC_LENT_STACK;
 	if (SKID_UNLIKELY(hit.event->index != live->event->index)) {
 		hit.sample.misc |= SKID_MISC_WAIT_STACK;
 		hit.sample.id = hit.event->ids.items[0];

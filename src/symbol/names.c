@@ -72,11 +72,17 @@ static int compare_places(const void *left, const void *right)
 static void name_places(void *context, size_t job, unsigned worker)
 {
 	struct naming *naming = context;
+	const struct skid_binary *judged = NULL;
+	bool has_quick_source = false;
 	for (size_t i = job * PLACES_A_JOB; i < SKID_MIN((job + 1) * PLACES_A_JOB, naming->places.count); i++) {
 		struct place *place = &naming->places.items[i];
 		place->symbol = skid_symbolizer_function(naming->symbolizer, place->binary, place->offset);
-		if (skid_clock_ns(CLOCK_MONOTONIC) > naming->deadline ||
-		    !skid_symbolizer_has_quick_source(naming->symbolizer, place->binary))
+		bool is_late = skid_clock_ns(CLOCK_MONOTONIC) > naming->deadline;
+		if (!is_late && place->binary != judged) {
+			judged = place->binary;
+			has_quick_source = skid_symbolizer_has_quick_source(naming->symbolizer, place->binary);
+		}
+		if (is_late || !has_quick_source)
 			continue;
 		struct skid_source_frame frames[SKID_MAX_INLINE_DEPTH];
 		place->frame_count = skid_symbolizer_source(naming->symbolizer, place->binary, place->offset, frames);

@@ -10,6 +10,7 @@ enum {
 	REMEMBERED_THREADS = 256,
 	SHALLOW_BYTES = 4 << 10, /* A thread is remembered once its stack is deeper. */
 	FIRST_READ = 32 << 10,
+	OVERLAP_BYTES = 1 << 10, /* Of a walk with the last one, so that they have a frame in common. */
 	LARGEST_READ = 8 << 20,
 	/* A read this soon after a sample vouches by itself for frames this far from where the thread was. */
 	PROMPT_NS = 250000,
@@ -35,6 +36,8 @@ struct thread {
 	SKID_VEC(struct known_frame) stack; /* The latest that is known, outermost first. */
 	struct skid_buf memory; /* From the process, starting at `memory_start`. */
 	uint64_t memory_start, memory_time;
+	uint64_t walked_from; /* If it is not 0, `stack` from this address out is what a walk of `memory` gives. */
+	uint64_t walked_space;
 	uint64_t last_seen;
 	bool has_judged_read;
 	bool memory_is_whole; /* It reaches the end of the mapping. */
@@ -43,6 +46,7 @@ struct thread {
 struct skid_joiner {
 	clockid_t clock;
 	uint64_t tidied; /* When. */
+	struct skid_buf spare; /* For the next read. */
 	struct thread threads[REMEMBERED_THREADS];
 };
 
@@ -65,6 +69,8 @@ void skid_joiner_free(struct skid_joiner *joiner)
 {
 	for (size_t i = 0; joiner && i < REMEMBERED_THREADS; i++)
 		thread_cleanup(&joiner->threads[i]);
+	if (joiner)
+		skid_buf_cleanup(&joiner->spare);
 	free(joiner);
 }
 
@@ -77,6 +83,7 @@ static void tidy(struct skid_joiner *joiner, uint64_t now)
 			continue;
 		skid_buf_cleanup(&thread->memory);
 		thread->memory = (struct skid_buf){ 0 };
+		thread->walked_from = 0;
 		if (sched_getscheduler((pid_t)thread->tid) < 0) {
 			thread_cleanup(thread);
 			*thread = (struct thread){ 0 };
@@ -137,12 +144,14 @@ static void count_switches(struct thread *thread, const struct skid_walk *walk, 
 	}
 }
 
-static void remember(struct thread *thread, const struct skid_walk *walk, uint64_t time, bool is_sighting)
+/* @common is the common_depth() of @walk. */
+static void remember(struct thread *thread, const struct skid_walk *walk, size_t common, uint64_t time,
+		     bool is_sighting)
 {
+	thread->walked_from = 0;
 	if (!thread->switches && !(thread->switches = calloc(SWITCH_SLOTS, 1)))
 		return;
 	thread->last_seen = time;
-	size_t common = common_depth(thread, walk);
 	count_switches(thread, walk, common);
 	thread->stack.count = common;
 	for (size_t depth = thread->stack.count; depth < walk->frames.count; depth++) {
@@ -163,38 +172,35 @@ void skid_joiner_observe(struct skid_joiner *joiner, const struct skid_task *tas
 	if (!walk->frames.count || walk->spans_stacks)
 		return;
 	bool is_deep = from_root(walk, 0)->sp - walk->frames.items[0].sp > SHALLOW_BYTES;
-	if (is_deep || joiner->threads[task->tid % REMEMBERED_THREADS].tid == task->tid)
-		remember(thread_of(joiner, task->tid, time), walk, time, true);
+	if (!is_deep && joiner->threads[task->tid % REMEMBERED_THREADS].tid != task->tid)
+		return;
+	struct thread *thread = thread_of(joiner, task->tid, time);
+	remember(thread, walk, common_depth(thread, walk), time, true);
 }
 
-static void read_stack(struct thread *thread, uint64_t start, size_t size, clockid_t clock)
+/* Whether @later, which begins at @start, holds what the known stack was walked through. */
+static bool is_unchanged(const struct thread *thread, const struct skid_buf *later, uint64_t start)
 {
-	thread->memory.size = 0;
-	char *room = skid_buf_reserve(&thread->memory, size);
-	thread->memory.size = room ? skid_process_read((pid_t)thread->tid, start, room, size) : 0;
-	thread->memory_is_whole = thread->memory.size < size;
-	thread->memory_start = start;
-	thread->memory_time = skid_clock_ns(clock);
+	uint64_t from = thread->walked_from, end = start + later->size;
+	return from < end && thread->stack.items[0].sp <= end && end <= thread->memory_start + thread->memory.size &&
+	       !memcmp(thread->memory.data + (from - thread->memory_start), later->data + (from - start), end - from);
 }
 
-/* Walks on through the process's memory as it was at some moment after @time. One read serves many samples. */
-static bool walk_live(struct thread *thread, clockid_t clock, struct skid_unwinder *unwinder,
-		      const struct skid_task *task, uint64_t time, struct skid_walk *walk)
+static void read_stack(struct skid_joiner *joiner, struct thread *thread, uint64_t start, size_t size)
 {
-	uint64_t sp = from_root(walk, 0)->sp;
-	uint64_t known_size = thread->stack.count ? thread->stack.items[0].sp - sp + 64 : 0;
-	thread->has_judged_read &= thread->memory_time > time;
-	if (thread->memory_time <= time || sp - thread->memory_start > thread->memory.size)
-		read_stack(thread, sp, known_size - 1 < LARGEST_READ ? known_size : FIRST_READ, clock);
-
-	for (;;) {
-		struct skid_stack_memory memory = { thread->memory_start,
-						    { (const uint8_t *)thread->memory.data, thread->memory.size } };
-		enum skid_stack_end end = skid_unwind_further(unwinder, task, &memory, walk);
-		if (end != SKID_STACK_TOO_DEEP || thread->memory_is_whole || thread->memory.size >= LARGEST_READ)
-			return end == SKID_STACK_COMPLETE && walk->reached_root;
-		read_stack(thread, thread->memory_start, thread->memory.size * 2 + FIRST_READ, clock);
+	struct skid_buf later = joiner->spare;
+	later.size = 0;
+	char *room = skid_buf_reserve(&later, size);
+	later.size = room ? skid_process_read((pid_t)thread->tid, start, room, size) : 0;
+	thread->memory_time = skid_clock_ns(joiner->clock);
+	if (thread->walked_from) {
+		thread->walked_from = SKID_MAX(thread->walked_from, start);
+		thread->walked_from *= is_unchanged(thread, &later, start);
 	}
+	joiner->spare = thread->memory;
+	thread->memory = later;
+	thread->memory_is_whole = later.size < size;
+	thread->memory_start = start;
 }
 
 /* The depth of @frame in the known stack, or 0. */
@@ -202,6 +208,68 @@ static size_t known_depth(const struct thread *thread, const struct skid_walk_fr
 {
 	size_t depth = SKID_PARTITION_POINT(i, 0, thread->stack.count, thread->stack.items[i].sp > frame->sp);
 	return depth < thread->stack.count && is_same(&thread->stack.items[depth], frame) ? depth : 0;
+}
+
+/* Ends @walk with the @depth outermost known frames, or leaves it as it is. */
+static bool add_known_frames(const struct thread *thread, size_t depth, struct skid_walk *walk)
+{
+	if (walk->frames.count + depth > SKID_MAX_USER_FRAMES || !SKID_VEC_RESERVE(&walk->frames, depth))
+		return false;
+	struct skid_walk_frame *frame = walk->frames.items + walk->frames.count;
+	for (const struct known_frame *known = thread->stack.items + depth; known-- > thread->stack.items;) {
+		if (!known->pc)
+			return false;
+		*frame++ =
+			(struct skid_walk_frame){ .pc = known->pc, .sp = known->sp, .fingerprint = known->fingerprint };
+	}
+	walk->frames.count += depth;
+	return true;
+}
+
+/* Walks through the thread's memory as far as the address @end. */
+static enum skid_stack_end walk_until(const struct thread *thread, uint64_t end, struct skid_unwinder *unwinder,
+				      const struct skid_task *task, struct skid_walk *walk)
+{
+	size_t size = SKID_MIN(thread->memory.size, end - thread->memory_start);
+	struct skid_stack_memory memory = { thread->memory_start, { (const uint8_t *)thread->memory.data, size } };
+	return skid_unwind_further(unwinder, task, &memory, walk);
+}
+
+/*
+ * The same registers and the same memory give the same callers, so those need not be walked again. That keeps a very
+ * deep stack from costing more than the time between samples, after which no read would be prompt.
+ */
+static bool repeat_last_walk(const struct thread *thread, struct skid_unwinder *unwinder, const struct skid_task *task,
+			     struct skid_walk *walk)
+{
+	if (!thread->walked_from || thread->walked_space != task->maps_serials[0] ||
+	    walk_until(thread, SKID_MAX(thread->walked_from, from_root(walk, 0)->sp) + OVERLAP_BYTES, unwinder, task,
+		       walk) != SKID_STACK_TOO_DEEP)
+		return false;
+	const struct skid_walk_frame *frame = from_root(walk, 0);
+	size_t depth = frame->sp >= thread->walked_from && !frame->interrupted ? known_depth(thread, frame) : 0;
+	return depth && thread->stack.items[depth].fingerprint == frame->fingerprint &&
+	       add_known_frames(thread, depth, walk);
+}
+
+/* Walks on through the process's memory as it was at some moment after @time. One read serves many samples. */
+static bool walk_live(struct skid_joiner *joiner, struct thread *thread, struct skid_unwinder *unwinder,
+		      const struct skid_task *task, uint64_t time, struct skid_walk *walk)
+{
+	uint64_t sp = from_root(walk, 0)->sp;
+	uint64_t known_size = thread->stack.count ? thread->stack.items[0].sp - sp + 64 : 0;
+	thread->has_judged_read &= thread->memory_time > time;
+	if (thread->memory_time <= time || sp - thread->memory_start > thread->memory.size)
+		read_stack(joiner, thread, sp, known_size - 1 < LARGEST_READ ? known_size : FIRST_READ);
+	if (repeat_last_walk(thread, unwinder, task, walk))
+		return true;
+
+	for (;;) {
+		enum skid_stack_end end = walk_until(thread, UINT64_MAX, unwinder, task, walk);
+		if (end != SKID_STACK_TOO_DEEP || thread->memory_is_whole || thread->memory.size >= LARGEST_READ)
+			return end == SKID_STACK_COMPLETE && walk->reached_root;
+		read_stack(joiner, thread, thread->memory_start, thread->memory.size * 2 + FIRST_READ);
+	}
 }
 
 /* Whether the known frame at @depth is the very call that @frame is, and whole samples have shown its callers. */
@@ -212,10 +280,9 @@ static bool is_same_call(const struct thread *thread, size_t depth, const struct
 }
 
 /* @walk was completed by a read, and @seam is the depth of the outermost frame that the sample itself has. */
-static bool judge_read(struct thread *thread, const struct skid_walk *walk, size_t seam, uint64_t time,
+static bool judge_read(struct thread *thread, const struct skid_walk *walk, size_t common, size_t seam, uint64_t time,
 		       struct skid_join *join)
 {
-	size_t common = common_depth(thread, walk);
 	if (!common || !seam)
 		return false;
 	uint64_t age = thread->memory_time - time;
@@ -237,16 +304,8 @@ static bool judge_read(struct thread *thread, const struct skid_walk *walk, size
 static bool add_known_callers(const struct thread *thread, uint64_t time, struct skid_walk *walk)
 {
 	size_t depth = known_depth(thread, from_root(walk, 0));
-	if (!depth || !is_same_call(thread, depth, from_root(walk, 0)) || thread->stack.items[depth].since > time ||
-	    walk->frames.count + depth > SKID_MAX_USER_FRAMES)
-		return false;
-	while (depth--) {
-		const struct known_frame *known = &thread->stack.items[depth];
-		struct skid_walk_frame frame = { .pc = known->pc, .sp = known->sp, .fingerprint = known->fingerprint };
-		if (!known->pc || !SKID_VEC_PUSH(&walk->frames, frame))
-			return false;
-	}
-	return true;
+	return depth && is_same_call(thread, depth, from_root(walk, 0)) && thread->stack.items[depth].since <= time &&
+	       add_known_frames(thread, depth, walk);
 }
 
 bool skid_joiner_complete(struct skid_joiner *joiner, struct skid_unwinder *unwinder, const struct skid_task *task,
@@ -258,14 +317,18 @@ bool skid_joiner_complete(struct skid_joiner *joiner, struct skid_unwinder *unwi
 	struct thread *thread = thread_of(joiner, task->tid, time);
 	*out = (struct skid_join){ joiner, slot_of(from_root(walk, 0)), task->tid, .end_without = end };
 	bool joined = false;
-	if (walk_live(thread, joiner->clock, unwinder, task, time, walk)) {
-		joined = judge_read(thread, walk, walk->frames.count - sampled, time, out);
-		remember(thread, walk, thread->memory_time, false);
+	if (walk_live(joiner, thread, unwinder, task, time, walk)) {
+		size_t common = common_depth(thread, walk);
+		joined = judge_read(thread, walk, common, walk->frames.count - sampled, time, out);
+		remember(thread, walk, common, thread->memory_time, false);
+		if (thread->stack.count == walk->frames.count)
+			thread->walked_from = walk->frames.items[sampled - 1].sp;
+		thread->walked_space = task->maps_serials[0];
 	} else {
 		walk->frames.count = sampled;
 		/* Where the process cannot be read, nothing would ever show a second route. */
 		if ((joined = thread->memory.size && add_known_callers(thread, time, walk)))
-			remember(thread, walk, time, false);
+			remember(thread, walk, common_depth(thread, walk), time, false);
 	}
 	joined = joined && thread->switches[out->seam] <= TOLERATED_SWITCHES;
 	if (!joined)

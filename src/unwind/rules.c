@@ -24,25 +24,43 @@ static bool has_no_caller(const struct skid_cfi_row *row)
 	return false;
 }
 
+static void note_if_plain(const struct skid_arch *arch, struct skid_exit_row *way)
+{
+	const struct skid_cfi_row *row = &way->row;
+	uint64_t saved = 0;
+	way->saved = way->lowest_offset = way->return_offset = 0;
+	for (const struct skid_cfi_rule *rule = row->rules; rule < row->rules + row->rule_count; rule++) {
+		if (rule->how != SKID_CFI_AT_CFA || rule->offset > -(int)sizeof(uint64_t) || rule->reg == arch->sp)
+			return;
+		saved |= 1ULL << rule->reg;
+		way->lowest_offset = SKID_MIN(way->lowest_offset, rule->offset);
+		way->return_offset = rule->reg == row->return_address_reg ? rule->offset : way->return_offset;
+	}
+	if (way->return_offset && !row->is_signal_frame && row->cfa.how == SKID_CFI_IS_REGISTER)
+		way->saved = saved;
+}
+
 struct skid_exit skid_rules_load(struct skid_rules *rules, struct skid_binary *binary, uint64_t offset)
 {
 	struct skid_exit place = { .offset = offset, .binary_id = binary->id, .kind = SKID_EXIT_NO_BINARY };
 	const struct skid_cfi *cfi = skid_cfi_of(binary);
 	const struct skid_elf *elf = skid_binary_elf(binary);
 	uint64_t vaddr;
-	if (!cfi || skid_elf_machine(elf) != rules->elf_machine || !skid_elf_vaddr_of(elf, offset, &vaddr))
+	if (!cfi || skid_elf_machine(elf) != rules->arch->elf_machine || !skid_elf_vaddr_of(elf, offset, &vaddr))
 		return place;
 
-	struct skid_cfi_row row;
-	if (!skid_cfi_row(cfi, vaddr, &row)) {
+	struct skid_exit_row way;
+	if (!skid_cfi_row(cfi, vaddr, &way.row)) {
 		place.kind = is_bare_entry_point(elf, cfi, vaddr) ? SKID_EXIT_ROOT : SKID_EXIT_NO_ROW;
-	} else if (has_no_caller(&row)) {
+	} else if (has_no_caller(&way.row)) {
 		place.kind = SKID_EXIT_ROOT;
 	} else {
-		uint32_t id = skid_intern_add(&rules->rows, &row, skid_cfi_row_size(&row));
+		note_if_plain(rules->arch, &way);
+		uint32_t id = skid_intern_add(&rules->rows, &way,
+					      offsetof(struct skid_exit_row, row) + skid_cfi_row_size(&way.row));
 		if (id != SKID_NO_ID) {
 			place.kind = SKID_EXIT_HAS_ROW;
-			place.row = (const void *)rules->rows.by_id.items[id].text;
+			place.way = (const void *)rules->rows.by_id.items[id].text;
 		}
 	}
 	return place;

@@ -13,9 +13,16 @@ enum skid_exit_kind {
 	SKID_EXIT_NO_BINARY,
 };
 
+/* Nearly every row is plain: the CFA is a register plus an offset, and all that it recovers is saved below that. */
+struct skid_exit_row {
+	uint64_t saved; /* A bit for each such register. 0 unless the row is plain. */
+	int32_t lowest_offset, return_offset;
+	struct skid_cfi_row row; /* Only its skid_cfi_row_size() bytes exist. */
+};
+
 struct skid_exit {
 	uint64_t offset;
-	const struct skid_cfi_row *row; /* Only its skid_cfi_row_size() bytes exist. */
+	const struct skid_exit_row *way;
 	uint32_t binary_id;
 	enum skid_exit_kind kind;
 };
@@ -24,9 +31,9 @@ enum {
 	SKID_RULE_SETS = 1 << 14
 };
 
-/** Zero-initialise, and set the machine. Its size is fixed but for the rows, of which few are distinct. */
+/** Zero-initialise, and set the architecture. Its size is fixed but for the rows, of which few are distinct. */
 struct skid_rules {
-	uint16_t elf_machine;
+	const struct skid_arch *arch;
 	struct skid_intern rows;
 	struct skid_exit sets[SKID_RULE_SETS][2];
 };

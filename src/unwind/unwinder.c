@@ -22,7 +22,7 @@ struct skid_unwinder *skid_unwinder_new(const struct skid_arch *arch, bool is_li
 	if (unwinder) {
 		unwinder->arch = arch;
 		unwinder->is_live = is_live;
-		unwinder->rules.elf_machine = arch->elf_machine;
+		unwinder->rules.arch = arch;
 	}
 	return unwinder;
 }
@@ -172,22 +172,67 @@ SKID_INLINE enum skid_stack_end take_step(struct skid_unwinder *unwinder, const 
 
 	const struct skid_exit *place = skid_rules_at(&unwinder->rules, mapping->binary, address - mapping->bias);
 	if (SKID_LIKELY(place->kind == SKID_EXIT_HAS_ROW))
-		return step_by_row(step, place->row);
+		return step_by_row(step, &place->way->row);
 	if (place->kind == SKID_EXIT_NO_ROW)
 		return step_without_rules(step);
 	return place->kind == SKID_EXIT_ROOT ? SKID_STEP_AT_ROOT : SKID_STACK_NO_BINARY;
 }
 
-SKID_INLINE bool add_frame(const struct skid_unwinder *unwinder, struct skid_walk *walk)
+SKID_INLINE struct skid_walk_frame frame_now(const struct skid_unwinder *unwinder, const struct skid_frame_state *state)
 {
 	const struct skid_arch *arch = unwinder->arch;
-	const struct skid_frame_state *state = &walk->state;
 	uint64_t mixed = 0;
 	for (uint64_t left = unwinder->is_live ? state->known & arch->callee_saved : 0; left; left &= left - 1)
 		mixed = (mixed << 7 | mixed >> 57) ^ state->regs[__builtin_ctzll(left)];
-	return SKID_VEC_PUSH(&walk->frames,
-			     (struct skid_walk_frame){ state->regs[arch->pc], state->regs[arch->sp],
-						       (uint32_t)(mixed ^ mixed >> 32), state->interrupted });
+	return (struct skid_walk_frame){ state->regs[arch->pc], state->regs[arch->sp], (uint32_t)(mixed ^ mixed >> 32),
+					 state->interrupted };
+}
+
+/* NULL unless @address is code of a binary. It is valid until the locator's next use. */
+SKID_INLINE const struct skid_locator_slot *lasting_code_at(const struct skid_step *step, uint64_t address)
+{
+	const struct skid_locator_slot *slot = skid_locate_slot(step->locator, step->task, false, address);
+	return slot->lasting_binary && slot->stretch.mapping->executable ? slot : NULL;
+}
+
+/*
+ * The hot loop: takes the steps whose rows are plain and whose frames lie whole in memory, as step_by_row() would.
+ * Whatever else it meets, it leaves to that.
+ */
+static void take_plain_steps(struct skid_unwinder *unwinder, const struct skid_step *step, struct skid_walk *walk)
+{
+	const struct skid_arch arch = *unwinder->arch;
+	const struct skid_stack_memory memory = *step->memory;
+	struct skid_frame_state *state = &walk->state;
+	uint64_t sp = state->regs[arch.sp], address = state->regs[arch.pc] - !state->interrupted;
+	const struct skid_locator_slot *code = lasting_code_at(step, address);
+	if (!code || state->sp_is_floor || sp < memory.start)
+		return;
+	for (size_t most = SKID_MIN(walk->frames.capacity, SKID_MAX_USER_FRAMES); walk->frames.count < most;) {
+		const struct skid_exit_row *way =
+			skid_rules_at(&unwinder->rules, code->lasting_binary, address - code->bias)->way;
+		if (!way || !way->saved || !skid_state_knows(state, way->row.cfa.base))
+			return;
+		uint64_t cfa = state->regs[way->row.cfa.base] + way->row.cfa.offset;
+		if (cfa - memory.start > memory.bytes.size || cfa < sp ||
+		    cfa - sp < (uint64_t) - (int64_t)way->lowest_offset)
+			return;
+		const uint8_t *frame = memory.bytes.data + (cfa - memory.start);
+		uint64_t return_address = *(const skid_u64 *)(frame + way->return_offset) & arch.address_mask;
+		address = return_address - 1;
+		if (address - code->stretch.start >= code->stretch.size && !(code = lasting_code_at(step, address)))
+			return;
+
+		for (const struct skid_cfi_rule *rule = way->row.rules, *end = rule + way->row.rule_count; rule < end;
+		     rule++)
+			state->regs[rule->reg] = *(const skid_u64 *)(frame + rule->offset);
+		state->known =
+			((state->known & arch.callee_saved) | way->saved) & ~(1ULL << way->row.return_address_reg);
+		skid_state_set(state, arch.sp, sp = cfa);
+		skid_state_set(state, arch.pc, return_address);
+		state->interrupted = false;
+		walk->frames.items[walk->frames.count++] = frame_now(unwinder, state);
+	}
 }
 
 enum skid_stack_end skid_unwind_further(struct skid_unwinder *unwinder, const struct skid_task *task,
@@ -196,6 +241,7 @@ enum skid_stack_end skid_unwind_further(struct skid_unwinder *unwinder, const st
 	const struct skid_step step = { unwinder->arch, task,	      &unwinder->locator,
 					memory,		&walk->state, unwinder->is_live ? &unwinder->copies : NULL };
 	for (;;) {
+		take_plain_steps(unwinder, &step, walk);
 		enum skid_stack_end end = take_step(unwinder, &step);
 		if (end != SKID_STEP_TAKEN) {
 			walk->reached_root = end == SKID_STEP_AT_ROOT;
@@ -203,7 +249,8 @@ enum skid_stack_end skid_unwind_further(struct skid_unwinder *unwinder, const st
 		}
 		/* A handler returns to the first byte of the signal trampoline, which no call precedes. */
 		walk->frames.items[walk->frames.count - 1].interrupted |= walk->state.interrupted;
-		if (walk->frames.count == SKID_MAX_USER_FRAMES || !add_frame(unwinder, walk))
+		if (walk->frames.count == SKID_MAX_USER_FRAMES ||
+		    !SKID_VEC_PUSH(&walk->frames, frame_now(unwinder, &walk->state)))
 			return SKID_STACK_TOO_LONG;
 	}
 }
@@ -266,7 +313,7 @@ enum skid_stack_end skid_unwind_sample(struct skid_unwinder *unwinder, const str
 	walk->frames.count = 0;
 	if (!skid_state_knows(&walk->state, arch->pc) || !skid_state_knows(&walk->state, arch->sp))
 		return SKID_STACK_NO_RULES;
-	if (!add_frame(unwinder, walk))
+	if (!SKID_VEC_PUSH(&walk->frames, frame_now(unwinder, &walk->state)))
 		return SKID_STACK_TOO_LONG;
 	if (sample->user_regs.abi != PERF_SAMPLE_REGS_ABI_64)
 		return SKID_STACK_NO_RULES;

@@ -1,12 +1,13 @@
 """Stacks of programs whose true stacks are known."""
 import platform
 import re
+import subprocess
 import time
 from collections import Counter
 
 import pytest
 
-from harness import compile_go, needs_root, run, skid, skid_without_root
+from harness import SKID, compile_go, needs_root, run, skid, skid_without_root
 from recording import complete_share, containing, record, route, samples_in, stacks_of, total
 
 
@@ -44,6 +45,17 @@ def test_s2_a_stack_deeper_than_the_copy_is_joined_or_marked_and_counted(tmp_pat
     reasons = re.search(r"% complete(.*)", account).group(1)
     assert sum(map(int, re.findall(r"\d+", reasons))) == total(cut)
     assert "deeper than the stack copy" in reasons
+
+
+def test_a_stalled_recorder_loses_no_sample_and_no_frame(tmp_path, program):
+    """Its output blocks for longer than a ring lasts, so the stack copies that it had borrowed must be moved."""
+    with subprocess.Popen([SKID, "record", "-F", "2000", "-o", "-", program("recursion.c"), "200", "2"],
+                          stdout=subprocess.PIPE, stderr=subprocess.PIPE) as recorder:
+        time.sleep(2)
+        recording, account = recorder.communicate()
+    (tmp_path / "perf.data").write_bytes(recording)
+    assert "lost 0," in account.decode()
+    assert_all_go(stacks_of(tmp_path), "main", "via_a", *["recurse"] * 200, "leaf_a", at_least=2000)
 
 
 def test_a_stack_too_long_for_a_record_is_marked(tmp_path, program):

@@ -3,6 +3,7 @@
 
 #include "base/workers.h"
 #include "record/haul.h"
+#include "record/loan.h"
 #include "unit/check.h"
 
 enum {
@@ -105,8 +106,67 @@ TEST(each_record_arrives_once_whole_and_in_order)
 	assert_int_equal(race.received, SAMPLES);
 }
 
+enum {
+	LARGE_RING_BYTES = 4 << 20,
+	LARGE_COPY_BYTES = 8 << 10,
+	LARGE_SAMPLE_BYTES = LARGE_COPY_BYTES + 24,
+};
+
+static void write_large_sample(struct skid_ring *ring, uint8_t filling)
+{
+	uint8_t *at = (uint8_t *)ring->data + ring->control->data_head;
+	const uint64_t size = LARGE_COPY_BYTES;
+	at = mempcpy(at, &(struct skid_record){ .type = PERF_RECORD_SAMPLE, .size = LARGE_SAMPLE_BYTES }, 8);
+	at = memset(mempcpy(at, &size, sizeof(size)), filling, size);
+	memcpy(at + size, &size, sizeof(size));
+	ring->control->data_head += LARGE_SAMPLE_BYTES;
+}
+
+static struct skid_error *keep_block(void *context, struct skid_block *block)
+{
+	*(struct skid_block **)context = block;
+	return NULL;
+}
+
+TEST(a_loan_holds_the_ring_until_it_is_released_or_recalled)
+{
+	static uint64_t data[LARGE_RING_BYTES / sizeof(uint64_t)];
+	static struct perf_event_mmap_page control;
+	static struct skid_hauler hauler;
+	struct skid_recorded_event event = { .attr.sample_type = PERF_SAMPLE_STACK_USER }, *events[] = { &event };
+	const struct skid_header header = { .events = { .items = events, .count = 1 } };
+	struct skid_ring ring = { .control = &control, .data = (const uint8_t *)data, .size = LARGE_RING_BYTES };
+	struct skid_depot depot = { .header = &header, .lends = true, .lock = PTHREAD_MUTEX_INITIALIZER };
+	struct skid_block *blocks[3] = { 0 };
+	for (size_t i = 0; i < SKID_COUNT(blocks); i++) {
+		write_large_sample(&ring, (uint8_t)(i + 1));
+		skid_haul(&hauler, &depot, &ring);
+		assert_ok(skid_depot_empty(&depot, keep_block, &blocks[i]));
+		require(blocks[i]);
+	}
+	skid_block_unref(blocks[1]);
+	assert_int_equal(skid_ring_tail(&ring), 0);
+	skid_block_unref(blocks[0]);
+	assert_int_equal(skid_ring_tail(&ring), 2 * LARGE_SAMPLE_BYTES);
+
+	struct skid_sample sample;
+	require(skid_sample_decode(&event.attr, (const void *)blocks[2]->data, &sample));
+	struct skid_bytes in_ring = skid_loan_borrow(&sample);
+	assert_true(skid_loan_held(&sample, in_ring));
+	skid_depot_recall(&depot, &ring);
+	assert_int_equal(skid_ring_tail(&ring), 3 * LARGE_SAMPLE_BYTES);
+	memset(data, 0, sizeof(data));
+	assert_false(skid_loan_held(&sample, in_ring));
+	struct skid_bytes moved = skid_loan_borrow(&sample);
+	assert_int_equal(moved.size, LARGE_COPY_BYTES);
+	assert_true(moved.data[0] == 3 && moved.data[LARGE_COPY_BYTES - 1] == 3);
+	skid_block_unref(blocks[2]);
+	skid_hauler_cleanup(&hauler);
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(each_record_arrives_once_whole_and_in_order) };
+	const struct CMUnitTest tests[] = { cmocka_unit_test(each_record_arrives_once_whole_and_in_order),
+					    cmocka_unit_test(a_loan_holds_the_ring_until_it_is_released_or_recalled) };
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
