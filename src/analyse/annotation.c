@@ -2,6 +2,8 @@
 
 #include <elf.h>
 
+#include "base/workers.h"
+
 enum {
 	MAX_EMPTY_COLUMNS = 8 /* With more events than this, those that missed the function are left out. */
 };
@@ -118,16 +120,25 @@ static bool add_rows(struct skid_annotation *annotation, const struct skid_spots
 	return true;
 }
 
+/* Gives what is kept for @linkage_name, which is @short_name if that is the first. */
+static const char *keep_name(struct skid_annotation_texts *texts, const char *linkage_name, const char *short_name)
+{
+	SKID_LOCKED(&texts->names_lock);
+	uint32_t id = skid_intern_add(&texts->names, linkage_name, strlen(linkage_name));
+	struct skid_map_entry *entry = id == SKID_NO_ID ? NULL : skid_map_insert(&texts->short_names, id, 0);
+	if (entry && !entry->pointer && short_name)
+		entry->pointer = (void *)skid_intern_string(&texts->names, short_name);
+	return entry ? entry->pointer : NULL;
+}
+
 const char *skid_annotator_short_name(struct skid_annotator *annotator, const char *linkage_name)
 {
-	uint32_t id = skid_intern_add(&annotator->names, linkage_name, strlen(linkage_name));
-	struct skid_map_entry *entry = id == SKID_NO_ID ? NULL : skid_map_insert(&annotator->short_names, id, 0);
-	if (entry && !entry->pointer) {
-		SKID_AUTO(skid_buf) struct skid_buf name = { 0 };
-		skid_demangle(&name, linkage_name, annotator->options->raw_names ? SKID_NAME_RAW : SKID_NAME_SHORT);
-		entry->pointer = (void *)skid_intern_string(&annotator->names, skid_buf_string(&name));
-	}
-	return entry ? entry->pointer : NULL;
+	const char *known = keep_name(annotator->shared, linkage_name, NULL);
+	if (known)
+		return known;
+	SKID_AUTO(skid_buf) struct skid_buf name = { 0 };
+	skid_demangle(&name, linkage_name, annotator->options->raw_names ? SKID_NAME_RAW : SKID_NAME_SHORT);
+	return keep_name(annotator->shared, linkage_name, skid_buf_string(&name));
 }
 
 /* In a module, the file holds only placeholders for targets outside the function. */
@@ -218,9 +229,9 @@ void skid_annotation_cleanup(struct skid_annotation *annotation)
 	skid_arena_cleanup(&annotation->arena);
 }
 
-void skid_annotator_cleanup(struct skid_annotator *annotator)
+void skid_annotation_texts_cleanup(struct skid_annotation_texts *texts)
 {
-	skid_source_files_cleanup(&annotator->sources);
-	skid_intern_cleanup(&annotator->names);
-	skid_map_cleanup(&annotator->short_names);
+	skid_source_files_cleanup(&texts->sources);
+	skid_intern_cleanup(&texts->names);
+	skid_map_cleanup(&texts->short_names);
 }

@@ -1,6 +1,8 @@
 /* annotation.h: one function's instructions and source lines, with their samples. Views only have to draw it. */
 #pragma once
 
+#include <pthread.h>
+
 #include "analyse/spots.h"
 #include "decode/code.h"
 #include "symbol/source_files.h"
@@ -32,7 +34,7 @@ struct skid_arrows {
 struct skid_annotation_row {
 	const struct skid_code_line *code;
 	struct skid_event_share *tallies; /* By the annotation's event. */
-	const struct skid_annotation_place **places; /* Innermost first. */
+	struct skid_annotation_place **places; /* Innermost first. */
 	size_t depth;
 	const char *target_name; /* Of a direct call, or a jump to another function; or NULL. */
 	uint64_t target_offset; /* From that function's start. */
@@ -70,17 +72,22 @@ struct skid_annotation_options {
 	unsigned prefix_strip;
 };
 
-/** What the annotations of one recording share. Set the first three, which must outlive them, and zero the rest. */
-struct skid_annotator {
-	const struct skid_spots *spots;
-	const struct skid_annotation_options *options;
-	struct skid_notes *notes;
+/** Source files and names, which annotations share, on any threads. They must outlive them. Zero-initialise. */
+struct skid_annotation_texts {
+	pthread_mutex_t sources_lock, names_lock;
 	struct skid_source_files sources;
 	struct skid_intern names;
 	struct skid_map short_names; /* By the id of a linkage name. */
 };
 
-void skid_annotator_cleanup(struct skid_annotator *annotator);
+void skid_annotation_texts_cleanup(struct skid_annotation_texts *texts);
+
+struct skid_annotator {
+	const struct skid_spots *spots;
+	const struct skid_annotation_options *options;
+	struct skid_annotation_texts *shared;
+	struct skid_notes *notes;
+};
 
 /** Fails if the code that ran is not at hand. Clean @annotation up either way. */
 SKID_MUST_USE struct skid_error *skid_annotation_build(struct skid_annotation *annotation,

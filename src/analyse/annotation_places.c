@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "analyse/annotation.h"
+#include "base/workers.h"
 
 struct placing {
 	struct skid_annotation *annotation;
@@ -10,11 +11,13 @@ struct placing {
 	struct skid_intern strings;
 	struct skid_map string_ids; /* By address, since names are long; each plus one. */
 	struct skid_map places; /* By the ids of function and file, then by line and whether it is inlined. */
+	uint64_t alike_until; /* Instructions before this address have the places of the one before. */
 	const char *unread, *newer; /* The first such files among those of the function itself. */
 };
 
 static const struct skid_source_file *open_source(struct skid_annotator *annotator, const char *path)
 {
+	SKID_LOCKED(&annotator->shared->sources_lock);
 	const struct skid_annotation_options *options = annotator->options;
 	const char *root = options->source_prefix ?: skid_binaries_options(annotator->spots->input->binaries)->symfs;
 	const char *rest = path + strspn(path, "/");
@@ -23,11 +26,12 @@ static const struct skid_source_file *open_source(struct skid_annotator *annotat
 	if (root || options->prefix_strip) {
 		SKID_AUTO(skid_buf) struct skid_buf moved = { 0 };
 		skid_buf_printf(&moved, "%s/%s", root ?: ".", rest);
-		const struct skid_source_file *file = skid_source_file(&annotator->sources, skid_buf_string(&moved));
+		const struct skid_source_file *file =
+			skid_source_file(&annotator->shared->sources, skid_buf_string(&moved));
 		if (file && file->lines.count)
 			return file;
 	}
-	return skid_source_file(&annotator->sources, path);
+	return skid_source_file(&annotator->shared->sources, path);
 }
 
 static struct skid_annotation_place *new_place(struct placing *placing, const struct skid_source_frame *frame,
@@ -83,26 +87,40 @@ static bool charge(struct skid_annotation *annotation, struct skid_annotation_pl
 	return true;
 }
 
-static bool place_row(struct placing *placing, struct skid_annotation_row *row)
+static bool find_places(struct placing *placing, struct skid_annotation_row *row)
 {
 	struct skid_annotation *annotation = placing->annotation;
 	uint64_t offset = annotation->function->symbol->start + (row->code->address - annotation->rows->code->address);
 	struct skid_source_frame frames[SKID_MAX_INLINE_DEPTH];
-	row->depth = skid_symbolizer_source(placing->annotator->spots->input->symbolizer, annotation->function->binary,
-					    offset, frames);
+	uint64_t alike;
+	row->depth = skid_symbolizer_source_span(placing->annotator->spots->input->symbolizer,
+						 annotation->function->binary, offset, frames, &alike);
+	placing->alike_until = row->code->address + alike;
 	if (row->depth == 1 && !frames->file)
 		row->depth = 0;
 	if (row->depth && !(row->places = skid_arena_alloc(&annotation->arena, row->depth * sizeof(*row->places))))
 		return false;
-	bool is_sampled = skid_annotation_is_sampled(annotation, row->tallies);
 	for (size_t i = 0; i < row->depth; i++) {
-		bool inlined = i + 1 < row->depth;
-		struct skid_annotation_place *place = place_of(placing, &frames[i], inlined);
-		if (!place || (is_sampled && (!i || !inlined) && !charge(annotation, place, row->tallies)))
+		if (!(row->places[i] = place_of(placing, &frames[i], i + 1 < row->depth)))
 			return false;
-		row->places[i] = place;
 	}
 	return true;
+}
+
+/* Its samples count for the innermost line, and for that of the function itself. */
+static bool place_row(struct placing *placing, struct skid_annotation_row *row)
+{
+	struct skid_annotation *annotation = placing->annotation;
+	if (row->code->address < placing->alike_until) {
+		row->depth = row[-1].depth;
+		row->places = row[-1].places;
+	} else if (!find_places(placing, row)) {
+		return false;
+	}
+	if (!row->depth || !skid_annotation_is_sampled(annotation, row->tallies))
+		return true;
+	return charge(annotation, row->places[0], row->tallies) &&
+	       (row->depth == 1 || charge(annotation, row->places[row->depth - 1], row->tallies));
 }
 
 static int compare_places(const void *left, const void *right)

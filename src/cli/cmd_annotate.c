@@ -14,7 +14,7 @@
 
 enum {
 	USUAL_TOP = 5,
-	PAGES_A_THREAD = 32,
+	PAGES_A_THREAD = 64,
 	FAINTEST = 20, /* Unless asked, a function this many times colder than the hottest is left out. */
 };
 
@@ -159,8 +159,8 @@ struct page {
 
 struct press {
 	const struct settings *settings;
-	unsigned threads;
-	struct skid_annotator *annotators; /* One a thread. */
+	const struct skid_spots *spots;
+	struct skid_annotation_texts texts;
 	SKID_VEC(struct page) pages;
 };
 
@@ -178,19 +178,17 @@ static void press_cleanup(struct press *press)
 {
 	clear_pages(press);
 	SKID_VEC_FREE(&press->pages);
-	for (unsigned i = 0; press->annotators && i < press->threads; i++)
-		skid_annotator_cleanup(&press->annotators[i]);
-	free(press->annotators);
+	skid_annotation_texts_cleanup(&press->texts);
 }
 
-static void make_page(void *context, size_t index, unsigned worker)
+static void make_page(void *context, size_t index, SKID_UNUSED unsigned worker)
 {
 	struct press *press = context;
 	struct page *page = &press->pages.items[index];
 	SKID_AUTO(skid_annotation) struct skid_annotation annotation = { 0 };
 	struct skid_buf text = { 0 };
-	press->annotators[worker].notes = &page->notes;
-	page->failure = skid_annotation_build(&annotation, &press->annotators[worker], page->function);
+	struct skid_annotator annotator = { press->spots, &press->settings->annotation, &press->texts, &page->notes };
+	page->failure = skid_annotation_build(&annotation, &annotator, page->function);
 	if (!page->failure)
 		(press->settings->json ? skid_annotate_json : skid_annotate_text)(&text, &annotation,
 										  &press->settings->style);
@@ -200,7 +198,7 @@ static void make_page(void *context, size_t index, unsigned worker)
 static struct skid_error *show_pages(struct press *press, struct progress *progress, struct skid_notes *notes)
 {
 	static const char *const before[2][2] = { { "", "\n\n" }, { "{\"functions\":[\n", ",\n" } };
-	skid_parallel_for(press->threads, press->pages.count, make_page, press);
+	skid_parallel_for(press->spots->input->threads, press->pages.count, make_page, press);
 	cli_progress_clear();
 	SKID_VEC_EACH(page, &press->pages) {
 		for (struct skid_error *note; (note = page->notes.first);) {
@@ -224,20 +222,14 @@ static struct skid_error *show(const struct settings *settings, const struct ski
 {
 	unsigned threads = spots->input->threads;
 	SKID_AUTO(press)
-	struct press press = { settings, threads, .annotators = calloc(threads, sizeof(*press.annotators)) };
-	if (!press.annotators)
-		return skid_error_nomem();
-	for (unsigned i = 0; i < threads; i++)
-		press.annotators[i] = (struct skid_annotator){ spots, .options = &settings->annotation };
+	struct press press = { settings, .spots = spots };
 	size_t top = settings->top ?: settings->symbol || settings->percent_limit >= 0 ? SIZE_MAX : USUAL_TOP;
 	SKID_VEC_EACH(function, chosen) {
 		if (progress->shown == top || (*function)->percent < settings->percent_limit)
 			continue;
 		if (!SKID_VEC_PUSH(&press.pages, (struct page){ .function = *function }))
 			return skid_error_nomem();
-		/* The first goes alone, since Capstone sets up its tables without a lock. */
-		if (!progress->shown ||
-		    press.pages.count == SKID_MIN(top - progress->shown, (size_t)threads * PAGES_A_THREAD))
+		if (press.pages.count == SKID_MIN(top - progress->shown, (size_t)threads * PAGES_A_THREAD))
 			SKID_TRY(show_pages(&press, progress, notes));
 	}
 	return show_pages(&press, progress, notes);

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <elf.h>
 
+#include "base/workers.h"
 #include "decode/recent_x86.h"
 
 #define TEXT_OF(number) #number
@@ -27,6 +28,9 @@ static struct skid_error *make(uint16_t elf_machine, bool detailed, struct skid_
 	SKID_AUTO(skid_disassembler) struct skid_disassembler *disassembler = calloc(1, sizeof(*disassembler));
 	if (!disassembler)
 		return skid_error_nomem();
+	/* Capstone sets up its tables with no lock, in the first cs_open() and for the first instruction. */
+	static pthread_mutex_t setting_up = PTHREAD_MUTEX_INITIALIZER;
+	SKID_LOCKED(&setting_up);
 	void *library = disassembler->library = dlopen(LIBRARY, RTLD_LAZY);
 	if (!library)
 		return skid_error_hint(skid_error_new("cannot load " LIBRARY),
@@ -37,13 +41,15 @@ static struct skid_error *make(uint16_t elf_machine, bool detailed, struct skid_
 		return skid_error_new(LIBRARY " was built without this architecture");
 	if (detailed)
 		FUNCTION(library, cs_option)(disassembler->handle, CS_OPT_DETAIL, CS_OPT_ON);
-	else if (x86)
-		FUNCTION(library, cs_option)(disassembler->handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
 	disassembler->elf_machine = elf_machine;
 	disassembler->decode = FUNCTION(library, cs_disasm_iter);
 	disassembler->instruction = FUNCTION(library, cs_malloc)(disassembler->handle);
 	if (!disassembler->instruction)
 		return skid_error_nomem();
+	static const uint8_t any_code[4];
+	skid_disassemble_in_detail(disassembler, (struct skid_bytes){ any_code, sizeof(any_code) }, 0);
+	if (x86 && !detailed)
+		FUNCTION(library, cs_option)(disassembler->handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
 	*out = SKID_TAKE(disassembler);
 	return NULL;
 }

@@ -45,11 +45,7 @@ struct skid_error *skid_follower_new(struct skid_follower **out)
 	struct skid_follower *follower = *out = calloc(1, sizeof(*follower));
 	if (!follower || !(follower->cache = calloc(CACHED_INSTRUCTIONS, sizeof(*follower->cache))))
 		return skid_error_nomem();
-	SKID_TRY(skid_disassembler_new_detailed(EM_X86_64, &follower->disassembler));
-	/* The first instruction makes Capstone sort its tables. */
-	skid_x86_decode(follower->disassembler, (struct skid_bytes){ (const uint8_t *)"\x48\x01\xc8", 3 }, 0,
-			&follower->cache->instruction);
-	return NULL;
+	return skid_disassembler_new_detailed(EM_X86_64, &follower->disassembler);
 }
 
 void skid_follower_free(struct skid_follower *follower)

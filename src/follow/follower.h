@@ -13,7 +13,7 @@ enum {
 	SKID_FOLLOWER_REGS = 0xff03ff, /* As a sample_regs_user mask: the general registers, ip and flags. */
 };
 
-/** One thread at a time. Make all followers before using any, since Capstone sets itself up without a lock. */
+/** One thread at a time. */
 struct skid_follower;
 
 SKID_MUST_USE struct skid_error *skid_follower_new(struct skid_follower **out);

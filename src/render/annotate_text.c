@@ -111,11 +111,13 @@ static void print_figures(const struct page *page, const struct skid_event_share
 		const struct skid_annotation_event *event = &page->annotation->events.items[i];
 		bool is_hot = skid_annotation_percent(page->annotation, tallies, i) >= HOT_PERCENT;
 		paint(page, is_hot ? SKID_HOT : "");
-		if (tallies[i].weight.samples)
+		if (tallies[i].weight.samples) {
 			skid_buf_printf(out, "%*.2f", SHARE_WIDTH,
 					skid_annotate_share(page->style, event, &tallies[i]));
-		else
-			skid_buf_printf(out, "%*s", SHARE_WIDTH, ".");
+		} else {
+			skid_buf_fill(out, ' ', SHARE_WIDTH - 1);
+			skid_buf_putc(out, '.');
+		}
 		paint(page, is_hot ? SKID_PLAIN : "");
 		if (page->style->samples)
 			skid_buf_printf(out, " %*" PRIu64, COUNT_WIDTH - 1, tallies[i].weight.samples);

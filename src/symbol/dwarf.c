@@ -249,13 +249,19 @@ static struct function *function_at(struct dwarf_unit_index *index, uint64_t vad
 	return entry ? entry->pointer : NULL;
 }
 
-static struct scope *innermost_scope(const struct function *function, uint64_t vaddr)
+/* Lowers *@end to where the answer may change. */
+static struct scope *innermost_scope(const struct function *function, uint64_t vaddr, uint64_t *end)
 {
+	uint64_t ahead = *end - SKID_MIN(*end, vaddr);
 	for (size_t i = function ? function->ranges.count : 0; i--;) {
 		const struct dwarf_range *range = &function->ranges.items[i];
-		if (vaddr - range->start < range->end - range->start)
+		if (vaddr - range->start < range->end - range->start) {
+			*end = vaddr + SKID_MIN(ahead, range->end - vaddr);
 			return &function->scopes.items[range->owner];
+		}
+		ahead = SKID_MIN(ahead, range->start - vaddr);
 	}
+	*end = vaddr;
 	return NULL;
 }
 
@@ -272,19 +278,22 @@ static struct dwarf_unit *unit_at(struct skid_dwarf *dwarf, uint64_t vaddr)
 	return range ? skid_dwarf_unit_at(dwarf->file, range->owner) : NULL;
 }
 
-size_t skid_dwarf_source(struct skid_dwarf *dwarf, uint64_t vaddr, struct skid_source_frame out[SKID_MAX_INLINE_DEPTH])
+size_t skid_dwarf_source(struct skid_dwarf *dwarf, uint64_t vaddr, struct skid_source_frame out[SKID_MAX_INLINE_DEPTH],
+			 uint64_t *alike)
 {
 	struct dwarf_unit *unit = unit_at(dwarf, vaddr);
 	struct dwarf_unit_index *index = unit ? index_of(dwarf, unit) : NULL;
 	if (!index)
 		return 0;
-	uint64_t file = UINT64_MAX;
+	uint64_t file = UINT64_MAX, end = vaddr;
 	uint32_t line = 0;
-	bool has_line = index->lines && skid_dwarf_lines_find(index->lines, vaddr, &file, &line);
+	bool has_line = index->lines && skid_dwarf_lines_find(index->lines, vaddr, &file, &line, &end);
 
 	SKID_LOCKED(&index->lock);
 	struct function *function = function_at(index, vaddr);
-	struct scope *scope = innermost_scope(function, vaddr);
+	struct scope *scope = innermost_scope(function, vaddr, &end);
+	if (end > vaddr)
+		*alike = end - vaddr;
 	for (size_t count = 0; scope || has_line; scope = &function->scopes.items[scope->parent]) {
 		if (scope && !scope->name)
 			scope->name = skid_dwarf_name(index->entries, scope->entry);

@@ -12,5 +12,6 @@ struct skid_dwarf;
 struct skid_dwarf *skid_dwarf_new(const struct skid_elf *elf, const char *root);
 void skid_dwarf_free(struct skid_dwarf *dwarf);
 
-/** As skid_symbolizer_source(), for a link-time address. */
-size_t skid_dwarf_source(struct skid_dwarf *dwarf, uint64_t vaddr, struct skid_source_frame out[SKID_MAX_INLINE_DEPTH]);
+/** As skid_symbolizer_source_span(), for a link-time address. It sets *@alike only if it knows. */
+size_t skid_dwarf_source(struct skid_dwarf *dwarf, uint64_t vaddr, struct skid_source_frame out[SKID_MAX_INLINE_DEPTH],
+			 uint64_t *alike);

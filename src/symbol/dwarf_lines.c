@@ -3,7 +3,7 @@
 #include "symbol/dwarf_unit.h"
 
 enum {
-	ROWS_A_CHECKPOINT = 32,
+	ROWS_A_CHECKPOINT = 16,
 	MAX_COLUMNS = 16,
 };
 
@@ -211,7 +211,8 @@ void skid_dwarf_lines_free(struct dwarf_lines *lines)
 	free(lines);
 }
 
-bool skid_dwarf_lines_find(const struct dwarf_lines *lines, uint64_t vaddr, uint64_t *file, uint32_t *line)
+bool skid_dwarf_lines_find(const struct dwarf_lines *lines, uint64_t vaddr, uint64_t *file, uint32_t *line,
+			   uint64_t *end)
 {
 	size_t after = SKID_VEC_COUNT_UP_TO(&lines->checkpoints, vaddr);
 	if (!after || !lines->checkpoints.items[after - 1].resume)
@@ -223,6 +224,9 @@ bool skid_dwarf_lines_find(const struct dwarf_lines *lines, uint64_t vaddr, uint
 		*file = row.file;
 		*line = row.line;
 	} while (next_row(lines, &in, &row) == ROW && row.address <= vaddr);
+	*end = row.address;
+	if (after < lines->checkpoints.count)
+		*end = SKID_MIN(*end, lines->checkpoints.items[after].row.address);
 	return true;
 }
 

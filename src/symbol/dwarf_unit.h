@@ -172,6 +172,8 @@ struct dwarf_lines;
 /** NULL if the unit has no line table. */
 struct dwarf_lines *skid_dwarf_lines_new(const struct dwarf_unit *unit);
 void skid_dwarf_lines_free(struct dwarf_lines *lines);
-bool skid_dwarf_lines_find(const struct dwarf_lines *lines, uint64_t vaddr, uint64_t *file, uint32_t *line);
+/** The answer holds for the addresses from @vaddr up to *@end. */
+bool skid_dwarf_lines_find(const struct dwarf_lines *lines, uint64_t vaddr, uint64_t *file, uint32_t *line,
+			   uint64_t *end);
 /** The full path of a file, or NULL. One thread at a time. */
 const char *skid_dwarf_lines_path(struct dwarf_lines *lines, uint64_t file, struct skid_arena *arena);

@@ -365,6 +365,13 @@ bool skid_symbolizer_has_source(struct skid_symbolizer *symbolizer, struct skid_
 size_t skid_symbolizer_source(struct skid_symbolizer *symbolizer, struct skid_binary *binary, uint64_t offset,
 			      struct skid_source_frame out[SKID_MAX_INLINE_DEPTH])
 {
+	return skid_symbolizer_source_span(symbolizer, binary, offset, out, &(uint64_t){ 0 });
+}
+
+size_t skid_symbolizer_source_span(struct skid_symbolizer *symbolizer, struct skid_binary *binary, uint64_t offset,
+				   struct skid_source_frame out[SKID_MAX_INLINE_DEPTH], uint64_t *alike)
+{
+	*alike = 1;
 	const struct skid_stored_binary *stored = skid_symbolizer_stored(symbolizer, binary);
 	const struct skid_stored_place *place = stored ? skid_stored_place(stored, offset) : NULL;
 	for (size_t i = 0; place && i < place->frame_count; i++)
@@ -379,7 +386,7 @@ size_t skid_symbolizer_source(struct skid_symbolizer *symbolizer, struct skid_bi
 	bool is_placed = is_in_kernel(binary) ? skid_kernel_part_dwarf_address(&symbols_of(symbolizer, binary)->kernel,
 									       offset, &vaddr)
 					      : skid_elf_vaddr_of(skid_binary_elf(binary), offset, &vaddr);
-	return is_placed ? skid_dwarf_source(dwarf, vaddr, out) : 0;
+	return is_placed ? skid_dwarf_source(dwarf, vaddr, out, alike) : 0;
 }
 
 bool skid_symbolizer_lacks_kernel_code(struct skid_symbolizer *symbolizer, struct skid_binary *binary)

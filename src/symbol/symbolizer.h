@@ -92,6 +92,10 @@ struct skid_image_code skid_symbolizer_code(struct skid_symbolizer *symbolizer, 
 bool skid_symbolizer_running_code(struct skid_symbolizer *symbolizer, struct skid_binary *binary, uint64_t offset,
 				  void *out, size_t size, uint16_t *elf_machine);
 
+/** The same, for a walk through code: at least *@alike bytes from @offset on have these positions. */
+size_t skid_symbolizer_source_span(struct skid_symbolizer *symbolizer, struct skid_binary *binary, uint64_t offset,
+				   struct skid_source_frame out[SKID_MAX_INLINE_DEPTH], uint64_t *alike);
+
 /** Whether @binary is the kernel or a module, and neither its file nor its memory is at hand. Reads no names. */
 bool skid_symbolizer_lacks_kernel_code(struct skid_symbolizer *symbolizer, struct skid_binary *binary);
 
