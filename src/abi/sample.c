@@ -5,6 +5,9 @@
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | \
 	 PERF_SAMPLE_IDENTIFIER)
 #define FIXED_FIELDS (TRAILER_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD)
+#define LAST_FIELDS \
+	(PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP | PERF_SAMPLE_DATA_PAGE_SIZE | \
+	 PERF_SAMPLE_CODE_PAGE_SIZE | PERF_SAMPLE_AUX)
 #define TIME_FORMATS (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 
 static uint16_t bytes_for(uint64_t fields)
@@ -18,6 +21,11 @@ struct skid_layout skid_layout_of(const struct skid_attr *attr)
 	const uint64_t before_tid = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP;
 	const uint64_t before_id = before_tid | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
 	struct skid_layout layout = { .sample_fixed_size = 8 + bytes_for(type & FIXED_FIELDS) };
+	layout.sample_is_flat = (type & PERF_SAMPLE_IP) && !(type & ~FIXED_FIELDS);
+	if (type & PERF_SAMPLE_IP)
+		layout.sample_ip = 8 + bytes_for(type & PERF_SAMPLE_IDENTIFIER);
+	if (type & PERF_SAMPLE_PERIOD)
+		layout.sample_period = layout.sample_fixed_size - 8;
 	if (type & PERF_SAMPLE_TID)
 		layout.sample_tid = 8 + bytes_for(type & before_tid);
 	if (type & PERF_SAMPLE_TIME)
@@ -96,7 +104,7 @@ SKID_INLINE void take_regs(struct skid_cursor *body, uint64_t mask, struct skid_
 }
 
 /* All that follows the branch stack. Gives how many bytes are left over, or -1 if there are too few. */
-static ptrdiff_t decode_tail(const struct skid_attr *attr, struct skid_cursor body, struct skid_sample *sample)
+SKID_INLINE ptrdiff_t decode_tail(const struct skid_attr *attr, struct skid_cursor body, struct skid_sample *sample)
 {
 	uint64_t type = attr->sample_type;
 	if (type & PERF_SAMPLE_REGS_USER)
@@ -112,6 +120,8 @@ static ptrdiff_t decode_tail(const struct skid_attr *attr, struct skid_cursor bo
 	    !TAKE(&body, type & PERF_SAMPLE_DATA_SRC, sample->data_source) ||
 	    !TAKE(&body, type & PERF_SAMPLE_TRANSACTION, sample->transaction))
 		return -1;
+	if (!(type & LAST_FIELDS))
+		return body.failed ? -1 : (ptrdiff_t)skid_cursor_left(&body);
 	if (type & PERF_SAMPLE_REGS_INTR)
 		take_regs(&body, attr->sample_regs_intr, &sample->interrupt_regs);
 	if (!TAKE(&body, type & PERF_SAMPLE_PHYS_ADDR, sample->physical_address) ||

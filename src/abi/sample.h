@@ -61,12 +61,27 @@ struct skid_counter_value skid_sample_counter(const struct skid_attr *attr, cons
 /** Where the fields that order and route a record lie, in bytes; 0 for one that is absent. */
 struct skid_layout {
 	uint16_t sample_tid, sample_time, sample_id; /* From the start of a SAMPLE record; the pid comes first. */
+	uint16_t sample_ip, sample_period;
+	bool sample_is_flat; /* It has an ip, and no field after the period. */
 	uint16_t sample_fixed_size; /* Up to and including the period: no valid sample is shorter. */
 	uint16_t trailer_tid, trailer_time, trailer_id; /* Back from the end of any other kernel record. */
 	uint16_t trailer_size;
 };
 
 struct skid_layout skid_layout_of(const struct skid_attr *attr);
+
+/** Of a flat sample that is long enough, decodes only the misc, ip, time and period. */
+SKID_INLINE void skid_sample_decode_brief(struct skid_layout layout, const struct skid_record *record,
+					  struct skid_sample *sample)
+{
+	const uint8_t *start = (const uint8_t *)record;
+	sample->misc = record->misc;
+	sample->ip = *(const skid_u64 *)(start + layout.sample_ip);
+	if (layout.sample_time)
+		sample->time = *(const skid_u64 *)(start + layout.sample_time);
+	if (layout.sample_period)
+		sample->period = *(const skid_u64 *)(start + layout.sample_period);
+}
 
 /** How many words of the callchain precede its user part, or all if it has none. */
 static inline size_t skid_sample_kernel_chain(const struct skid_sample *sample)

@@ -105,8 +105,13 @@ static void draft(void *context, unsigned worker, struct skid_resolver *resolver
 	if (!copy)
 		return;
 	size_t masked = SKID_MIN(raw.size, sizeof(format->printable)) & -sizeof(uint32_t);
-	memcpy(copy + masked, raw.data + masked, raw.size - masked);
-	for (size_t at = 0; at < masked; at += sizeof(uint32_t))
+	if (masked < raw.size)
+		memcpy(copy + masked, raw.data + masked, raw.size - masked);
+	typedef uint8_t chunk __attribute__((vector_size(16), aligned(1), may_alias));
+	size_t at = 0;
+	for (; at + sizeof(chunk) <= masked; at += sizeof(chunk))
+		*(chunk *)(copy + at) = *(const chunk *)(raw.data + at) & *(const chunk *)(format->printable + at);
+	for (; at < masked; at += sizeof(uint32_t))
 		*(skid_u32 *)(copy + at) =
 			*(const skid_u32 *)(raw.data + at) & *(const skid_u32 *)(format->printable + at);
 	out->size += raw.size;

@@ -117,32 +117,62 @@ static bool count_pending(struct worker *worker)
 	return true;
 }
 
+/* NULL when out of memory. */
+SKID_INLINE struct event_state *state_of(struct skid_spot_collector *collector, unsigned index,
+					 const struct skid_recorded_event *event)
+{
+	struct worker *worker = collector->workers[index];
+	return worker && event->index < worker->events.count ? &worker->events.items[event->index]
+							     : prepare(collector, index, event);
+}
+
+/* The next of `pending` says already whether it has a fate, and which. */
+SKID_INLINE bool add_pending(struct worker *worker, const struct event_state *state, uint32_t event,
+			     const struct skid_placed_sample *placed)
+{
+	struct pending *sample = &worker->pending[worker->pending_count];
+	const struct skid_frame *frame = &placed->frame;
+	sample->period = placed->period;
+	sample->exact = state->is_synchronous || placed->misc & PERF_RECORD_MISC_EXACT_IP ||
+			(sample->has_fate && sample->fate.source != SKID_FATE_PEBS);
+	bool is_placed =
+		frame->binary && !skid_state_at(frame->address) && !(sample->has_fate && sample->fate.misplaced);
+	worker->keys[worker->pending_count++] =
+		(struct skid_row_key){ is_placed ? frame->offset : 0,
+				       (uint64_t)(is_placed ? frame->binary->id : 0) << 32 | event };
+	return worker->pending_count < SKID_ROW_BATCH || count_pending(worker);
+}
+
 static struct skid_error *on_sample(void *context, unsigned index, const struct skid_hit *hit,
 				    SKID_UNUSED struct skid_buf *out)
 {
 	struct skid_spot_collector *collector = context;
-	struct worker *worker = collector->workers[index];
-	uint32_t event = hit->event->index;
-	struct event_state *state = worker && event < worker->events.count ? &worker->events.items[event]
-									   : prepare(collector, index, hit->event);
+	struct event_state *state = state_of(collector, index, hit->event);
 	if (!state)
 		return skid_error_nomem();
-	worker = collector->workers[index];
-
+	struct worker *worker = collector->workers[index];
 	struct pending *sample = &worker->pending[worker->pending_count];
-	sample->period = hit->sample.period;
 	sample->has_fate = state->decoder.source && skid_fate_decode(&state->decoder, &hit->sample, &sample->fate);
-	sample->exact = state->is_synchronous || hit->sample.misc & PERF_RECORD_MISC_EXACT_IP ||
-			(sample->has_fate && sample->fate.source != SKID_FATE_PEBS);
-	struct skid_frame frame = skid_resolve_ip(worker->resolver, hit);
-	bool is_placed = frame.binary && !skid_state_at(frame.address) && !(sample->has_fate && sample->fate.misplaced);
-	worker->keys[worker->pending_count++] =
-		(struct skid_row_key){ is_placed ? frame.offset : 0,
-				       (uint64_t)(is_placed ? frame.binary->id : 0) << 32 | event };
-	if ((worker->pending_count == SKID_ROW_BATCH && !count_pending(worker)) ||
+	struct skid_placed_sample placed = { skid_resolve_ip(worker->resolver, hit), hit->sample.period,
+					     hit->sample.misc };
+	if (!add_pending(worker, state, hit->event->index, &placed) ||
 	    (hit->sample.branch_count && !skid_sites_count(&worker->sites, worker->resolver, hit)))
 		return skid_error_nomem();
 	return NULL;
+}
+
+static struct skid_error *on_placed_samples(void *context, unsigned index, const struct skid_hit *hit,
+					    struct skid_placed_sample *samples, size_t count)
+{
+	struct skid_spot_collector *collector = context;
+	struct event_state *state = state_of(collector, index, hit->event);
+	struct worker *worker = collector->workers[index];
+	bool added = state;
+	for (size_t i = 0; added && i < count; i++) {
+		worker->pending[worker->pending_count].has_fate = false;
+		added = add_pending(worker, state, hit->event->index, &samples[i]);
+	}
+	return added ? NULL : skid_error_nomem();
 }
 
 static void free_worker(struct worker *worker)
@@ -303,7 +333,8 @@ struct skid_error *skid_spots_collect(struct skid_spots *spots, struct skid_inpu
 		return skid_error_nomem();
 	collector->input = input;
 	collector->postpones_kernel = input->postpones_kernel = spots->postpones_kernel;
-	spots->damage = skid_input_run(input, &(struct skid_consumer){ collector, .sample = on_sample });
+	spots->damage = skid_input_run(
+		input, &(struct skid_consumer){ collector, .sample = on_sample, .placed_samples = on_placed_samples });
 	if (!merge_spots(spots, collector) || !merge_sites(spots, collector))
 		return skid_error_nomem();
 	SKID_VEC_SORT(&spots->functions, compare_heat);

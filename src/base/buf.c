@@ -1,5 +1,6 @@
 #include "base/buf.h"
 
+#include <endian.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -82,21 +83,32 @@ SKID_INLINE char *number_room(struct skid_buf *buf, size_t count, size_t width, 
 	return start + size;
 }
 
+/* The values of the eight digits of a number below 10^8, the first in the lowest byte. */
+SKID_INLINE uint64_t decimal_digits(uint32_t value)
+{
+	uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
+	uint64_t hundreds = fours * 10486 >> 20 & 0x0000007f0000007f;
+	uint64_t twos = hundreds | (fours - hundreds * 100) << 16;
+	uint64_t tens = twos * 103 >> 10 & 0x000f000f000f000f;
+	return tens | (twos - tens * 10) << 8;
+}
+
 void skid_buf_decimal(struct skid_buf *buf, uint64_t value, size_t width, char pad)
 {
-	static const char pairs[] = "00010203040506070809101112131415161718192021222324252627282930313233343536373839"
-				    "40414243444546474849505152535455565758596061626364656667686970717273747576777879"
-				    "8081828384858687888990919293949596979899";
-	size_t count = 1;
-	for (uint64_t bound = 10; count < 20 && value >= bound; bound *= 10)
-		count++;
+	const uint32_t group = 100000000;
+	const uint64_t zeros = 0x3030303030303030;
+	uint32_t later[2];
+	size_t groups = 0;
+	for (; SKID_UNLIKELY(value >= group); value /= group)
+		later[groups++] = (uint32_t)(value % group);
+	uint64_t digits = decimal_digits((uint32_t)value);
+	size_t unused = __builtin_ctzll(digits | 1ULL << 56) / 8, count = 8 - unused + 8 * groups;
 	char *end = number_room(buf, count, width, pad);
 	if (!end)
 		return;
-	for (; value >= 10; value /= 100)
-		memcpy(end -= 2, &pairs[value % 100 * 2], 2);
-	if (count % 2)
-		end[-1] = (char)('0' + value);
+	*(skid_u64 *)(end - count) = htole64((digits | zeros) >> 8 * unused);
+	for (; groups; groups--)
+		*(skid_u64 *)(end - 8 * groups) = htole64(decimal_digits(later[groups - 1]) | zeros);
 }
 
 void skid_buf_hex(struct skid_buf *buf, uint64_t value, size_t width, char pad)

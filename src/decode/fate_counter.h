@@ -29,9 +29,10 @@ SKID_MUST_USE SKID_INLINE bool skid_fate_counter_add(struct skid_fate_counter *r
 {
 	uint64_t flags = fate->facts | (uint64_t)fate->known << SKID_COUNTER_KNOWN |
 			 (uint64_t)fate->measured << SKID_COUNTER_MEASURED | 1ULL << SKID_COUNTER_SAMPLES;
-#pragma GCC unroll 8
-	for (size_t i = 0; i < SKID_COUNT(counter->counts); i++)
-		counter->counts[i] += flags >> i & 0x0101010101010101;
+	typedef uint64_t pair __attribute__((vector_size(16), aligned(8), may_alias));
+#pragma GCC unroll 4
+	for (size_t i = 0; i < SKID_COUNT(counter->counts); i += 2)
+		*(pair *)&counter->counts[i] += (pair){ flags, flags >> 1 } >> i & 0x0101010101010101;
 	uint32_t largest = 0;
 	for (size_t i = 0; i < SKID_MEASURE_SLOTS; i++) {
 		counter->sums[i] += fate->slots[i];

@@ -12,7 +12,7 @@ enum {
 	DATA3_L2_MISS = 20,
 	DATA2_REMOTE_NODE = 4,
 	SOURCE_IO = 7,
-	KNOWN_OUTCOMES = 256,
+	KNOWN_OUTCOMES = 1024,
 };
 
 /* The bits of each register that say what happened, as opposed to how long it took. */
@@ -99,8 +99,10 @@ static void tell_access(const struct skid_ibs_op *op, struct skid_fate *fate)
  * The fate that the flags of @op give, with all ones for each number that it has. Only ops that retire give a sample,
  * so IBS cannot tell how many were killed or aborted.
  */
-static __attribute__((noinline)) void tell_outcome(struct skid_ibs_op op, struct skid_fate *fate)
+static __attribute__((noinline)) void tell_outcome(struct skid_bytes raw, bool early_zen3, struct skid_fate *fate)
 {
+	struct skid_ibs_op op = { 0 };
+	skid_ibs_op_read(raw, early_zen3, &op); /* Again, so that the usual case reads only what its key needs. */
 	op.caps &= caps_flags;
 	op.data &= data_flags;
 	op.data2 &= data2_flags;
@@ -119,12 +121,6 @@ static __attribute__((noinline)) void tell_outcome(struct skid_ibs_op op, struct
 	tell_access(&op, fate);
 }
 
-SKID_INLINE void fill_measure(struct skid_fate *fate, const struct skid_fate *outcome, enum skid_measure measure,
-			      uint64_t value)
-{
-	fate->slots[measure % SKID_MEASURE_SLOTS] = skid_fate_measure(outcome, measure) & (uint32_t)value;
-}
-
 /* A recording has few distinct outcomes, so each thread keeps those that it has worked out. */
 bool skid_ibs_op_decode(const struct skid_fate_decoder *decoder, const struct skid_sample *sample,
 			struct skid_fate *fate)
@@ -141,14 +137,18 @@ bool skid_ibs_op_decode(const struct skid_fate_decoder *decoder, const struct sk
 	struct known_outcome *known = &outcomes[skid_hash_u64(key) % SKID_COUNT(outcomes)];
 	if (SKID_UNLIKELY(known->key != key)) {
 		known->key = key;
-		tell_outcome(op, &known->fate);
+		tell_outcome(sample->raw, decoder->early_zen3, &known->fate);
 	}
 	*fate = known->fate;
 	fate->data_address = known->fate.data_address & op.linear;
-	fill_measure(fate, &known->fate, SKID_MEASURE_COMPLETION_TO_RETIRE, op.data);
-	fill_measure(fate, &known->fate, SKID_MEASURE_TAG_TO_RETIRE, op.data >> 16);
-	fill_measure(fate, &known->fate, SKID_MEASURE_MISS_LATENCY, op.data3 >> 32);
-	fill_measure(fate, &known->fate, SKID_MEASURE_DTLB_REFILL, op.data3 >> 48);
+	const uint32_t numbers[SKID_MEASURE_SLOTS] = {
+		[SKID_MEASURE_TAG_TO_RETIRE] = (uint32_t)(op.data >> 16),
+		[SKID_MEASURE_COMPLETION_TO_RETIRE] = (uint32_t)op.data,
+		[SKID_MEASURE_MISS_LATENCY] = (uint32_t)(op.data3 >> 32),
+		[SKID_MEASURE_DTLB_REFILL] = (uint32_t)(op.data3 >> 48),
+	};
+	for (size_t i = 0; i < SKID_MEASURE_SLOTS; i++)
+		fate->slots[i] = known->fate.slots[i] & numbers[i];
 	return true;
 }
 

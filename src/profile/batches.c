@@ -4,9 +4,11 @@
 #include <inttypes.h>
 
 #include "profile/chains.h"
+#include "profile/stack.h"
 
 enum {
 	BATCHES_PER_THREAD = 4,
+	RECORDS_AHEAD = 1024, /* Bytes that a worker prefetches: another core framed them. */
 	MOST_QUEUED_BATCHES = 32, /* Beyond one a thread. Each holds its output. */
 };
 
@@ -35,6 +37,8 @@ static struct skid_error *consume_span(const struct skid_consumer *consumer, uns
 	hit->task = span->task;
 
 	for (const struct skid_record *record = span->first; record < span->end; record = skid_record_next(record)) {
+		__builtin_prefetch((const uint8_t *)record + RECORDS_AHEAD);
+		__builtin_prefetch((const uint8_t *)record + RECORDS_AHEAD + record->size / 2);
 		hit->record = record;
 		hit->file_offset = skid_record_offset(span->block, record);
 		if (SKID_UNLIKELY(!(of_samples ? skid_sample_decode(attr, record, &hit->sample)
@@ -47,6 +51,36 @@ static struct skid_error *consume_span(const struct skid_consumer *consumer, uns
 	}
 	if (!of_samples)
 		hit->event = NULL;
+	return NULL;
+}
+
+/* The ordering has seen that each record is long enough. */
+static struct skid_error *consume_placed(struct skid_batches *batches, unsigned worker,
+					 const struct skid_sample_run *span, struct skid_batch *batch)
+{
+	struct skid_resolver *resolver = batches->resolvers[worker] =
+		batches->resolvers[worker] ?: skid_resolver_new(batches->header);
+	if (!resolver)
+		return skid_error_nomem();
+	const struct skid_layout layout = span->event->layout;
+	struct skid_hit hit = { span->first, skid_record_offset(span->block, span->first), span->event,
+				.task = span->task };
+	skid_sample_init(&hit.sample, &span->event->attr);
+	skid_sample_decode(&span->event->attr, span->first, &hit.sample);
+	for (const struct skid_record *record = span->first, *end = span->end; record < end;) {
+		struct skid_placed_sample samples[SKID_PLACED_BATCH];
+		size_t count = 0;
+		for (; record < end && count < SKID_PLACED_BATCH; record = skid_record_next(record)) {
+			__builtin_prefetch((const uint8_t *)record + RECORDS_AHEAD);
+			skid_sample_decode_brief(layout, record, &hit.sample);
+			struct skid_placed_sample *sample = &samples[count++];
+			sample->frame = skid_resolve_ip(resolver, &hit);
+			sample->period = hit.sample.period;
+			sample->misc = hit.sample.misc;
+		}
+		SKID_TRY(batches->consumer->placed_samples(batches->consumer->context, worker, &hit, samples, count));
+		batch->samples += count;
+	}
 	return NULL;
 }
 
@@ -73,13 +107,20 @@ static struct skid_error *consume_interpreted(const struct skid_consumer *consum
 
 static void consume_batch(void *context, void *job, unsigned worker)
 {
-	const struct skid_consumer *consumer = ((const struct skid_batches *)context)->consumer;
+	struct skid_batches *batches = context;
+	const struct skid_consumer *consumer = batches->consumer;
 	struct skid_batch *batch = job;
 	struct skid_hit hit = { 0 };
 	for (size_t i = 0; i < batch->spans.count && !batch->error; i++) {
 		const struct skid_sample_run *span = &batch->spans.items[i];
-		batch->error = span->counted ? consume_interpreted(consumer, worker, span, batch)
-					     : consume_span(consumer, worker, span, &hit, batch);
+		__builtin_prefetch(span + SKID_SPANS_AHEAD);
+		if (span->counted)
+			batch->error = consume_interpreted(consumer, worker, span, batch);
+		else if (consumer->placed_samples && span->first->type == PERF_RECORD_SAMPLE &&
+			 span->event->layout.sample_is_flat && skid_record_next(span->first) < span->end)
+			batch->error = consume_placed(batches, worker, span, batch);
+		else
+			batch->error = consume_span(consumer, worker, span, &hit, batch);
 	}
 }
 
@@ -141,9 +182,10 @@ struct skid_error *skid_batches_sync(struct skid_batches *batches)
 	return NULL;
 }
 
-struct skid_error *skid_batches_init(struct skid_batches *batches, const struct skid_consumer *consumer,
-				     unsigned threads, uint64_t *samples)
+struct skid_error *skid_batches_init(struct skid_batches *batches, const struct skid_header *header,
+				     const struct skid_consumer *consumer, unsigned threads, uint64_t *samples)
 {
+	batches->header = header;
 	batches->consumer = consumer;
 	batches->samples = samples;
 	size_t capacity = threads > 1 ? SKID_MIN(threads * BATCHES_PER_THREAD, threads + MOST_QUEUED_BATCHES) : 1;
@@ -155,6 +197,8 @@ void skid_batches_cleanup(struct skid_batches *batches)
 	if (batches->jobs)
 		discard_batches(batches);
 	skid_jobs_free(batches->jobs);
+	for (size_t i = 0; i < SKID_COUNT(batches->resolvers); i++)
+		skid_resolver_free(batches->resolvers[i]);
 	while (batches->spare) {
 		struct skid_batch *batch = batches->spare;
 		batches->spare = batch->next_spare;

@@ -37,16 +37,19 @@ struct skid_batch {
 };
 
 struct skid_batches {
+	const struct skid_header *header;
 	const struct skid_consumer *consumer;
 	struct skid_jobs *jobs;
 	struct skid_batch *filling, *spare;
 	uint64_t *samples; /* Counts those of spans that are not `counted`. */
 	bool failed; /* A batch failed, so no more may be made. */
+	struct skid_resolver *resolvers[SKID_MAX_THREADS]; /* For placed samples; made on first use. */
 };
 
 /** @batches must start as zeros, and must not move. */
-SKID_MUST_USE struct skid_error *skid_batches_init(struct skid_batches *batches, const struct skid_consumer *consumer,
-						   unsigned threads, uint64_t *samples);
+SKID_MUST_USE struct skid_error *skid_batches_init(struct skid_batches *batches, const struct skid_header *header,
+						   const struct skid_consumer *consumer, unsigned threads,
+						   uint64_t *samples);
 /** Waits for the workers, and drops their output. */
 void skid_batches_cleanup(struct skid_batches *batches);
 

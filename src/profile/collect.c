@@ -64,16 +64,26 @@ static SKID_COLD struct skid_tally *make_room(struct collector *collector, unsig
 	return *tally;
 }
 
+SKID_INLINE struct skid_tally *tally_with_room(struct collector *collector, unsigned worker)
+{
+	struct skid_tally *tally = collector->tallies[worker];
+	return SKID_LIKELY(tally && tally->tree.count < tally->next_merge) ? tally : make_room(collector, worker);
+}
+
 static struct skid_error *on_sample(void *context, unsigned worker, const struct skid_hit *hit,
 				    SKID_UNUSED struct skid_buf *out)
 {
-	struct collector *collector = context;
-	struct skid_tally *tally = collector->tallies[worker];
-	if (SKID_UNLIKELY(!tally || tally->tree.count >= tally->next_merge))
-		tally = make_room(collector, worker);
+	struct skid_tally *tally = tally_with_room(context, worker);
 	bool added = tally &&
 		     (tally->options.view ? skid_tally_add_branches(tally, hit) : skid_tally_add_sample(tally, hit));
 	return added ? NULL : skid_error_nomem();
+}
+
+static struct skid_error *on_placed_samples(void *context, unsigned worker, const struct skid_hit *hit,
+					    struct skid_placed_sample *samples, size_t count)
+{
+	struct skid_tally *tally = tally_with_room(context, worker);
+	return tally && skid_tally_add_placed(tally, hit, samples, count) ? NULL : skid_error_nomem();
 }
 
 static void free_tallies(struct collector *collector)
@@ -154,6 +164,9 @@ struct skid_error *skid_profile_collect(struct skid_input *input, const struct s
 				   .threads = merges_early ? 1 : input->threads },
 	};
 	struct skid_consumer consumer = { &collector, .sample = on_sample };
+	if (!options->view && !options->filter && options->scope < SKID_SCOPE_CPU && !options->without_places &&
+	    !options->with_moments && !options->by_latency)
+		consumer.placed_samples = on_placed_samples;
 	struct skid_error *err = skid_input_run(input, &consumer);
 	if (!finish(&collector))
 		return err ? err : skid_error_nomem();

@@ -125,6 +125,14 @@ static struct skid_error *select_sample(void *context, unsigned worker, const st
 	return input->consumer->sample(input->consumer->context, worker, hit, out);
 }
 
+static struct skid_error *select_placed(void *context, unsigned worker, const struct skid_hit *hit,
+					struct skid_placed_sample *samples, size_t count)
+{
+	const struct opened_input *input = context;
+	count = skid_selection_keep_placed(input->selection, worker, hit->task, samples, count);
+	return count ? input->consumer->placed_samples(input->consumer->context, worker, hit, samples, count) : NULL;
+}
+
 static struct skid_error *select_other(void *context, unsigned worker, const struct skid_hit *hit, struct skid_buf *out)
 {
 	const struct opened_input *input = context;
@@ -148,6 +156,9 @@ static const struct skid_consumer *behind_selection(struct opened_input *input, 
 		.context = input,
 		.ordered = consumer->ordered,
 		.sample = select_sample,
+		.placed_samples = consumer->placed_samples && skid_selection_takes_placed(input->selection)
+					  ? select_placed
+					  : NULL,
 		.other = consumer->other ? select_other : NULL,
 		.emit = consumer->emit ? forward_output : NULL,
 	};

@@ -194,6 +194,7 @@ SKID_INLINE void read_thread(const struct skid_record *record, size_t offset, ui
 
 static struct skid_error *stamp_samples(struct skid_pipeline *pipeline, const struct skid_stretch *stretch)
 {
+	struct skid_task *task = NULL;
 	for (const struct skid_record *first = stretch->first, *end; first < stretch->end; first = end) {
 		end = stretch->uniform_event ? stretch->end : skid_record_next(first);
 		const struct skid_recorded_event *event =
@@ -204,8 +205,7 @@ static struct skid_error *stamp_samples(struct skid_pipeline *pipeline, const st
 		}
 		uint32_t pid, tid;
 		read_thread(first, event->layout.sample_tid, &pid, &tid);
-		struct skid_task *task = skid_machine_task(pipeline->machine, pid, tid);
-		if (!task)
+		if ((!task || task->tid != tid) && !(task = skid_machine_task(pipeline->machine, pid, tid)))
 			return skid_error_nomem();
 		/* Two literals, so that the usual one is built in place: copying what was just stored stalls. */
 		if (SKID_UNLIKELY(is_unusual(pipeline, &event->attr)))
@@ -378,7 +378,7 @@ struct skid_error *skid_pipeline_new(const struct skid_header *header, struct sk
 	pipeline->machine = skid_machine_new(binaries);
 	if (!pipeline->order || !pipeline->machine)
 		return skid_error_nomem();
-	SKID_TRY(skid_batches_init(&pipeline->batches, consumer, threads,
+	SKID_TRY(skid_batches_init(&pipeline->batches, header, consumer, threads,
 				   &pipeline->counts.by_type[PERF_RECORD_SAMPLE]));
 	*out = SKID_TAKE(pipeline);
 	return NULL;

@@ -20,6 +20,8 @@ struct skid_hit {
 	const char *cgroup; /* The path of sample.cgroup, if it is known. It lives as long as a comm does. */
 };
 
+struct skid_placed_sample;
+
 struct skid_consumer {
 	void *context;
 	/* Hits come in time order. Without this they are ordered only against side-band records, which is faster. */
@@ -30,14 +32,21 @@ struct skid_consumer {
 
 	/* On any thread; @worker is below the thread count and is never used by two threads at once. */
 	struct skid_error *(*sample)(void *context, unsigned worker, const struct skid_hit *hit, struct skid_buf *out);
-	/* Likewise, for every other record. May be NULL. */
+	/*
+	 * May be NULL. Takes the place of `sample`, and is faster, for neighbours that have the event and task of @hit,
+	 * and no field after the period. They are SKID_PLACED_BATCH at most, and may be overwritten.
+	 */
+	struct skid_error *(*placed_samples)(void *context, unsigned worker, const struct skid_hit *hit,
+					     struct skid_placed_sample *samples, size_t count);
+	/* As `sample`, for every other record. May be NULL. */
 	struct skid_error *(*other)(void *context, unsigned worker, const struct skid_hit *hit, struct skid_buf *out);
 	/* On the calling thread, with what one batch wrote to `out`. May be NULL. */
 	struct skid_error *(*emit)(void *context, struct skid_buf *out);
 };
 
 enum {
-	SKID_RECORD_TYPE_LIMIT = 128
+	SKID_RECORD_TYPE_LIMIT = 128,
+	SKID_PLACED_BATCH = 32,
 };
 
 struct skid_record_counts {

@@ -215,8 +215,8 @@ static bool allows_function(const struct skid_selection *selection, struct worke
 	return entry->number == KEPT;
 }
 
-static bool allows_binary_once(const struct skid_selection *selection, struct worker *worker,
-			       const struct skid_binary *binary)
+SKID_INLINE bool allows_binary_once(const struct skid_selection *selection, struct worker *worker,
+				    const struct skid_binary *binary)
 {
 	uint32_t id = binary ? binary->id : 0;
 	while (SKID_UNLIKELY(worker->binaries.count <= id)) {
@@ -228,14 +228,9 @@ static bool allows_binary_once(const struct skid_selection *selection, struct wo
 	return worker->binaries.items[id] == KEPT;
 }
 
-static enum verdict judge_place(const struct skid_selection *selection, struct worker *worker,
-				const struct skid_hit *hit)
+static enum verdict judge_function(const struct skid_selection *selection, struct worker *worker,
+				   struct skid_frame place)
 {
-	struct skid_frame place = skid_resolve_ip(worker->resolver, hit);
-	if (!allows_binary_once(selection, worker, place.binary))
-		return WRONG_DSO;
-	if (!selection->symbols.by_id.count)
-		return KEPT;
 	if (worker->places.count >= MAX_CACHED_PLACES) {
 		skid_map_cleanup(&worker->places);
 		worker->places = (struct skid_map){ 0 };
@@ -252,19 +247,56 @@ static enum verdict judge_place(const struct skid_selection *selection, struct w
 	return (enum verdict)entry->number;
 }
 
+SKID_INLINE enum verdict judge_place(const struct skid_selection *selection, struct worker *worker,
+				     const struct skid_frame *place)
+{
+	bool allowed = allows_binary_once(selection, worker, place->binary);
+	if (selection->symbols.by_id.count && allowed)
+		return judge_function(selection, worker, *place);
+	return allowed ? KEPT : WRONG_DSO;
+}
+
+SKID_INLINE enum verdict judge_task(const struct skid_selection *selection, struct worker *worker,
+				    const struct skid_task *task)
+{
+	if (!allows(&selection->pids, task->pid))
+		return WRONG_PID;
+	if (!allows(&selection->tids, task->tid))
+		return WRONG_TID;
+	return allows_comm(selection, worker, task->comm) ? KEPT : WRONG_COMM;
+}
+
 static enum verdict judge(const struct skid_selection *selection, struct worker *worker, const struct skid_hit *hit)
 {
 	if (!allows(&selection->times, hit->sample.time))
 		return WRONG_TIME;
 	if (!allows(&selection->cpus, hit->sample.cpu))
 		return WRONG_CPU;
-	if (!allows(&selection->pids, hit->task->pid))
-		return WRONG_PID;
-	if (!allows(&selection->tids, hit->task->tid))
-		return WRONG_TID;
-	if (!allows_comm(selection, worker, hit->task->comm))
-		return WRONG_COMM;
-	return worker->resolver ? judge_place(selection, worker, hit) : KEPT;
+	enum verdict verdict = judge_task(selection, worker, hit->task);
+	if (verdict != KEPT || !worker->resolver)
+		return verdict;
+	struct skid_frame place = skid_resolve_ip(worker->resolver, hit);
+	return judge_place(selection, worker, &place);
+}
+
+bool skid_selection_takes_placed(const struct skid_selection *selection)
+{
+	return !selection->times.list.count && !selection->cpus.list.count && !selection->filter;
+}
+
+size_t skid_selection_keep_placed(struct skid_selection *selection, unsigned index, const struct skid_task *task,
+				  struct skid_placed_sample *samples, size_t count)
+{
+	struct worker *worker = &selection->workers[index];
+	enum verdict of_task = judge_task(selection, worker, task);
+	size_t kept = 0;
+	for (size_t i = 0; i < count; i++) {
+		enum verdict verdict = of_task == KEPT ? judge_place(selection, worker, &samples[i].frame) : of_task;
+		worker->counts[verdict]++;
+		samples[kept] = samples[i];
+		kept += verdict == KEPT;
+	}
+	return kept;
 }
 
 bool skid_selection_keeps(struct skid_selection *selection, unsigned worker, const struct skid_hit *hit)

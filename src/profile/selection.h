@@ -27,3 +27,9 @@ uint64_t skid_selection_filtered(const struct skid_selection *selection);
 
 /** After the run: if no sample was kept, says which option dropped the most. */
 void skid_selection_notes(const struct skid_selection *selection, struct skid_notes *notes);
+
+/** Whether it asks only about a sample's task and place. */
+bool skid_selection_takes_placed(const struct skid_selection *selection);
+/** If so, moves those of @task's @samples that it keeps to the front, and gives their number. */
+size_t skid_selection_keep_placed(struct skid_selection *selection, unsigned index, const struct skid_task *task,
+				  struct skid_placed_sample *samples, size_t count);

@@ -19,6 +19,13 @@ static inline bool skid_frame_moves_with_time(const struct skid_frame *frame)
 	return frame->binary && frame->binary->identity.kind == SKID_BINARY_ANONYMOUS;
 }
 
+/** A sample of which only the place and the period matter. */
+struct skid_placed_sample {
+	struct skid_frame frame;
+	uint64_t period;
+	uint16_t misc;
+};
+
 struct skid_stack {
 	const struct skid_frame *frames; /* Innermost first. */
 	size_t count;

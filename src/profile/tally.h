@@ -119,7 +119,11 @@ static inline uint32_t skid_tally_limit(const struct skid_tally *tally)
 bool skid_tally_add_sample(struct skid_tally *tally, const struct skid_hit *hit);
 bool skid_tally_add_branches(struct skid_tally *tally, const struct skid_hit *hit);
 
-/* The rest is what those two share. A parent is a node, or a context with SKID_RAW_CONTEXT. */
+/** Likewise, a consumer's `placed_samples`, where only the task, event, place and period count. */
+bool skid_tally_add_placed(struct skid_tally *tally, const struct skid_hit *hit,
+			   const struct skid_placed_sample *samples, size_t count);
+
+/* The rest is what those share. A parent is a node, or a context with SKID_RAW_CONTEXT. */
 
 /** The sample's context, with no help from caches. SKID_NO_ID when out of memory. */
 uint32_t skid_tally_describe(struct skid_tally *tally, const struct skid_hit *hit);

@@ -184,3 +184,19 @@ bool skid_tally_add_sample(struct skid_tally *tally, const struct skid_hit *hit)
 	return tally->options.max_frames && skid_event_has_stacks(hit->event) ? add_with_stack(tally, hit)
 									      : add_without_stack(tally, hit);
 }
+
+bool skid_tally_add_placed(struct skid_tally *tally, const struct skid_hit *hit,
+			   const struct skid_placed_sample *samples, size_t count)
+{
+	_Static_assert((int)SKID_PLACED_BATCH <= (int)SKID_TALLY_BATCH, "they fit an empty queue");
+	struct skid_tally_queue *queue = &tally->queue;
+	uint32_t context = context_of(tally, hit);
+	if (context == SKID_NO_ID || (queue->count + count > SKID_TALLY_BATCH && !skid_tally_drain_queue(tally)))
+		return false;
+	for (size_t i = 0, at = queue->count; i < count; i++, at++) {
+		queue->nodes[at] = context;
+		queue->weights[at] = (struct skid_weight){ 1, samples[i].period };
+		queue_frame(tally, queue->levels, at, &samples[i].frame, plain_step(&samples[i].frame, 0));
+	}
+	return (queue->count += count) < SKID_TALLY_BATCH || skid_tally_drain_queue(tally);
+}

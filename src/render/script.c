@@ -86,6 +86,9 @@ static SKID_COLD bool make_plan(struct script *script, struct skid_script_worker
 	plan->fates = skid_fate_decoder_of(worker->input->header, event);
 	if (!plan->fates.source)
 		plan->fields &= ~SKID_F(INSN_FATE);
+	plan->has_lines = plan->fields;
+	if (event->attr.type != PERF_TYPE_SOFTWARE || event->attr.config != PERF_COUNT_SW_BPF_OUTPUT)
+		plan->fields &= ~SKID_F(BPF_OUTPUT);
 	plan->stacks &= (plan->fields & SKID_F(IP)) != 0;
 	if (plan->fields & SKID_F(TRACE))
 		plan->format = skid_tracepoints_format(script->tracepoints, event);
@@ -126,7 +129,7 @@ static struct skid_error *on_sample(void *context, unsigned index, const struct 
 	struct skid_script_worker *worker = script->workers[index];
 	if (worker->options->dump)
 		skid_script_dump(worker, out, hit);
-	if (worker->plan->fields)
+	if (worker->plan->has_lines)
 		(worker->options->json ? skid_script_json : skid_script_text)(worker, out, hit);
 	return NULL;
 }

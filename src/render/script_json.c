@@ -279,8 +279,6 @@ void skid_script_json(struct skid_script_worker *worker, struct skid_buf *out, c
 	uint64_t fields = worker->plan->fields, branch_forms = SKID_F(BRSTACKSYM) | SKID_F(BRSTACKOFF);
 	fields |= fields & branch_forms ? SKID_F(BRSTACK) : 0;
 	fields &= ~(worker->plan->format ? 0 : SKID_F(TRACE));
-	if (hit->event->attr.type != PERF_TYPE_SOFTWARE || hit->event->attr.config != PERF_COUNT_SW_BPF_OUTPUT)
-		fields &= ~SKID_F(BPF_OUTPUT);
 	add_members(worker, out, hit, fields & ~(SKID_PLACE_FIELDS | branch_forms));
 	trace_fields(worker, out, hit);
 	if (fields & SKID_F(IP))

@@ -261,8 +261,6 @@ COLUMN(user_registers)
 COLUMN(bpf_output)
 {
 	struct skid_bytes raw = hit->sample.raw;
-	if (hit->event->attr.type != PERF_TYPE_SOFTWARE || hit->event->attr.config != PERF_COUNT_SW_BPF_OUTPUT)
-		return;
 	for (size_t offset = 0; offset < raw.size; offset += BPF_ROW) {
 		skid_buf_printf(out, "\n%17s", offset ? "" : "BPF output:");
 		skid_script_hex_row(out, raw, offset, BPF_ROW);
@@ -339,10 +337,11 @@ void skid_script_text_head(struct skid_script_worker *worker, struct skid_buf *o
 	add_columns(worker, out, hit, worker->plan->fields & HEAD_FIELDS);
 }
 
-/* Samples come in runs from one thread on one CPU, so those columns are kept for each CPU. */
+/* Samples come in runs from one thread on each CPU, so those columns are kept. */
 static void add_thread_columns(struct skid_script_worker *worker, struct skid_buf *out, const struct skid_hit *hit)
 {
-	struct skid_thread_columns *kept = &worker->thread_columns[hit->sample.cpu % SKID_KEPT_THREAD_COLUMNS];
+	struct skid_thread_columns *kept =
+		&worker->thread_columns[skid_hash_pair(hit->sample.cpu, hit->sample.tid) % SKID_KEPT_THREAD_COLUMNS];
 	uint64_t fields = worker->plan->fields & THREAD_FIELDS;
 	uint64_t key[] = { (uintptr_t)hit->task->comm, (uint64_t)hit->sample.pid << 32 | hit->sample.tid,
 			   (uint64_t)hit->sample.cpu << 32 | fields << 1 | worker->plan->stacks };

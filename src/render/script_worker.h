@@ -13,7 +13,7 @@
 /** How to print one event's samples. */
 struct skid_script_plan {
 	uint64_t fields;
-	bool stacks;
+	bool has_lines, stacks;
 	const struct skid_trace_format *format;
 	struct skid_fate_decoder fates;
 	struct skid_buf label; /* The event's column. Empty until the plan is made. */
