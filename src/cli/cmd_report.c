@@ -248,7 +248,7 @@ static bool suits_stats(const struct cli_table_settings *layout, const struct cl
 {
 	struct cli_table_settings rest;
 	memcpy(&rest, layout, sizeof(rest));
-	rest.stats = rest.stdio = rest.json = rest.style.quiet = false;
+	rest.stats = rest.stdio = rest.json = rest.verbose = rest.style.quiet = false;
 	return !memcmp((char *)&rest, (const char *)defaults, sizeof(rest));
 }
 

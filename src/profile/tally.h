@@ -108,7 +108,7 @@ bool skid_tally_complete(struct skid_tally *tally);
 /** Starts a new tree. What was dropped, and the sites, stay. */
 void skid_tally_clear(struct skid_tally *tally);
 
-/** Up to how many nodes any sample fits, with "[truncated]", its ip and the queue. The two below need that. */
+/** Up to how many nodes any sample fits, with "[truncated]", its ip and the queue. Those below need that. */
 static inline uint32_t skid_tally_limit(const struct skid_tally *tally)
 {
 	bool is_bulky = tally->descriptions.arena.total >= SKID_MOST_CONTEXT_BYTES;

@@ -48,17 +48,22 @@ struct skid_drain {
 	struct drainer drainers[];
 };
 
+/* Rings wake us at every quarter. A collector that has not ended its loans by then is busy elsewhere. */
+static void recall_overdue(struct drainer *drainer)
+{
+	for (struct skid_ring *ring = drainer->rings; ring < drainer->rings + drainer->ring_count; ring++) {
+		uint64_t tail = skid_ring_tail(ring);
+		if (tail < ring->read_until && skid_ring_head(ring) - tail >= ring->size / 4)
+			skid_depot_recall(&drainer->depot, ring);
+	}
+}
+
 static void drain_rings(struct drainer *drainer, struct skid_hauler *hauler)
 {
 	bool takes_turn = !drainer->is_crowded;
 	if (takes_turn)
 		pthread_mutex_lock(&drainer->turn);
 	for (struct skid_ring *ring = drainer->rings; ring < drainer->rings + drainer->ring_count; ring++) {
-		/* Rings wake us at every quarter. A collector that has not ended its loans by then is busy elsewhere.
-		 */
-		if (hauler != &drainer->drain->hauler && skid_ring_tail(ring) < ring->read_until &&
-		    skid_ring_head(ring) - skid_ring_tail(ring) >= ring->size / 4)
-			skid_depot_recall(&drainer->depot, ring);
 		if (skid_haul(hauler, &drainer->depot, ring) > ring->size / 4 * 3)
 			drainer->fell_behind = true;
 	}
@@ -79,6 +84,7 @@ static void *run_crew(void *argument)
 	bool has_next = place + 1 < CREW && !skid_thread_start(&next, run_crew, drainer);
 	struct skid_hauler *hauler = calloc(1, sizeof(*hauler));
 	for (struct pollfd stop = { .fd = drainer->drain->stop_fd, .events = POLLIN }; hauler && !stop.revents;) {
+		recall_overdue(drainer);
 		drain_rings(drainer, hauler);
 		uint64_t wait_ns = round_ns - (skid_clock_ns(CLOCK_MONOTONIC) + place * TURN_NS) % round_ns;
 		ppoll(&stop, 1, &(struct timespec){ .tv_nsec = (long)wait_ns }, NULL);
@@ -130,6 +136,8 @@ static void *run_drainer(void *argument)
 		bool is_asked = all[1].revents && !eventfd_read(drainer->request_fd, &(eventfd_t){ 0 });
 		if (!any_ready && !is_asked)
 			continue;
+		if (any_ready)
+			recall_overdue(drainer);
 		drain_rings(drainer, &drainer->hauler);
 		if (needs_crew(drainer)) {
 			drainer->is_crowded = true;

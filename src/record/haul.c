@@ -2,6 +2,7 @@
 
 #include "base/workers.h"
 #include "record/loan.h"
+#include "record/plan.h"
 
 enum {
 	CHUNK_BYTES = 320 << 10,
@@ -44,25 +45,30 @@ static void chunk_unref(struct skid_haul_chunk *chunk)
 		free(chunk);
 }
 
-/* Gives the kernel all that has been read, up to the oldest loan. Called with the lock held. */
-static void free_room(const struct skid_depot *depot, struct skid_ring *ring)
+/* Where the list names @load, or with NULL the oldest debtor of @ring. NULL if it does not. */
+static struct skid_load **find_debtor(struct skid_depot *depot, const struct skid_ring *ring,
+				      const struct skid_load *load)
 {
-	uint64_t tail = ring->read_until;
-	for (const struct skid_load *load = depot->debtors; load; load = load->next_debtor)
-		tail = load->ring == ring ? load->start : tail;
-	skid_ring_free_until(ring, tail);
+	struct skid_load **found = NULL;
+	for (struct skid_load **link = &depot->debtors; *link; link = &(*link)->next_debtor)
+		found = (load ? *link == load : (*link)->ring == ring) ? link : found;
+	return found;
+}
+
+/* Gives the kernel all that has been read, up to the oldest loan. Called with the lock held. */
+static void free_room(struct skid_depot *depot, struct skid_ring *ring)
+{
+	struct skid_load **oldest = find_debtor(depot, ring, NULL);
+	skid_ring_free_until(ring, oldest ? (*oldest)->start : ring->read_until);
 }
 
 static void end_loans(struct skid_load *load)
 {
 	SKID_LOCKED(&load->depot->lock);
-	struct skid_load **link = &load->depot->debtors;
-	while (*link && *link != load)
-		link = &(*link)->next_debtor;
-	if (*link)
+	struct skid_load **link = find_debtor(load->depot, load->ring, load);
+	if (link)
 		*link = load->next_debtor;
 	free_room(load->depot, load->ring);
-	free(load->recalled);
 }
 
 static void release_load(struct skid_block *block)
@@ -70,24 +76,24 @@ static void release_load(struct skid_block *block)
 	struct skid_load *load = (struct skid_load *)block;
 	if (load->loans)
 		end_loans(load);
+	free(load->recalled);
 	chunk_unref(load->chunk);
 }
 
 void skid_depot_recall(struct skid_depot *depot, struct skid_ring *ring)
 {
 	SKID_LOCKED(&depot->lock);
-	for (struct skid_load **link = &depot->debtors, *load; (load = *link);) {
-		if (load->ring != ring || !(load->recalled = malloc(load->lent_bytes))) {
-			link = &load->next_debtor;
-			continue;
-		}
-		uint8_t *at = load->recalled;
+	for (struct skid_load **link; (link = find_debtor(depot, ring, NULL));) {
+		struct skid_load *load = *link;
+		uint8_t *at = load->recalled = malloc(load->lent_bytes);
+		if (!at)
+			return;
 		for (struct skid_loan *loan = load->loans; loan; at += loan->size, loan = loan->next)
 			loan->bytes = memcpy(at, loan->bytes, loan->size);
 		depot->waiting_bytes += load->lent_bytes;
 		*link = load->next_debtor;
+		free_room(depot, ring);
 	}
-	free_room(depot, ring);
 }
 
 void skid_hauler_cleanup(struct skid_hauler *hauler)
@@ -139,7 +145,8 @@ static bool add_trimmed(struct trip *trip, const struct skid_record *record, siz
 	if (kept > reserved || after > size)
 		return false;
 	const struct skid_ring *ring = trip->load->ring;
-	bool lends = trip->lends && kept >= LEAST_LENT_BYTES && (uintptr_t)start - (uintptr_t)ring->data < ring->size;
+	bool lends = trip->lends && skid_attr_copies_stack(&event->attr) && kept >= LEAST_LENT_BYTES &&
+		     (uintptr_t)start - (uintptr_t)ring->data < ring->size;
 	kept = lends ? sizeof(struct skid_loan) : kept;
 	memcpy(trip->at, start, before + (lends ? 0 : kept));
 	memcpy(trip->at + before + kept, start + after, size - after);
@@ -194,7 +201,9 @@ static void deliver(struct skid_load *load, uint64_t end, int64_t new_tasks)
 
 size_t skid_haul(struct skid_hauler *hauler, struct skid_depot *depot, struct skid_ring *ring)
 {
-	uint64_t tail = skid_ring_tail(ring), head = skid_ring_head(ring);
+	uint64_t first = ring->read_until, tail = skid_ring_tail(ring), head = skid_ring_head(ring);
+	/* A full ring wakes nobody, so its loans would never be recalled. */
+	bool lends = depot->lends && ring->size >= LEAST_LENDING_RING && head - tail < ring->size / 2;
 	for (uint64_t start; (start = ring->read_until) < head;) {
 		struct skid_load *load = depot->waiting_bytes < MAX_WAITING_BYTES ? begin_load(hauler) : NULL;
 		if (!load)
@@ -202,15 +211,14 @@ size_t skid_haul(struct skid_hauler *hauler, struct skid_depot *depot, struct sk
 		load->depot = depot;
 		load->ring = ring;
 		load->start = start;
-		struct trip trip = { load, depot->lends && ring->size >= LEAST_LENDING_RING, (uint8_t *)(load + 1),
-				     .end = load->chunk->bytes + CHUNK_BYTES };
+		struct trip trip = { load, lends, (uint8_t *)(load + 1), .end = load->chunk->bytes + CHUNK_BYTES };
 		uint64_t end = skid_ring_read(ring, start, head, hauler->scratch, add_record, &trip);
 		load->block.size = trip.at - load->block.data;
 		if (end == start)
 			break;
 		deliver(load, end, trip.new_tasks);
 	}
-	return head - tail;
+	return head - first;
 }
 
 struct skid_error *skid_depot_empty(struct skid_depot *depot,

@@ -32,10 +32,10 @@ struct skid_hauler {
 
 void skid_hauler_cleanup(struct skid_hauler *hauler);
 
-/** Moves all that @ring holds now, unless the depot is full or memory is out. Gives how full it was, in bytes. */
+/** Moves all that @ring holds now, unless the depot is full or memory is out. Gives how many bytes that was. */
 size_t skid_haul(struct skid_hauler *hauler, struct skid_depot *depot, struct skid_ring *ring);
 
-/** Moves the stack copies that are on loan out of @ring. */
+/** Moves the stack copies that are on loan out of @ring. This does copy with the lock held. */
 void skid_depot_recall(struct skid_depot *depot, struct skid_ring *ring);
 
 /** Gives @feed a reference to each block that waits, in order. With NULL, or after an error, they are dropped. */

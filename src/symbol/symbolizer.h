@@ -78,6 +78,9 @@ struct skid_variable skid_symbolizer_variable(struct skid_symbolizer *symbolizer
  */
 size_t skid_symbolizer_source(struct skid_symbolizer *symbolizer, struct skid_binary *binary, uint64_t offset,
 			      struct skid_source_frame out[SKID_MAX_INLINE_DEPTH]);
+/** The same, for a walk through code: at least *@alike bytes from @offset on have these positions. */
+size_t skid_symbolizer_source_span(struct skid_symbolizer *symbolizer, struct skid_binary *binary, uint64_t offset,
+				   struct skid_source_frame out[SKID_MAX_INLINE_DEPTH], uint64_t *alike);
 
 /** Machine code, from the build that ran. */
 struct skid_image_code {
@@ -91,10 +94,6 @@ struct skid_image_code skid_symbolizer_code(struct skid_symbolizer *symbolizer, 
 /** Copies code of the kernel or a module from memory, if that build is running and this user may read it. */
 bool skid_symbolizer_running_code(struct skid_symbolizer *symbolizer, struct skid_binary *binary, uint64_t offset,
 				  void *out, size_t size, uint16_t *elf_machine);
-
-/** The same, for a walk through code: at least *@alike bytes from @offset on have these positions. */
-size_t skid_symbolizer_source_span(struct skid_symbolizer *symbolizer, struct skid_binary *binary, uint64_t offset,
-				   struct skid_source_frame out[SKID_MAX_INLINE_DEPTH], uint64_t *alike);
 
 /** Whether @binary is the kernel or a module, and neither its file nor its memory is at hand. Reads no names. */
 bool skid_symbolizer_lacks_kernel_code(struct skid_symbolizer *symbolizer, struct skid_binary *binary);

@@ -242,21 +242,33 @@ static enum skid_stack_end walk_until(const struct thread *thread, uint64_t end,
 static bool repeat_last_walk(const struct thread *thread, struct skid_unwinder *unwinder, const struct skid_task *task,
 			     struct skid_walk *walk)
 {
-	if (!thread->walked_from || thread->walked_space != task->maps_serials[0] ||
-	    walk_until(thread, SKID_MAX(thread->walked_from, from_root(walk, 0)->sp) + OVERLAP_BYTES, unwinder, task,
-		       walk) != SKID_STACK_TOO_DEEP)
+	if (!thread->walked_from || thread->walked_space != task->maps_serials[0])
 		return false;
+	const struct skid_frame_state state = walk->state;
+	size_t sampled = walk->frames.count;
+	uint64_t end = SKID_MAX(thread->walked_from, from_root(walk, 0)->sp) + OVERLAP_BYTES;
+	bool is_sound = walk_until(thread, end, unwinder, task, walk) == SKID_STACK_TOO_DEEP;
+	/* The step out of an interrupted frame may depend on how much memory there is. */
+	for (size_t i = sampled - 1; i < walk->frames.count; i++)
+		is_sound &= !walk->frames.items[i].interrupted;
 	const struct skid_walk_frame *frame = from_root(walk, 0);
-	size_t depth = frame->sp >= thread->walked_from && !frame->interrupted ? known_depth(thread, frame) : 0;
-	return depth && thread->stack.items[depth].fingerprint == frame->fingerprint &&
-	       add_known_frames(thread, depth, walk);
+	size_t depth = is_sound && frame->sp >= thread->walked_from ? known_depth(thread, frame) : 0;
+	if (depth && thread->stack.items[depth].fingerprint == frame->fingerprint &&
+	    add_known_frames(thread, depth, walk))
+		return true;
+	walk->state = state;
+	walk->frames.count = sampled;
+	return false;
 }
 
-/* Walks on through the process's memory as it was at some moment after @time. One read serves many samples. */
+/*
+ * Walks on through the process's memory as it was at some moment after @time. One read serves many samples.
+ * *@first_sp is where the part of the walk begins that went through the last read.
+ */
 static bool walk_live(struct skid_joiner *joiner, struct thread *thread, struct skid_unwinder *unwinder,
-		      const struct skid_task *task, uint64_t time, struct skid_walk *walk)
+		      const struct skid_task *task, uint64_t time, struct skid_walk *walk, uint64_t *first_sp)
 {
-	uint64_t sp = from_root(walk, 0)->sp;
+	uint64_t sp = *first_sp = from_root(walk, 0)->sp;
 	uint64_t known_size = thread->stack.count ? thread->stack.items[0].sp - sp + 64 : 0;
 	thread->has_judged_read &= thread->memory_time > time;
 	if (thread->memory_time <= time || sp - thread->memory_start > thread->memory.size)
@@ -269,6 +281,7 @@ static bool walk_live(struct skid_joiner *joiner, struct thread *thread, struct 
 		if (end != SKID_STACK_TOO_DEEP || thread->memory_is_whole || thread->memory.size >= LARGEST_READ)
 			return end == SKID_STACK_COMPLETE && walk->reached_root;
 		read_stack(joiner, thread, thread->memory_start, thread->memory.size * 2 + FIRST_READ);
+		*first_sp = from_root(walk, 0)->sp;
 	}
 }
 
@@ -317,12 +330,13 @@ bool skid_joiner_complete(struct skid_joiner *joiner, struct skid_unwinder *unwi
 	struct thread *thread = thread_of(joiner, task->tid, time);
 	*out = (struct skid_join){ joiner, slot_of(from_root(walk, 0)), task->tid, .end_without = end };
 	bool joined = false;
-	if (walk_live(joiner, thread, unwinder, task, time, walk)) {
+	uint64_t first_sp;
+	if (walk_live(joiner, thread, unwinder, task, time, walk, &first_sp)) {
 		size_t common = common_depth(thread, walk);
 		joined = judge_read(thread, walk, common, walk->frames.count - sampled, time, out);
 		remember(thread, walk, common, thread->memory_time, false);
 		if (thread->stack.count == walk->frames.count)
-			thread->walked_from = walk->frames.items[sampled - 1].sp;
+			thread->walked_from = first_sp;
 		thread->walked_space = task->maps_serials[0];
 	} else {
 		walk->frames.count = sampled;

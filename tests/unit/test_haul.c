@@ -109,14 +109,15 @@ TEST(each_record_arrives_once_whole_and_in_order)
 enum {
 	LARGE_RING_BYTES = 4 << 20,
 	LARGE_COPY_BYTES = 8 << 10,
-	LARGE_SAMPLE_BYTES = LARGE_COPY_BYTES + 24,
+	LARGE_SAMPLE_BYTES = LARGE_COPY_BYTES + 32,
 };
 
 static void write_large_sample(struct skid_ring *ring, uint8_t filling)
 {
 	uint8_t *at = (uint8_t *)ring->data + ring->control->data_head;
-	const uint64_t size = LARGE_COPY_BYTES;
+	const uint64_t size = LARGE_COPY_BYTES, no_registers = PERF_SAMPLE_REGS_ABI_NONE;
 	at = mempcpy(at, &(struct skid_record){ .type = PERF_RECORD_SAMPLE, .size = LARGE_SAMPLE_BYTES }, 8);
+	at = mempcpy(at, &no_registers, sizeof(no_registers));
 	at = memset(mempcpy(at, &size, sizeof(size)), filling, size);
 	memcpy(at + size, &size, sizeof(size));
 	ring->control->data_head += LARGE_SAMPLE_BYTES;
@@ -133,7 +134,8 @@ TEST(a_loan_holds_the_ring_until_it_is_released_or_recalled)
 	static uint64_t data[LARGE_RING_BYTES / sizeof(uint64_t)];
 	static struct perf_event_mmap_page control;
 	static struct skid_hauler hauler;
-	struct skid_recorded_event event = { .attr.sample_type = PERF_SAMPLE_STACK_USER }, *events[] = { &event };
+	struct skid_recorded_event event = { .attr.sample_type = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER };
+	struct skid_recorded_event *events[] = { &event };
 	const struct skid_header header = { .events = { .items = events, .count = 1 } };
 	struct skid_ring ring = { .control = &control, .data = (const uint8_t *)data, .size = LARGE_RING_BYTES };
 	struct skid_depot depot = { .header = &header, .lends = true, .lock = PTHREAD_MUTEX_INITIALIZER };
@@ -161,6 +163,12 @@ TEST(a_loan_holds_the_ring_until_it_is_released_or_recalled)
 	assert_int_equal(moved.size, LARGE_COPY_BYTES);
 	assert_true(moved.data[0] == 3 && moved.data[LARGE_COPY_BYTES - 1] == 3);
 	skid_block_unref(blocks[2]);
+
+	while (control.data_head < LARGE_RING_BYTES / 4 * 3)
+		write_large_sample(&ring, 4);
+	skid_haul(&hauler, &depot, &ring);
+	assert_int_equal(skid_ring_tail(&ring), control.data_head);
+	assert_ok(skid_depot_empty(&depot, NULL, NULL));
 	skid_hauler_cleanup(&hauler);
 }
 
