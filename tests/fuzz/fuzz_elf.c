@@ -18,7 +18,7 @@ static void look_up(const struct skid_elf *elf, const struct skid_table *table, 
 		skid_demangle(&text, match.name, SKID_NAME_SHORT);
 	if (skid_plt_find(elf, vaddr, &stub) && stub.target)
 		skid_buf_puts(&text, stub.target);
-	for (size_t count = dwarf ? skid_dwarf_source(dwarf, vaddr, frames) : 0; count--;) {
+	for (size_t count = dwarf ? skid_dwarf_source(dwarf, vaddr, frames, &(uint64_t){ 0 }) : 0; count--;) {
 		skid_buf_puts(&text, frames[count].file ? frames[count].file : "");
 		skid_buf_puts(&text, frames[count].linkage_name ? frames[count].linkage_name : "");
 	}
