@@ -4,6 +4,7 @@ import re
 import shutil
 import statistics
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Callable, Optional
 
@@ -63,30 +64,35 @@ def profilers_at_4_khz() -> dict[str, Command]:
             "perf": perf_record("-F", 4000, "--call-graph", "dwarf,65528")}
 
 
-def recorder_cost(timing: Timing) -> float:
-    """Its CPU time a sample, of a command that `time` ran."""
-    return (timing.cpu - number(r"user=([\d.]+)", timing) - number(r"system=([\d.]+)", timing)) / samples(timing)
+def costs_beside_a_twin(profiler: Command, workload: Command) -> tuple[float, float]:
+    """The CPU time that a sample adds to the target, and the recorder's.
+
+    The speed of a shared host changes from run to run by more than a profiler costs. So an unprofiled twin takes turns
+    with the target on one CPU, and meets the same host.
+    """
+    pinned: Command = ["taskset", "-c", min(os.sched_getaffinity(0)), *workload]
+    fresh()
+    with ThreadPoolExecutor() as pool:
+        twin = pool.submit(run, pinned)
+        timing = run([*profiler, need("time"), "-f", "user=%U system=%S", *pinned])
+    target = number(r"user=([\d.]+)", timing) + number(r"system=([\d.]+)", timing)
+    return (target - twin.result().cpu) / samples(timing), (timing.cpu - target) / samples(timing)
 
 
 @case
 def cost_of_a_sample(table: Table) -> None:
-    """Runs alternate, so that drift affects all alike. Other guests of the host only add time, so the least counts."""
-    timed: Command = [need("time"), "-f", "user=%U system=%S"]
     for name, workload in (("clang++", workloads.clang()), ("CPython", workloads.python(120))):
-        plain: list[float] = []
-        runs: dict[str, list[Timing]] = {key: [] for key in profilers_at_4_khz()}
-        for _ in range(5):
-            plain.append(run(workload).cpu)
-            for key, profiler in profilers_at_4_khz().items():
-                fresh()
-                runs[key].append(run([*profiler, *timed, *workload]))
-        cost = {key: min((timing.cpu - min(plain)) / samples(timing) for timing in timings)
-                for key, timings in runs.items()}
-        table.ratio(f"added CPU a sample at 4 kHz, {name}", cost["skid"], "perf dwarf,65528", cost["perf"], 4,
+        rounds = [{key: costs_beside_a_twin(profiler, workload) for key, profiler in profilers_at_4_khz().items()}
+                  for _ in range(3)]
+        whole = {key: sorted(sum(costs[key]) for costs in rounds) for key in rounds[0]}
+        recorder = {key: statistics.median(costs[key][1] for costs in rounds) for key in rounds[0]}
+        table.ratio(f"added CPU a sample at 4 kHz, {name}", whole["skid"][1], "perf dwarf,65528", whole["perf"][1], 4,
                     microseconds)
-        table.figure(f"the same with no stacks, {name}", "", f"perf {microseconds(cost['floor'])}")
-        table.figure(f"the recorder's part of that, {name}", microseconds(min(map(recorder_cost, runs["skid"]))),
-                     f"perf dwarf,65528 {microseconds(min(map(recorder_cost, runs['perf'])))}")
+        table.figure(f"the three runs, {name}", ", ".join(map(microseconds, whole["skid"])),
+                     "perf " + ", ".join(map(microseconds, whole["perf"])))
+        table.figure(f"the same with no stacks, {name}", "", f"perf {microseconds(whole['floor'][1])}")
+        table.figure(f"the recorder's part of that, {name}", microseconds(recorder["skid"]),
+                     f"perf dwarf,65528 {microseconds(recorder['perf'])}")
     fresh()
 
 

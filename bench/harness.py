@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -85,8 +86,7 @@ def run(command: Command, env: Optional[Mapping[str, str]] = None, stdin: Option
     """Runs a command once, in WORK and with a home of its own. It must succeed."""
     variables = {**environment(), **(env or {})}
     with open(stdin or os.devnull, "rb") as source, open(stdout or os.devnull, "wb") as sink, \
-            open(WORK / f"stderr.{os.getpid()}", "w+", errors="replace") as errors:
-        os.unlink(errors.name)
+            tempfile.TemporaryFile("w+", errors="replace", dir=WORK) as errors:
         start = time.perf_counter()
         child = subprocess.Popen([str(word) for word in command], stdin=source, stdout=sink, stderr=errors,
                                  cwd=cwd or WORK, env=variables, user=user)
