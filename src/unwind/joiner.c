@@ -182,7 +182,8 @@ void skid_joiner_observe(struct skid_joiner *joiner, const struct skid_task *tas
 static bool is_unchanged(const struct thread *thread, const struct skid_buf *later, uint64_t start)
 {
 	uint64_t from = thread->walked_from, end = start + later->size;
-	return from < end && thread->stack.items[0].sp <= end && end <= thread->memory_start + thread->memory.size &&
+	return later->size && from < end && thread->stack.items[0].sp <= end &&
+	       end <= thread->memory_start + thread->memory.size &&
 	       !memcmp(thread->memory.data + (from - thread->memory_start), later->data + (from - start), end - from);
 }
 
