@@ -90,7 +90,7 @@ enum skid_unnamed_reason skid_unnamed_reason(struct skid_symbolizer *symbolizer,
 		return SKID_UNNAMED_REUSED_ADDRESS;
 	/* The recorder was closer to the cause. */
 	if (stored && stored->reason != SKID_UNNAMED_REUSED_ADDRESS &&
-	    !(symbols->table.entries.count && !symbols->is_stripped))
+	    (symbols->is_stripped || !symbols->table.entries.count))
 		return stored->reason;
 	return reason_on_this_machine(binary, symbols);
 }

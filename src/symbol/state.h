@@ -21,6 +21,7 @@ struct skid_symbolizer {
 /** What has been loaded for one binary. */
 struct skid_symbols {
 	struct skid_table table;
+	struct skid_once sealing; /* Until then the table lacks the exported symbols, and cannot be searched. */
 	struct skid_elf *embedded; /* MiniDebugInfo, which the table borrows from. */
 	bool is_stripped; /* The table holds only exported symbols. */
 	uint64_t plt_start, plt_end;

@@ -120,13 +120,21 @@ static void load_image(struct skid_binary *binary, const struct skid_elf *image,
 		!skid_table_add_elf(table, skid_binary_debug_elf(binary), ".symtab") &&
 		!skid_table_add_elf(table, symbols->embedded = skid_elf_open_embedded(image), ".symtab") &&
 		!skid_table_add_go(table, image);
-	skid_table_add_elf(table, image, ".dynsym");
-	skid_table_seal(table);
 	skid_plt_bounds(image, &symbols->plt_start, &symbols->plt_end);
 	symbols->data = skid_elf_find_section(image, ".data");
 	const struct skid_elf_section_header *section;
 	for (size_t i = 0; (section = skid_elf_section_at(image, i)); i++)
 		symbols->bss = strcmp(section->name, ".bss") ? symbols->bss : section;
+}
+
+static const struct skid_table *sealed_table(struct skid_symbols *symbols, const struct skid_elf *image)
+{
+	if (skid_once_begin(&symbols->sealing)) {
+		skid_table_add_elf(&symbols->table, image, ".dynsym");
+		skid_table_seal(&symbols->table);
+		skid_once_end(&symbols->sealing);
+	}
+	return &symbols->table;
 }
 
 static bool is_in_kernel(const struct skid_binary *binary)
@@ -244,18 +252,19 @@ static const struct skid_symbol *find_in_image(struct skid_symbols *symbols, str
 	uint64_t vaddr;
 	if (!image || !skid_elf_vaddr_of(image, offset, &vaddr))
 		return NULL;
+	const struct skid_table *table = sealed_table(symbols, image);
 	const struct skid_symbol *stub = find_stub(symbols, image, vaddr, offset - vaddr);
 	if (stub)
 		return stub;
 
 	/* In a stripped file, a label with no size would swallow the functions whose names are gone. */
 	struct skid_table_match match, bounds = { 0 };
-	bool named = skid_table_find(&symbols->table, vaddr, &match);
+	bool named = skid_table_find(table, vaddr, &match);
 	const struct skid_cfi *cfi = !named || (match.is_label && symbols->is_stripped) ? skid_cfi_of(binary) : NULL;
 	if (cfi && skid_cfi_function_bounds(cfi, vaddr, &bounds.start, &bounds.end) &&
 	    (!named || bounds.start > match.start)) {
-		bounds.is_whole = !skid_table_find(&symbols->table, bounds.start, &match) &&
-				  !skid_table_divides(&symbols->table, bounds.start, bounds.end) &&
+		bounds.is_whole = !skid_table_find(table, bounds.start, &match) &&
+				  !skid_table_divides(table, bounds.start, bounds.end) &&
 				  !holds_stubs(symbols, &bounds);
 		return symbol_for(symbols, &bounds, offset - vaddr);
 	}
@@ -294,7 +303,13 @@ const struct skid_symbol *skid_symbolizer_function(struct skid_symbolizer *symbo
 	const struct skid_symbol *symbol = stored ? skid_stored_function(stored, offset) : NULL;
 	if (symbol && symbol->linkage_name)
 		return symbol;
-	/* Debug files may have been installed since. */
+	/* Debug files may have been installed since. Without them, the recorder has tried all that there is. */
+	struct skid_symbols *symbols =
+		symbol && stored->reason == SKID_UNNAMED_STRIPPED ? symbols_of(symbolizer, binary) : NULL;
+	if (symbols && symbols->is_stripped) {
+		atomic_store_explicit(&symbols->missed, true, memory_order_relaxed);
+		return symbol;
+	}
 	const struct skid_symbol *found = find_on_this_machine(symbolizer, binary, offset);
 	return symbol && (!found || (!found->linkage_name && found->start != symbol->start)) ? symbol : found;
 }
@@ -313,13 +328,16 @@ static bool bss_vaddr_of(const struct skid_symbols *symbols, uint64_t first, uin
 struct skid_variable skid_symbolizer_variable(struct skid_symbolizer *symbolizer, struct skid_binary *binary,
 					      uint64_t first, uint64_t end, uint64_t offset)
 {
-	const struct skid_symbols *symbols = symbols_of(symbolizer, binary);
+	struct skid_symbols *symbols = symbols_of(symbolizer, binary);
+	const struct skid_elf *image = symbols && may_use_files(skid_symbolizer_stored(symbolizer, binary), binary)
+					       ? skid_binary_elf(binary)
+					       : NULL;
 	uint64_t vaddr;
 	struct skid_table_match match;
-	bool found = symbols && symbols->table.entries.count &&
+	bool found = image &&
 		     (bss_vaddr_of(symbols, first, end, offset, &vaddr) ||
-		      (offset < end && skid_elf_vaddr_of(skid_binary_elf(binary), offset, &vaddr))) &&
-		     skid_table_find(&symbols->table, vaddr, &match) && !match.is_label;
+		      (offset < end && skid_elf_vaddr_of(image, offset, &vaddr))) &&
+		     skid_table_find(sealed_table(symbols, image), vaddr, &match) && !match.is_label;
 	return found ? (struct skid_variable){ match.name, vaddr - match.start } : (struct skid_variable){ 0 };
 }
 

@@ -60,6 +60,15 @@ void skid_symbolizer_reload_jit(struct skid_symbolizer *symbolizer);
 const struct skid_symbol *skid_symbolizer_function(struct skid_symbolizer *symbolizer, struct skid_binary *binary,
 						   uint64_t offset);
 
+/** The same, for a walk through sorted offsets. @previous is the last answer in @binary, or NULL. */
+static inline const struct skid_symbol *skid_symbolizer_next_function(struct skid_symbolizer *symbolizer,
+								      struct skid_binary *binary, uint64_t offset,
+								      const struct skid_symbol *previous)
+{
+	bool is_alike = previous && previous->is_whole && offset >= previous->start && offset < previous->end;
+	return is_alike ? previous : skid_symbolizer_function(symbolizer, binary, offset);
+}
+
 struct skid_variable {
 	const char *linkage_name; /* NULL if none is known. */
 	uint64_t offset; /* From its start. */

@@ -137,6 +137,16 @@ def test_wholly_stripped_code_is_one_row_a_function(tmp_path):
     assert "stripped" in result.stderr and "DEBUGINFOD_URLS" in result.stderr
 
 
+def test_symbols_that_come_after_the_recording_name_stripped_code(tmp_path):
+    binary = build(tmp_path)
+    whole = binary.read_bytes()
+    run("strip", binary)
+    record(tmp_path, binary)
+    assert not functions(tmp_path)["hot_function"]
+    binary.write_bytes(whole)
+    assert functions(tmp_path)["hot_function"] > 50
+
+
 def test_a_hint_lists_the_package_of_each_stripped_binary(tmp_path):
     record(tmp_path, "/usr/bin/python3", "-c",
            "import json\nfor _ in range(200): json.loads(json.dumps([*range(9999)]))")
