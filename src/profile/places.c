@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "base/radix.h"
 #include "base/workers.h"
 
 enum {
@@ -83,17 +84,25 @@ static int compare_jobs(const void *left, const void *right)
 	return a->round != b->round ? SKID_COMPARE(a->round, b->round) : SKID_COMPARE(a->lookups, b->lookups);
 }
 
+/* Neighbours in a binary share their function, and the pages of its tables. */
 static bool plan_jobs(struct naming *naming)
 {
 	struct skid_places *places = naming->places;
 	uint32_t last_binary = skid_binaries_count(places->binaries);
 	SKID_AUTO(skid_heap) size_t *next = calloc((size_t)last_binary + 2, sizeof(*next));
-	naming->lookups = calloc(places->all.count - places->named, sizeof(*naming->lookups));
-	if (!next || !naming->lookups)
+	size_t total = places->all.count - places->named;
+	SKID_AUTO(skid_heap) struct skid_sorted *order = reallocarray(NULL, 2 * total, sizeof(*order));
+	naming->lookups = calloc(total, sizeof(*naming->lookups));
+	if (!next || !order || !naming->lookups)
 		return false;
 
-	for (size_t id = places->named; id < places->all.count; id++)
-		next[(places->all.items[id].tag >> SKID_TAG_BINARY_SHIFT) + 1]++;
+	for (size_t i = 0; i < total; i++) {
+		const struct skid_place *place = &places->all.items[places->named + i];
+		order[i] = (struct skid_sorted){ place->offset, (uint32_t)(places->named + i),
+						 place->tag >> SKID_TAG_BINARY_SHIFT };
+		next[order[i].extra + 1]++;
+	}
+	skid_radix_sort(order, order + total, total);
 	for (uint32_t binary = 0; binary <= last_binary; binary++) {
 		size_t count = next[binary + 1];
 		next[binary + 1] += next[binary];
@@ -105,8 +114,8 @@ static bool plan_jobs(struct naming *naming)
 				return false;
 		}
 	}
-	for (size_t id = places->named; id < places->all.count; id++)
-		naming->lookups[next[places->all.items[id].tag >> SKID_TAG_BINARY_SHIFT]++].place = (uint32_t)id;
+	for (size_t i = 0; i < total; i++)
+		naming->lookups[next[order[i].extra]++].place = order[i].item;
 	SKID_VEC_SORT(&naming->jobs, compare_jobs);
 	return true;
 }
@@ -119,7 +128,8 @@ static void run_job(void *context, size_t index, unsigned worker)
 	for (size_t i = 0; job->binary && i < job->count; i++) {
 		struct lookup *lookup = &job->lookups[i];
 		uint64_t offset = places->all.items[lookup->place].offset;
-		lookup->symbol = skid_symbolizer_function(places->symbolizer, job->binary, offset);
+		lookup->symbol = skid_symbolizer_next_function(places->symbolizer, job->binary, offset,
+							       i ? lookup[-1].symbol : NULL);
 		if (!(places->detail & (SKID_DETAIL_INLINE | SKID_DETAIL_LINE)))
 			continue;
 

@@ -72,16 +72,17 @@ static int compare_places(const void *left, const void *right)
 static void name_places(void *context, size_t job, unsigned worker)
 {
 	struct naming *naming = context;
-	const struct skid_binary *judged = NULL;
+	const struct place *previous = NULL;
 	bool has_quick_source = false;
 	for (size_t i = job * PLACES_A_JOB; i < SKID_MIN((job + 1) * PLACES_A_JOB, naming->places.count); i++) {
 		struct place *place = &naming->places.items[i];
-		place->symbol = skid_symbolizer_function(naming->symbolizer, place->binary, place->offset);
+		bool is_first = !previous || previous->binary != place->binary;
+		place->symbol = skid_symbolizer_next_function(naming->symbolizer, place->binary, place->offset,
+							      is_first ? NULL : previous->symbol);
+		previous = place;
 		bool is_late = skid_clock_ns(CLOCK_MONOTONIC) > naming->deadline;
-		if (!is_late && place->binary != judged) {
-			judged = place->binary;
+		if (is_first && !is_late)
 			has_quick_source = skid_symbolizer_has_quick_source(naming->symbolizer, place->binary);
-		}
 		if (is_late || !has_quick_source)
 			continue;
 		struct skid_source_frame frames[SKID_MAX_INLINE_DEPTH];
@@ -125,7 +126,8 @@ static void put_functions(struct naming *naming, const struct place *places, siz
 {
 	SKID_AUTO(skid_vec) pointers symbols = { 0 };
 	for (size_t i = 0; i < count; i++)
-		naming->failed |= places[i].symbol && !SKID_VEC_PUSH(&symbols, places[i].symbol);
+		naming->failed |= places[i].symbol && (!i || places[i].symbol != places[i - 1].symbol) &&
+				  !SKID_VEC_PUSH(&symbols, places[i].symbol);
 	sort_distinct(&symbols);
 	SKID_VEC_EACH(item, &symbols) {
 		struct skid_symbol symbol = *(const struct skid_symbol *)*item;
