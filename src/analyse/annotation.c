@@ -69,7 +69,8 @@ static struct skid_error *read_code(struct skid_annotation *annotation, struct s
 	if (image.region.bytes.size > SKID_MAX_FUNCTION_SIZE)
 		return skid_error_new("its %zu bytes are above the limit of %d", image.region.bytes.size,
 				      SKID_MAX_FUNCTION_SIZE);
-	SKID_TRY(skid_code_read(&annotation->code, machine, image.region, &annotator->options->code, annotator->notes));
+	annotator->code_reader.options = &annotator->options->code;
+	SKID_TRY(skid_code_read(&annotation->code, machine, image.region, &annotator->code_reader, annotator->notes));
 	bool changed = function->binary->identity.kind == SKID_BINARY_FILE && skid_binary_fault(function->binary);
 	return changed ? explain_missing_code(function, image.elf) : NULL;
 }
@@ -131,7 +132,7 @@ static const char *keep_name(struct skid_annotation_texts *texts, const char *li
 	return entry ? entry->pointer : NULL;
 }
 
-const char *skid_annotator_short_name(struct skid_annotator *annotator, const char *linkage_name)
+static const char *shared_short_name(struct skid_annotator *annotator, const char *linkage_name)
 {
 	const char *known = keep_name(annotator->shared, linkage_name, NULL);
 	if (known)
@@ -139,6 +140,14 @@ const char *skid_annotator_short_name(struct skid_annotator *annotator, const ch
 	SKID_AUTO(skid_buf) struct skid_buf name = { 0 };
 	skid_demangle(&name, linkage_name, annotator->options->raw_names ? SKID_NAME_RAW : SKID_NAME_SHORT);
 	return keep_name(annotator->shared, linkage_name, skid_buf_string(&name));
+}
+
+const char *skid_annotator_short_name(struct skid_annotator *annotator, const char *linkage_name)
+{
+	struct skid_map_entry *entry = skid_map_insert(&annotator->short_names, (uintptr_t)linkage_name, 0);
+	if (entry && !entry->pointer)
+		entry->pointer = (void *)shared_short_name(annotator, linkage_name);
+	return entry ? entry->pointer : NULL;
 }
 
 /* In a module, the file holds only placeholders for targets outside the function. */
@@ -227,6 +236,15 @@ void skid_annotation_cleanup(struct skid_annotation *annotation)
 	free(annotation->rows);
 	SKID_VEC_FREE(&annotation->hot_places);
 	skid_arena_cleanup(&annotation->arena);
+}
+
+void skid_annotator_cleanup(struct skid_annotator *annotator)
+{
+	skid_code_reader_cleanup(&annotator->code_reader);
+	skid_map_cleanup(&annotator->short_names);
+	skid_map_cleanup(&annotator->sources);
+	skid_intern_cleanup(&annotator->strings);
+	skid_map_cleanup(&annotator->string_ids);
 }
 
 void skid_annotation_texts_cleanup(struct skid_annotation_texts *texts)

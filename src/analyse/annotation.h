@@ -82,12 +82,21 @@ struct skid_annotation_texts {
 
 void skid_annotation_texts_cleanup(struct skid_annotation_texts *texts);
 
+/** One thread's means to annotate. Set the first four fields, and zero the rest. */
 struct skid_annotator {
 	const struct skid_spots *spots;
 	const struct skid_annotation_options *options;
 	struct skid_annotation_texts *shared;
 	struct skid_notes *notes;
+
+	struct skid_code_reader code_reader;
+	/* What `shared` gave, by the address of the name or path: those are long, and it takes a lock. */
+	struct skid_map short_names, sources;
+	struct skid_intern strings;
+	struct skid_map string_ids; /* By address, each plus one. */
 };
+
+void skid_annotator_cleanup(struct skid_annotator *annotator);
 
 /** Fails if the code that ran is not at hand. Clean @annotation up either way. */
 SKID_MUST_USE struct skid_error *skid_annotation_build(struct skid_annotation *annotation,
@@ -111,5 +120,5 @@ SKID_MUST_USE bool skid_annotation_add_places(struct skid_annotation *annotation
 					      const struct skid_elf *elf);
 SKID_MUST_USE bool skid_annotation_add_arrows(struct skid_annotation *annotation);
 
-/** @linkage_name as the options want it shown; it lives as long as @annotator. NULL when out of memory. */
+/** The symbolizer's @linkage_name as the options want it shown. It lives in `shared`. NULL when out of memory. */
 const char *skid_annotator_short_name(struct skid_annotator *annotator, const char *linkage_name);

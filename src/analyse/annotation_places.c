@@ -8,8 +8,6 @@ struct placing {
 	struct skid_annotation *annotation;
 	struct skid_annotator *annotator;
 	time_t built; /* When the binary was written, or 0. */
-	struct skid_intern strings;
-	struct skid_map string_ids; /* By address, since names are long; each plus one. */
 	struct skid_map places; /* By the ids of function and file, then by line and whether it is inlined. */
 	uint64_t alike_until; /* Instructions before this address have the places of the one before. */
 	const char *unread, *newer; /* The first such files among those of the function itself. */
@@ -34,11 +32,19 @@ static const struct skid_source_file *open_source(struct skid_annotator *annotat
 	return skid_source_file(&annotator->shared->sources, path);
 }
 
+static const struct skid_source_file *source_at(struct skid_annotator *annotator, const char *path)
+{
+	struct skid_map_entry *entry = path ? skid_map_insert(&annotator->sources, (uintptr_t)path, 0) : NULL;
+	if (entry && !entry->pointer)
+		entry->pointer = (void *)open_source(annotator, path);
+	return entry ? entry->pointer : NULL;
+}
+
 static struct skid_annotation_place *new_place(struct placing *placing, const struct skid_source_frame *frame,
 					       bool inlined)
 {
 	struct skid_annotation *annotation = placing->annotation;
-	const struct skid_source_file *file = frame->file ? open_source(placing->annotator, frame->file) : NULL;
+	const struct skid_source_file *file = source_at(placing->annotator, frame->file);
 	struct skid_annotation_place place = {
 		.function =
 			frame->linkage_name ? skid_annotator_short_name(placing->annotator, frame->linkage_name) : NULL,
@@ -55,18 +61,19 @@ static struct skid_annotation_place *new_place(struct placing *placing, const st
 	return place.tallies ? skid_arena_copy(&annotation->arena, &place, sizeof(place)) : NULL;
 }
 
-static uint64_t id_of(struct placing *placing, const char *text)
+static uint64_t id_of(struct skid_annotator *annotator, const char *text)
 {
-	struct skid_map_entry *entry = skid_map_insert(&placing->string_ids, (uintptr_t)text, 0);
+	struct skid_map_entry *entry = skid_map_insert(&annotator->string_ids, (uintptr_t)text, 0);
 	if (entry && !entry->number)
-		entry->number = 1ULL + skid_intern_add(&placing->strings, text ?: "", text ? strlen(text) : 0);
+		entry->number = 1ULL + skid_intern_add(&annotator->strings, text ?: "", text ? strlen(text) : 0);
 	return entry ? entry->number - 1 : SKID_NO_ID;
 }
 
 static struct skid_annotation_place *place_of(struct placing *placing, const struct skid_source_frame *frame,
 					      bool inlined)
 {
-	uint64_t function = id_of(placing, frame->linkage_name), file = id_of(placing, frame->file);
+	uint64_t function = id_of(placing->annotator, frame->linkage_name),
+		 file = id_of(placing->annotator, frame->file);
 	struct skid_map_entry *entry =
 		skid_map_insert(&placing->places, function << 32 | file, (uint64_t)frame->line << 1 | inlined);
 	if (!entry || function == SKID_NO_ID || file == SKID_NO_ID)
@@ -152,8 +159,6 @@ static void add_notes(const struct placing *placing)
 
 static void placing_cleanup(struct placing *placing)
 {
-	skid_intern_cleanup(&placing->strings);
-	skid_map_cleanup(&placing->string_ids);
 	skid_map_cleanup(&placing->places);
 }
 

@@ -47,7 +47,7 @@ static struct skid_error *print(struct skid_browser *browser, const struct skid_
 	SKID_AUTO(skid_notes) struct skid_notes notes = { 0 };
 	struct skid_annotation_options options = { .raw_names = browser->options.name_style == SKID_NAME_RAW };
 	SKID_AUTO(skid_annotation_texts) struct skid_annotation_texts texts = { 0 };
-	struct skid_annotator annotator = { spots, &options, &texts, &notes };
+	SKID_AUTO(skid_annotator) struct skid_annotator annotator = { spots, &options, &texts, .notes = &notes };
 	SKID_AUTO(skid_annotation) struct skid_annotation annotation = { 0 };
 	SKID_TRY(skid_annotation_build(&annotation, &annotator, function));
 	skid_annotate_text(&browser->code.text, &annotation,

@@ -119,7 +119,8 @@ static void *work_ahead(void *context)
 		SKID_AUTO(skid_notes) struct skid_notes notes = { 0 };
 		const struct skid_annotation_options options = { .raw_names = true };
 		SKID_AUTO(skid_annotation_texts) struct skid_annotation_texts texts = { 0 };
-		struct skid_annotator annotator = { &scout->spots, &options, &texts, &notes };
+		SKID_AUTO(skid_annotator)
+		struct skid_annotator annotator = { &scout->spots, &options, &texts, .notes = &notes };
 		SKID_AUTO(skid_annotation) struct skid_annotation annotation = { 0 };
 		skid_error_free(skid_annotation_build(&annotation, &annotator, function));
 	}

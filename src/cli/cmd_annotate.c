@@ -161,6 +161,7 @@ struct press {
 	const struct settings *settings;
 	const struct skid_spots *spots;
 	struct skid_annotation_texts texts;
+	struct skid_annotator annotators[SKID_MAX_THREADS];
 	SKID_VEC(struct page) pages;
 };
 
@@ -178,17 +179,19 @@ static void press_cleanup(struct press *press)
 {
 	clear_pages(press);
 	SKID_VEC_FREE(&press->pages);
+	for (unsigned i = 0; i < press->spots->input->threads; i++)
+		skid_annotator_cleanup(&press->annotators[i]);
 	skid_annotation_texts_cleanup(&press->texts);
 }
 
-static void make_page(void *context, size_t index, SKID_UNUSED unsigned worker)
+static void make_page(void *context, size_t index, unsigned worker)
 {
 	struct press *press = context;
 	struct page *page = &press->pages.items[index];
 	SKID_AUTO(skid_annotation) struct skid_annotation annotation = { 0 };
 	struct skid_buf text = { 0 };
-	struct skid_annotator annotator = { press->spots, &press->settings->annotation, &press->texts, &page->notes };
-	page->failure = skid_annotation_build(&annotation, &annotator, page->function);
+	press->annotators[worker].notes = &page->notes;
+	page->failure = skid_annotation_build(&annotation, &press->annotators[worker], page->function);
 	if (!page->failure)
 		(press->settings->json ? skid_annotate_json : skid_annotate_text)(&text, &annotation,
 										  &press->settings->style);
@@ -223,6 +226,8 @@ static struct skid_error *show(const struct settings *settings, const struct ski
 	unsigned threads = spots->input->threads;
 	SKID_AUTO(press)
 	struct press press = { settings, .spots = spots };
+	for (unsigned i = 0; i < threads; i++)
+		press.annotators[i] = (struct skid_annotator){ spots, &settings->annotation, .shared = &press.texts };
 	size_t top = settings->top ?: settings->symbol || settings->percent_limit >= 0 ? SIZE_MAX : USUAL_TOP;
 	SKID_VEC_EACH(function, chosen) {
 		if (progress->shown == top || (*function)->percent < settings->percent_limit)

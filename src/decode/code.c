@@ -91,17 +91,28 @@ static bool add_line(const struct reading *reading, size_t at, const char *mnemo
 	return SKID_VEC_PUSH(&code->lines, line);
 }
 
-static struct skid_error *read_with_capstone(const struct reading *reading, bool intel_syntax, bool *complete)
+static struct skid_error *open_capstone(struct skid_code_reader *reader, uint16_t elf_machine)
 {
-	SKID_AUTO(skid_disassembler) struct skid_disassembler *disassembler = NULL;
-	SKID_TRY(skid_disassembler_new(reading->machine->elf_machine, &disassembler));
-	if (intel_syntax)
-		skid_disassembler_use_intel_syntax(disassembler);
+	if (reader->disassembler && reader->elf_machine == elf_machine)
+		return NULL;
+	skid_code_reader_cleanup(reader);
+	SKID_TRY(skid_disassembler_new(elf_machine, &reader->disassembler));
+	reader->elf_machine = elf_machine;
+	if (reader->options->intel_syntax)
+		skid_disassembler_use_intel_syntax(reader->disassembler);
+	return NULL;
+}
+
+static struct skid_error *read_with_capstone(const struct reading *reading, struct skid_code_reader *reader,
+					     bool *complete)
+{
+	SKID_TRY(open_capstone(reader, reading->machine->elf_machine));
 	*complete = true;
 	struct skid_bytes all = reading->region.bytes;
 	for (size_t at = 0; at < all.size;) {
 		struct skid_instruction found = skid_disassemble_bytes(
-			disassembler, (struct skid_bytes){ all.data + at, all.size - at }, reading->region.vaddr + at);
+			reader->disassembler, (struct skid_bytes){ all.data + at, all.size - at },
+			reading->region.vaddr + at);
 		/* Capstone 4 misprints some AVX-512 operands, such as an index register beside zmm16 to zmm31. */
 		if (reading->machine->prefixes && skid_x86_is_evex((struct skid_bytes){ all.data + at, all.size - at }))
 			*complete = false;
@@ -167,7 +178,7 @@ static struct skid_error *read_with_objdump(struct reading *reading, const struc
 }
 
 struct skid_error *skid_code_read(struct skid_code *code, uint16_t elf_machine, struct skid_elf_region region,
-				  const struct skid_code_options *options, struct skid_notes *notes)
+				  struct skid_code_reader *reader, struct skid_notes *notes)
 {
 	struct reading reading = { code, machine_of(elf_machine), region };
 	if (!reading.machine)
@@ -177,13 +188,13 @@ struct skid_error *skid_code_read(struct skid_code *code, uint16_t elf_machine, 
 	bool complete = false;
 	SKID_AUTO(skid_error)
 	struct skid_error *no_capstone =
-		options->objdump ? NULL : read_with_capstone(&reading, options->intel_syntax, &complete);
+		reader->options->objdump ? NULL : read_with_capstone(&reading, reader, &complete);
 	if (complete && !no_capstone)
 		return NULL;
 
 	SKID_AUTO(skid_code) struct skid_code second = { 0 };
 	reading.code = &second;
-	struct skid_error *err = read_with_objdump(&reading, options);
+	struct skid_error *err = read_with_objdump(&reading, reader->options);
 	if (!err) {
 		struct skid_code first = *code;
 		*code = second;

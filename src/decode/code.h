@@ -34,12 +34,24 @@ struct skid_code_options {
 	bool intel_syntax;
 };
 
+/** Zero-initialise, and set the options. It keeps Capstone open, which is slow to set up. One thread at a time. */
+struct skid_code_reader {
+	const struct skid_code_options *options;
+	struct skid_disassembler *disassembler;
+	uint16_t elf_machine; /* The disassembler's. */
+};
+
+static inline void skid_code_reader_cleanup(struct skid_code_reader *reader)
+{
+	skid_disassembler_free(SKID_TAKE(reader->disassembler));
+}
+
 /**
  * Disassembles @region, whose bytes must outlive @code.
  * If only some instructions cannot be decoded, they become "(bad)" bytes and @notes says so.
  */
 SKID_MUST_USE struct skid_error *skid_code_read(struct skid_code *code, uint16_t elf_machine,
-						struct skid_elf_region region, const struct skid_code_options *options,
+						struct skid_elf_region region, struct skid_code_reader *reader,
 						struct skid_notes *notes);
 
 /** The same from objdump's @listing, which is changed. @elf_machine must be one that skid_code_read() takes. */
