@@ -24,7 +24,7 @@ static bool has_no_caller(const struct skid_cfi_row *row)
 	return false;
 }
 
-static void note_if_plain(const struct skid_arch *arch, struct skid_exit_row *way)
+static void note_if_plain(const struct skid_arch *arch, struct skid_exit *way)
 {
 	const struct skid_cfi_row *row = &way->row;
 	uint64_t saved = 0;
@@ -40,28 +40,24 @@ static void note_if_plain(const struct skid_arch *arch, struct skid_exit_row *wa
 		way->saved = saved;
 }
 
-struct skid_exit skid_rules_load(struct skid_rules *rules, struct skid_binary *binary, uint64_t offset)
+const struct skid_exit *skid_rules_load(struct skid_rules *rules, struct skid_binary *binary, uint64_t offset)
 {
-	struct skid_exit place = { .offset = offset, .binary_id = binary->id, .kind = SKID_EXIT_NO_BINARY };
+	static const struct skid_exit root = { .kind = SKID_EXIT_ROOT }, no_row = { .kind = SKID_EXIT_NO_ROW },
+				      no_binary = { .kind = SKID_EXIT_NO_BINARY };
 	const struct skid_cfi *cfi = skid_cfi_of(binary);
 	const struct skid_elf *elf = skid_binary_elf(binary);
 	uint64_t vaddr;
 	if (!cfi || skid_elf_machine(elf) != rules->arch->elf_machine || !skid_elf_vaddr_of(elf, offset, &vaddr))
-		return place;
+		return &no_binary;
 
-	struct skid_exit_row way;
-	if (!skid_cfi_row(cfi, vaddr, &way.row)) {
-		place.kind = is_bare_entry_point(elf, cfi, vaddr) ? SKID_EXIT_ROOT : SKID_EXIT_NO_ROW;
-	} else if (has_no_caller(&way.row)) {
-		place.kind = SKID_EXIT_ROOT;
-	} else {
-		note_if_plain(rules->arch, &way);
-		uint32_t id = skid_intern_add(&rules->rows, &way,
-					      offsetof(struct skid_exit_row, row) + skid_cfi_row_size(&way.row));
-		if (id != SKID_NO_ID) {
-			place.kind = SKID_EXIT_HAS_ROW;
-			place.way = (const void *)rules->rows.by_id.items[id].text;
-		}
-	}
-	return place;
+	struct skid_exit way;
+	if (!skid_cfi_row(cfi, vaddr, &way.row))
+		return is_bare_entry_point(elf, cfi, vaddr) ? &root : &no_row;
+	if (has_no_caller(&way.row))
+		return &root;
+	way.kind = SKID_EXIT_HAS_ROW;
+	note_if_plain(rules->arch, &way);
+	uint32_t id =
+		skid_intern_add(&rules->rows, &way, offsetof(struct skid_exit, row) + skid_cfi_row_size(&way.row));
+	return id == SKID_NO_ID ? &no_binary : (const void *)rules->rows.by_id.items[id].text;
 }

@@ -172,7 +172,7 @@ SKID_INLINE enum skid_stack_end take_step(struct skid_unwinder *unwinder, const 
 
 	const struct skid_exit *place = skid_rules_at(&unwinder->rules, mapping->binary, address - mapping->bias);
 	if (SKID_LIKELY(place->kind == SKID_EXIT_HAS_ROW))
-		return step_by_row(step, &place->way->row);
+		return step_by_row(step, &place->row);
 	if (place->kind == SKID_EXIT_NO_ROW)
 		return step_without_rules(step);
 	return place->kind == SKID_EXIT_ROOT ? SKID_STEP_AT_ROOT : SKID_STACK_NO_BINARY;
@@ -209,9 +209,9 @@ static void take_plain_steps(struct skid_unwinder *unwinder, const struct skid_s
 	if (!code || state->sp_is_floor || sp < memory.start)
 		return;
 	for (size_t most = SKID_MIN(walk->frames.capacity, SKID_MAX_USER_FRAMES); walk->frames.count < most;) {
-		const struct skid_exit_row *way =
-			skid_rules_at(&unwinder->rules, code->lasting_binary, address - code->bias)->way;
-		if (!way || !way->saved || !skid_state_knows(state, way->row.cfa.base))
+		const struct skid_exit *way =
+			skid_rules_at(&unwinder->rules, code->lasting_binary, address - code->bias);
+		if (!way->saved || !skid_state_knows(state, way->row.cfa.base))
 			return;
 		uint64_t cfa = state->regs[way->row.cfa.base] + way->row.cfa.offset;
 		if (cfa - memory.start > memory.bytes.size || cfa < sp ||
