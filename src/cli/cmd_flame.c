@@ -55,6 +55,7 @@ static int record(const struct settings *settings, const char *path, char **prog
 	SKID_AUTO(skid_vec) SKID_VEC(const char *) words = { 0 };
 	bool listed = SKID_VEC_PUSH(&words, "record") && SKID_VEC_PUSH(&words, "--no-account") &&
 		      (!settings->jit || SKID_VEC_PUSH(&words, "--jit")) &&
+		      (!settings->stacks.input.options.selection.cpus || SKID_VEC_PUSH(&words, "--sample-cpu")) &&
 		      SKID_VEC_PUSH(&words, settings->wall ? "--wall" : "-g");
 	for (size_t i = 0; i < SKID_COUNT(flags); i++)
 		listed &= !flags[i][1] || (SKID_VEC_PUSH(&words, flags[i][0]) && SKID_VEC_PUSH(&words, flags[i][1]));
@@ -135,10 +136,6 @@ static int run(int argc, char **argv)
 					"give one, as in 'skid flame --wall -- ./app'"));
 	if (settings.saved && !strcmp(settings.saved, settings.stacks.output))
 		return cli_usage_error(skid_error_new("--save and -o need different files"));
-	if (*program && settings.stacks.input.options.selection.cpus)
-		return cli_usage_error(
-			skid_error_hint(skid_error_new("the command's recording would not tell CPUs apart"),
-					"use 'skid record --sample-cpu' first"));
 	return *program ? record_and_draw(&settings, program) : cli_with_input(&settings.stacks.input, draw, &settings);
 }
 

@@ -1,5 +1,6 @@
 """skid flame: the page in headless Chromium, the SVG, and recording a command."""
 import random
+import os
 import re
 import xml.etree.ElementTree as ElementTree
 
@@ -255,6 +256,14 @@ def test_a_command_is_recorded_and_drawn_without_root(public_path, program):
     shares = {title.split()[0]: float(re.search(r"\(([\d.]+)%", title)[1])
               for title, _ in frames_of(public_path / "flame.svg")}
     assert shares["parse"] > shares["render"] > 15 and not list((public_path / "tmp").iterdir())
+
+
+def test_a_commands_graph_can_be_of_one_cpu(tmp_path, program):
+    cpu = min(os.sched_getaffinity(0))
+    command = ["taskset", "-c", cpu, program("stages.c"), 2, 1]
+    for chosen in cpu, cpu + 1:
+        skid("flame", "--svg", "-C", chosen, *command, cwd=tmp_path)
+        assert ("parse" in (tmp_path / "flame.svg").read_text()) == (chosen == cpu)
 
 
 def test_mistakes_cost_nothing(tmp_path):
