@@ -113,13 +113,9 @@ static void draw_account(struct skid_browser *browser, struct skid_canvas *canva
 	for (size_t i = 0; focus->is_wall && !browser->zoom.on_state && i < SKID_SHOWN_STATES; i++)
 		skid_canvas_printf(canvas, skid_state_inks[i], 0, "%s %.1f%%  ", skid_state_names[i],
 				   skid_percent(focus->by_state[i], focus->weight.period));
-	if (account && skid_account_unwound(account)) {
-		/* Rounded down, so that 100% means all. */
-		int tenths =
-			(int)(10 * skid_percent(account->stacks[SKID_STACK_COMPLETE], skid_account_unwound(account)));
-		skid_canvas_printf(canvas, SKID_INK_DIM, 0, "%d.%d%% of stacks complete%s", tenths / 10, tenths % 10,
-				   dot(canvas));
-	}
+	if (account && skid_account_unwound(account))
+		skid_canvas_printf(canvas, SKID_INK_DIM, 0, "%.1f%% of stacks complete%s",
+				   skid_account_completeness(account), dot(canvas));
 	if (!account && focus->truncated)
 		skid_canvas_printf(canvas, SKID_INK_WARNING, 0, "%.1f%% of stacks cut  ",
 				   skid_percent(focus->truncated, focus->weight.samples));

@@ -72,12 +72,10 @@ static void describe_stacks(struct skid_buf *out, const struct skid_account *acc
 	}
 	if (skid_account_wall_time(account)) {
 		skid_buf_printf(out, "      stacks: complete for %.1f%% of that time\n",
-				skid_account_wall_completeness(account));
+				skid_account_completeness(account));
 		return;
 	}
-	/* Rounded down, so that 100% means all. */
-	uint64_t tenths = complete * 1000 / unwound;
-	skid_buf_printf(out, "      stacks: %" PRIu64 ".%" PRIu64 "%% complete", tenths / 10, tenths % 10);
+	skid_buf_printf(out, "      stacks: %.1f%% complete", skid_account_completeness(account));
 	if (complete < unwound)
 		skid_buf_puts(out, "; cut: ");
 	skid_account_describe_cuts(account, out);

@@ -151,9 +151,13 @@ static double percent(uint64_t part, uint64_t whole)
 	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
-double skid_account_wall_completeness(const struct skid_account *account)
+double skid_account_completeness(const struct skid_account *account)
 {
-	return 100 - percent(account->wall_stackless_ns + account->wall_cut_ns, skid_account_wall_time(account));
+	uint64_t wall_ns = skid_account_wall_time(account), whole = wall_ns ?: skid_account_unwound(account);
+	uint64_t complete = wall_ns ? wall_ns - SKID_MIN(wall_ns, account->wall_stackless_ns + account->wall_cut_ns)
+				    : account->stacks[SKID_STACK_COMPLETE];
+	uint64_t tenths = whole ? (uint64_t)((__uint128_t)complete * 1000 / whole) : 0;
+	return (double)tenths / 10;
 }
 
 uint64_t skid_account_unwound(const struct skid_account *account)

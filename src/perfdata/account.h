@@ -35,7 +35,7 @@ struct skid_account {
 	uint64_t user_time_ns, kernel_time_ns; /* CPU time of the profiled processes. */
 	uint64_t sampleable_ns, sampled_ns; /* Of that time; known for one event that samples time by frequency. */
 	uint64_t left_running; /* Threads that the command started and that outlived it. */
-	uint64_t kernel_forbidden; /* 1 if kernel time went unsampled for lack of privilege. */
+	uint64_t kernel_forbidden; /* 1 if the events missed the kernel's share for lack of privilege. */
 	uint64_t missed_snapshots; /* Samples of tracepoints and software events whose branch records were lost. */
 	uint64_t stopped_groups; /* Descriptors of such events whose companion found no counter. */
 	uint64_t wall_ns[SKID_STATE_COUNT]; /* Wall-clock time, summed over threads. */
@@ -67,8 +67,8 @@ void skid_account_describe_cuts(const struct skid_account *account, struct skid_
 /** The sum of `wall_ns`. */
 uint64_t skid_account_wall_time(const struct skid_account *account);
 
-/** The percentage of that whose stack is complete. */
-double skid_account_wall_completeness(const struct skid_account *account);
+/** The percentage of that, or else of the stacks unwound, that is complete. In tenths, rounded down: 100 means all. */
+double skid_account_completeness(const struct skid_account *account);
 
 /** @part is an earlier value of @sum. */
 void skid_account_subtract(struct skid_account *sum, const struct skid_account *part);

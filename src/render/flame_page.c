@@ -313,9 +313,8 @@ static json_t *facts_of(const struct skid_side *side)
 	struct skid_account account;
 	if (skid_account_load(header, &account)) {
 		uint64_t unwound = skid_account_unwound(&account), complete = account.stacks[SKID_STACK_COMPLETE];
-		if (unwound) /* Rounded down, so that 100% means all. */
-			skid_buf_printf(&text, "%.1f%% complete%s",
-					(double)(uint64_t)(10 * skid_percent(complete, unwound)) / 10,
+		if (unwound)
+			skid_buf_printf(&text, "%.1f%% complete%s", skid_account_completeness(&account),
 					complete < unwound ? "; cut: " : "");
 		skid_account_describe_cuts(&account, &text);
 		added &= add_fact(facts, "Stacks", &text);
@@ -408,8 +407,11 @@ static struct skid_error *write_page(struct page *page, struct skid_view_output 
 	skid_buf_puts(&out->text, "</script>\n<script type=\"text/plain\" id=\"numbers\">");
 	SKID_TRY(skid_view_flush(out, true));
 	SKID_TRY(skid_buf_flush(&page->numbers, out->fd, out->name));
-	for (size_t i = 0; i < page->timeline.slice_count; i++)
-		SKID_TRY(skid_buf_flush(&page->slices[i], out->fd, out->name));
+	for (const struct skid_buf *slice = page->slices; slice < page->slices + page->timeline.slice_count; slice++) {
+		out->text.failed |= slice->failed;
+		skid_buf_add(&out->text, slice->data, slice->size);
+		SKID_TRY(skid_view_flush(out, false));
+	}
 	skid_buf_printf(&out->text, "</script>\n<script>\n%s</script>\n", script);
 	return skid_view_flush(out, true);
 }

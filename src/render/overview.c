@@ -136,13 +136,9 @@ static void print_title(struct page *page)
 	uint64_t filtered = input->counts.filtered_samples + input->filtered_on_reading;
 	if (filtered)
 		skid_buf_printf(&page->text, ", %" PRIu64 " more samples filtered out", filtered);
-	bool has_stacks = skid_account_unwound(&account);
-	if (has_stacks && is_wall(page))
-		skid_buf_printf(&page->text, ", %.1f%% of it with complete stacks",
-				skid_account_wall_completeness(&account));
-	else if (has_stacks)
-		skid_buf_printf(&page->text, ", %.1f%% of stacks complete",
-				skid_percent(account.stacks[SKID_STACK_COMPLETE], skid_account_unwound(&account)));
+	if (skid_account_unwound(&account))
+		skid_buf_printf(&page->text, ", %.1f%% of %s", skid_account_completeness(&account),
+				is_wall(page) ? "it with complete stacks" : "stacks complete");
 	put(page, NULL, 0);
 	end_line(page);
 }
