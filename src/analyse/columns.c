@@ -371,6 +371,9 @@ struct skid_error *skid_columns_parse(struct skid_columns *columns, const struct
 	SKID_TRY(add_all(&columns->shown, &asked));
 	if (!columns->shown.count)
 		return skid_error_hint(skid_error_new("--fields names no column"), "try --fields overhead,symbol");
+	if (options->needs_parent && !skid_columns_have(&columns->order, "parent"))
+		return skid_error_hint(skid_error_new("-x hides rows by their parent, and there is no such column"),
+				       "add --parent REGEX");
 
 	hide_if(columns, options->one_comm && !only_fields, "comm");
 	hide_if(columns, options->one_binary && !only_fields, "dso");

@@ -49,6 +49,7 @@ struct skid_columns_options {
 	enum skid_view view;
 	bool memory; /* As in `perf mem report`: a sample's period is its latency, or else 1. */
 	bool children, samples, period, cpu_modes, parent;
+	bool needs_parent; /* Rows are hidden by it. */
 	bool one_comm, one_binary, one_function; /* The selection leaves one, so its column says nothing. */
 };
 

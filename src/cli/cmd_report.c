@@ -52,6 +52,7 @@ static struct skid_analysis_options analysis_options(const struct cli_report_set
 	result.columns.memory = settings->memory;
 	result.columns.samples |= settings->memory;
 	result.columns.parent = layout->parent;
+	result.columns.needs_parent = layout->table.hide_other_parent;
 	result.columns.one_comm = names_one(selection->comms);
 	result.columns.one_binary = names_one(selection->dsos);
 	result.columns.one_function = names_one(selection->symbols);
@@ -74,9 +75,6 @@ static struct skid_error *print_stats(const struct cli_report_settings *settings
 
 static struct skid_error *print_table(struct cli_table_settings *layout, struct skid_analysis *analysis)
 {
-	if (layout->table.hide_other_parent && !skid_columns_have(&analysis->columns.order, "parent"))
-		return skid_error_hint(skid_error_new("-x hides rows by their parent, and there is no such column"),
-				       "add --parent REGEX");
 	struct skid_report_style *style = &layout->style;
 	style->calls.threads = analysis->names.threads;
 	style->calls.relative = style->graph == SKID_GRAPH_FRACTAL;
