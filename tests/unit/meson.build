@@ -9,6 +9,7 @@ foreach name, suite : {
   'decode': 'unit',
   'follow': 'unit',
   'haul': 'unit', # It reads what is being overwritten, by design.
+  'ledger': 'unit',
   'cfi': [],
   'pipeline': 'threads',
 }
