@@ -79,6 +79,13 @@ _Static_assert(sizeof(struct skid_attr) == 144, "the kernel's layout");
 #define SKID_ATTR_PRECISE_SHIFT 15
 #define SKID_ATTR_PRECISE (3ULL << SKID_ATTR_PRECISE_SHIFT)
 
+static inline bool skid_attr_counts_page_faults(const struct skid_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE &&
+	       (attr->config == PERF_COUNT_SW_PAGE_FAULTS || attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+		attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+}
+
 /** The smallest published size, from 112 up, that holds every non-zero field: older kernels and readers take it. */
 static inline uint32_t skid_attr_smallest_size(const struct skid_attr *attr)
 {

@@ -73,10 +73,9 @@ bool skid_tally_add_spot(struct skid_event_share *sum, const struct skid_spot *s
 /* A fault stops at the instruction that raised it. Interrupts, data breakpoints and system calls come later. */
 static bool is_synchronous(const struct skid_attr *attr)
 {
-	const uint64_t faults = 1 << PERF_COUNT_SW_PAGE_FAULTS | 1 << PERF_COUNT_SW_PAGE_FAULTS_MIN |
-				1 << PERF_COUNT_SW_PAGE_FAULTS_MAJ | 1 << PERF_COUNT_SW_ALIGNMENT_FAULTS |
-				1 << PERF_COUNT_SW_EMULATION_FAULTS;
-	return attr->type == PERF_TYPE_SOFTWARE && attr->config < 64 && (faults >> attr->config & 1);
+	return skid_attr_counts_page_faults(attr) ||
+	       (attr->type == PERF_TYPE_SOFTWARE &&
+		(attr->config == PERF_COUNT_SW_ALIGNMENT_FAULTS || attr->config == PERF_COUNT_SW_EMULATION_FAULTS));
 }
 
 /* A stream may bring events at any time, so each is set up by its first sample. */
@@ -126,13 +125,14 @@ SKID_INLINE struct event_state *state_of(struct skid_spot_collector *collector, 
 							     : prepare(collector, index, event);
 }
 
-/* The next of `pending` says already whether it has a fate, and which. */
+/* With @has_fate, that has been decoded into the next of `pending`. */
 SKID_INLINE bool add_pending(struct worker *worker, const struct event_state *state, uint32_t event,
-			     const struct skid_placed_sample *placed)
+			     const struct skid_placed_sample *placed, bool has_fate)
 {
 	struct pending *sample = &worker->pending[worker->pending_count];
 	const struct skid_frame *frame = &placed->frame;
 	sample->period = placed->period;
+	sample->has_fate = has_fate;
 	sample->exact = state->is_synchronous || placed->misc & PERF_RECORD_MISC_EXACT_IP ||
 			(sample->has_fate && sample->fate.source != SKID_FATE_PEBS);
 	bool is_placed =
@@ -152,10 +152,10 @@ static struct skid_error *on_sample(void *context, unsigned index, const struct 
 		return skid_error_nomem();
 	struct worker *worker = collector->workers[index];
 	struct pending *sample = &worker->pending[worker->pending_count];
-	sample->has_fate = state->decoder.source && skid_fate_decode(&state->decoder, &hit->sample, &sample->fate);
+	bool has_fate = state->decoder.source && skid_fate_decode(&state->decoder, &hit->sample, &sample->fate);
 	struct skid_placed_sample placed = { skid_resolve_ip(worker->resolver, hit), hit->sample.period,
 					     hit->sample.misc };
-	if (!add_pending(worker, state, hit->event->index, &placed) ||
+	if (!add_pending(worker, state, hit->event->index, &placed, has_fate) ||
 	    (hit->sample.branch_count && !skid_sites_count(&worker->sites, worker->resolver, hit)))
 		return skid_error_nomem();
 	return NULL;
@@ -168,10 +168,8 @@ static struct skid_error *on_placed_samples(void *context, unsigned index, const
 	struct event_state *state = state_of(collector, index, hit->event);
 	struct worker *worker = collector->workers[index];
 	bool added = state;
-	for (size_t i = 0; added && i < count; i++) {
-		worker->pending[worker->pending_count].has_fate = false;
-		added = add_pending(worker, state, hit->event->index, &samples[i]);
-	}
+	for (size_t i = 0; added && i < count; i++)
+		added = add_pending(worker, state, hit->event->index, &samples[i], false);
 	return added ? NULL : skid_error_nomem();
 }
 

@@ -45,28 +45,29 @@ static void chunk_unref(struct skid_haul_chunk *chunk)
 		free(chunk);
 }
 
-/* Where the list names @load, or with NULL the oldest debtor of @ring. NULL if it does not. */
-static struct skid_load **find_debtor(struct skid_depot *depot, const struct skid_ring *ring,
-				      const struct skid_load *load)
+/* Where the list names the oldest debtor of @ring, or NULL. */
+static struct skid_load **oldest_debtor(struct skid_depot *depot, const struct skid_ring *ring)
 {
 	struct skid_load **found = NULL;
 	for (struct skid_load **link = &depot->debtors; *link; link = &(*link)->next_debtor)
-		found = (load ? *link == load : (*link)->ring == ring) ? link : found;
+		found = (*link)->ring == ring ? link : found;
 	return found;
 }
 
 /* Gives the kernel all that has been read, up to the oldest loan. Called with the lock held. */
 static void free_room(struct skid_depot *depot, struct skid_ring *ring)
 {
-	struct skid_load **oldest = find_debtor(depot, ring, NULL);
+	struct skid_load **oldest = oldest_debtor(depot, ring);
 	skid_ring_free_until(ring, oldest ? (*oldest)->start : ring->read_until);
 }
 
 static void end_loans(struct skid_load *load)
 {
 	SKID_LOCKED(&load->depot->lock);
-	struct skid_load **link = find_debtor(load->depot, load->ring, load);
-	if (link)
+	struct skid_load **link = &load->depot->debtors;
+	while (*link && *link != load)
+		link = &(*link)->next_debtor;
+	if (*link) /* Else it was recalled. */
 		*link = load->next_debtor;
 	free_room(load->depot, load->ring);
 }
@@ -83,7 +84,7 @@ static void release_load(struct skid_block *block)
 void skid_depot_recall(struct skid_depot *depot, struct skid_ring *ring)
 {
 	SKID_LOCKED(&depot->lock);
-	for (struct skid_load **link; (link = find_debtor(depot, ring, NULL));) {
+	for (struct skid_load **link; (link = oldest_debtor(depot, ring));) {
 		struct skid_load *load = *link;
 		uint8_t *at = load->recalled = malloc(load->lent_bytes);
 		if (!at)

@@ -26,9 +26,7 @@ static struct skid_error *store_names(struct skid_recorder *recorder, uint32_t l
 static bool samples_only_faults(const struct skid_event_list *list)
 {
 	SKID_VEC_EACH(event, &list->events) {
-		if (!(*event)->side_band && !skid_event_is(*event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS) &&
-		    !skid_event_is(*event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN) &&
-		    !skid_event_is(*event, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ))
+		if (!(*event)->side_band && !skid_attr_counts_page_faults(&(*event)->attr))
 			return false;
 	}
 	return true;

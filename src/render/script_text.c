@@ -163,11 +163,7 @@ COLUMN(trace)
 COLUMN(data_address)
 {
 	skid_buf_hex(out, hit->sample.addr, NUMBER_WIDTH, ' ');
-	const struct skid_attr *attr = &hit->event->attr;
-	if (attr->type != PERF_TYPE_SOFTWARE ||
-	    (attr->config != PERF_COUNT_SW_PAGE_FAULTS && attr->config != PERF_COUNT_SW_PAGE_FAULTS_MIN &&
-	     attr->config != PERF_COUNT_SW_PAGE_FAULTS_MAJ) ||
-	    worker->options->json)
+	if (!skid_attr_counts_page_faults(&hit->event->attr) || worker->options->json)
 		return;
 	struct skid_frame frame = skid_script_locate(worker, hit, hit->sample.addr);
 	skid_script_place(worker, out, &frame, worker->plan->fields & ~(SKID_F(IP) | SKID_F(SRCLINE)));
