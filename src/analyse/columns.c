@@ -303,7 +303,9 @@ static const char *default_keys(const struct parser *parser)
 		if (!only_tracepoints)
 			break;
 	}
-	return only_tracepoints ? "trace" : "comm,dso,symbol";
+	if (!only_tracepoints)
+		return "comm,dso,symbol";
+	return parser->describer->options.raw_trace ? "trace_fields" : "trace";
 }
 
 /* perf's order, without what the recording lacks. */

@@ -92,7 +92,10 @@ const struct skid_trace_format *skid_describer_format(struct skid_describer *des
 	return list_formats(describer, cache, event);
 }
 
-/* A draft has the values of the cheap keys, then the payload. Payloads repeat, once what is not printed is blank. */
+/*
+ * A draft has the values of the cheap keys, where the payload's functions lie, and the payload. Payloads repeat, once
+ * what is not printed is blank.
+ */
 static void draft(void *context, unsigned worker, struct skid_resolver *resolver, const struct skid_hit *hit,
 		  struct skid_buf *out)
 {
@@ -101,6 +104,8 @@ static void draft(void *context, unsigned worker, struct skid_resolver *resolver
 		describe(context, worker, resolver, hit, out);
 	const struct skid_trace_format *format = skid_describer_format(describer, worker, hit->event);
 	struct skid_bytes raw = hit->sample.raw;
+	if (format)
+		skid_trace_locate(out, format, raw, hit->task->kernel_maps);
 	char *copy = format && raw.size ? skid_buf_reserve(out, raw.size) : NULL;
 	if (!copy)
 		return;
@@ -124,6 +129,9 @@ static void complete(void *context, unsigned worker, const struct skid_recorded_
 	const char *value = (const char *)drafted.data, *payload = value;
 	SKID_VEC_EACH(key, &describer->keys)
 		payload = (*key)->is_costly ? payload : skid_description_skip(payload);
+	const struct skid_trace_format *format = skid_describer_format(describer, worker, event);
+	describer->caches[worker].located = payload;
+	payload += format ? skid_trace_located_size(format) : 0;
 	struct skid_hit *hit = &describer->caches[worker].payload_hit;
 	hit->event = event;
 	hit->sample.raw = (struct skid_bytes){ (const uint8_t *)payload, drafted.size - (size_t)(payload - value) };

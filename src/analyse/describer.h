@@ -10,13 +10,15 @@ struct skid_describer_options {
 	const char *parent_pattern; /* An extended regular expression. NULL for perf's, which finds system calls. */
 	uint64_t time_quantum_ns;
 	bool nanoseconds;
+	bool raw_trace; /* A tracepoint's fields are shown without its print format. */
 };
 
 /** What one thread remembers between samples. */
 struct skid_describer_cache {
 	_Alignas(64) SKID_VEC(const struct skid_trace_format *) formats; /* By event. */
 	struct skid_map fields; /* By event and key. */
-	struct skid_hit payload_hit; /* What a costly key is shown. */
+	struct skid_hit payload_hit; /* What a costly key is shown. It has no task. */
+	const char *located; /* Where the kernel functions in its payload lie. */
 	struct skid_map types; /* By binary and offset. */
 	struct skid_map parents; /* By binary and offset: the function's name if it matches. */
 	struct skid_intern parent_names;

@@ -256,10 +256,13 @@ static const struct skid_trace_format *format_of(const struct skid_key_input *in
 static uint64_t read_trace(const struct skid_key_input *input)
 {
 	const struct skid_trace_format *format = format_of(input);
-	if (format)
-		skid_trace_print(input->text, format, input->hit->sample.raw);
-	else
+	struct skid_kernel_names kernel = { input->describer->input->symbolizer, .located = cache_of(input)->located };
+	if (!format)
 		skid_buf_puts(input->text, "N/A");
+	else if (input->describer->options.raw_trace)
+		skid_trace_print_fields(input->text, format, input->hit->sample.raw);
+	else
+		skid_trace_print(input->text, format, input->hit->sample.raw, &kernel);
 	return 0;
 }
 
@@ -282,9 +285,16 @@ static const struct skid_trace_field *field_of(const struct skid_key_input *inpu
 static uint64_t read_field(const struct skid_key_input *input)
 {
 	const struct skid_trace_field *field = field_of(input);
-	if (field)
-		skid_trace_field_print(input->text, field, skid_trace_field_bytes(field, input->hit->sample.raw));
-	return 0;
+	if (!field)
+		return 0;
+	struct skid_bytes raw = input->hit->sample.raw;
+	struct skid_kernel_names kernel = { input->describer->input->symbolizer,
+					    .maps = input->hit->task->kernel_maps };
+	bool is_number = field->kind != SKID_FIELD_STRING && field->kind != SKID_FIELD_BYTES;
+	if (!is_number || input->describer->options.raw_trace ||
+	    !skid_trace_print_labelled(input->text, format_of(input), field, raw, &kernel))
+		skid_trace_field_print(input->text, field, skid_trace_field_bytes(field, raw));
+	return is_number ? skid_trace_field_number(field, raw) : 0; /* Values that print alike stay apart. */
 }
 
 struct skid_key skid_key_for_field(const char *heading, const char *event, const struct skid_trace_field *field)

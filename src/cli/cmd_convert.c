@@ -14,7 +14,7 @@ static const struct cli_option options[] = {
 	{ 0 },
 };
 
-static struct skid_error *convert(void *context, struct skid_input *input, SKID_UNUSED struct skid_notes *notes)
+static struct skid_error *convert(void *context, struct skid_input *input, struct skid_notes *notes)
 {
 	const struct settings *settings = context;
 	static const struct skid_selection_options everything;
@@ -24,7 +24,7 @@ static struct skid_error *convert(void *context, struct skid_input *input, SKID_
 			return skid_error_hint(skid_error_new("cannot leave out samples that hold running counts: the "
 							      "next ones would take their periods"),
 					       "convert all of it, and select when you read it");
-	return skid_convert(input, settings->output);
+	return skid_convert(input, settings->output, notes);
 }
 
 static int run(int argc, char **argv)

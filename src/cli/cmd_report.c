@@ -34,7 +34,8 @@ static struct skid_analysis_options analysis_options(const struct cli_report_set
 	struct skid_analysis_options result = {
 		.columns = layout->columns,
 		.filter = settings->filter,
-		.describer = { layout->parent, (uint64_t)settings->quantum_ms * NS_A_MS, settings->nanoseconds },
+		.describer = { layout->parent, (uint64_t)settings->quantum_ms * NS_A_MS, settings->nanoseconds,
+			       layout->raw_trace },
 		.sections = { settings->wants_table ? layout->grouping : SKID_GROUP_NONE, settings->split_hybrid,
 			      settings->relative },
 		.max_frames = !has_children(layout) && !layout->style.graph ? 0 : settings->max_frames,
@@ -125,8 +126,9 @@ static bool suits_fates(const struct cli_table_settings *layout, const struct cl
 	memcpy(&rest, layout, sizeof(rest));
 	rest.columns.sort = NULL;
 	rest.table.min_percent = 0;
+	rest.graph_given &= rest.style.graph != SKID_GRAPH_NONE;
 	rest.style.graph = rest.style.graph ?: defaults->style.graph;
-	rest.stdio = rest.graph_given = rest.json = rest.verbose = rest.no_children = rest.columns.samples = false;
+	rest.stdio = rest.json = rest.verbose = rest.no_children = rest.columns.samples = false;
 	rest.style.quiet = rest.style.full_paths = false;
 	return !memcmp((char *)&rest, (const char *)defaults, sizeof(rest));
 }
@@ -291,7 +293,8 @@ static int run_command(const struct cli_command *command, int argc, char **argv)
 		err = prepare_memory(&settings);
 	if (err)
 		return cli_usage_error(err);
-	if (settings.fates && !suits_fates(&settings.layout, &defaults.layout))
+	if (settings.fates &&
+	    (!suits_fates(&settings.layout, &defaults.layout) || settings.max_frames != defaults.max_frames))
 		return cli_usage_error(skid_error_hint(skid_error_new("--insn has its own columns, and no call trees"),
 						       "shape it with --sort, --percent-limit and --json"));
 	if (settings.fates || (settings.memory && !settings.wants_table))

@@ -206,6 +206,8 @@ static const struct cli_option options[] = {
 	{ "header", 0, NULL, "first describe the recording and its machine", cli_set_true, FIELD(header) },
 	{ "header-only", 0, NULL, "only that", cli_set_true, FIELD(header_only) },
 	{ "show-info", 'I', NULL, "add the topology to the header", cli_set_true, FIELD(full_header) },
+	{ "raw-trace", 0, NULL, "show the fields of tracepoints without their print formats", cli_set_true,
+	  FIELD(layout.raw_trace) },
 	{ "ns", 0, NULL, "show times in nanoseconds", cli_set_true, FIELD(nanoseconds) },
 	{ 0 },
 };
@@ -250,7 +252,6 @@ const struct cli_missing_option cli_report_missing[] = {
 	{ "symbol-filter", 0, "use --symbols" },
 	{ "socket-filter", 0, "use --cpu" },
 	{ "ignore-callees", 0, "use --parent" },
-	{ "raw-trace", 0, "use --sort trace_fields" },
 	{ "itrace", 0, "hardware traces are not decoded; use perf for them" },
 	{ "switch-on", 0, "use --time" },
 	{ "switch-off", 0, "use --time" },

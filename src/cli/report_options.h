@@ -15,7 +15,7 @@ struct cli_table_settings {
 	const char *parent;
 	enum skid_grouping grouping;
 	const char *view_option; /* The flag that chose columns.view. */
-	bool stdio, json, stats, verbose, hierarchy;
+	bool stdio, json, stats, verbose, hierarchy, raw_trace;
 	bool no_children, children_given, graph_given, order_given, threshold_given;
 };
 

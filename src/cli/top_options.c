@@ -117,7 +117,7 @@ const struct cli_missing_option cli_top_missing[] = {
 	{ "ignore-callees", 0, "press s to sort by total" },
 	{ "demangle-kernel", 0, "names are demangled by default; leave it out" },
 	{ "force", 0, "leave it out: top reads no recording" },
-	{ "raw-trace", 0, "use 'skid record', then 'skid report --sort trace_fields'" },
+	{ "raw-trace", 0, "use 'skid record', then 'skid report --raw-trace'" },
 	{ "show-on-off-events", 0, "press p to pause, and z to start afresh" },
 	{ "switch-on", 0, "press p to pause, and z to start afresh" },
 	{ "switch-off", 0, "press p to pause, and z to start afresh" },

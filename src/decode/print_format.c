@@ -89,6 +89,8 @@ const struct skid_print_format *skid_print_format_compile(const char *text, cons
 		} else if (at[0]) {
 			at = parse_conversion(&parser, at + 1, step);
 		}
+		if (*step->extension && strchr("sSfFB", *step->extension))
+			step->function = ++print->function_count;
 		*link = step;
 		link = &step->next;
 	}

@@ -83,6 +83,7 @@ struct skid_print_step {
 	bool left, zeros, alternate;
 	char sign; /* '+', ' ' or 0. */
 	uint8_t size; /* Of an integer. */
+	unsigned function; /* If it prints the name of one, how many steps have up to here. Else 0. */
 	int width, precision; /* -1 for no precision. */
 	const struct skid_expr *value, *width_value, *precision_value;
 	struct skid_print_step *next;
@@ -95,6 +96,7 @@ enum {
 struct skid_print_format {
 	const struct skid_trace_machine *machine;
 	struct skid_print_step *steps;
+	unsigned function_count;
 };
 
 /** NULL if @text uses what only the kernel can run, or is not C. The result lives in @arena. */

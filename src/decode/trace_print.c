@@ -116,21 +116,59 @@ static void print_string(const struct printer *printer, const struct skid_expr *
 		print_constant_string(printer, value_of(printer, expr));
 }
 
-static void print_function(const struct printer *printer, uint64_t address, bool with_offset)
+struct __attribute__((packed, may_alias)) code_place {
+	struct skid_binary *binary; /* NULL if no mapping holds it. */
+	uint64_t offset;
+};
+
+static uint64_t pointer_of(const struct printer *printer, const struct skid_print_step *step)
+{
+	return skid_int_convert(value_of(printer, step->value),
+				(struct skid_int_type){ printer->machine->long_size, false });
+}
+
+static struct code_place place_in(const struct skid_maps *maps, uint64_t address)
+{
+	const struct skid_mapping *mapping = skid_maps_find(maps, address);
+	return mapping ? (struct code_place){ mapping->binary, address - mapping->bias } : (struct code_place){ 0 };
+}
+
+size_t skid_trace_located_size(const struct skid_trace_format *format)
+{
+	return format->print ? format->print->function_count * sizeof(struct code_place) : 0;
+}
+
+void skid_trace_locate(struct skid_buf *out, const struct skid_trace_format *format, struct skid_bytes raw,
+		       const struct skid_maps *maps)
+{
+	unsigned left = format->print ? format->print->function_count : 0;
+	for (const struct skid_print_step *step = left ? format->print->steps : NULL; left; step = step->next) {
+		if (!step->function)
+			continue;
+		struct printer printer = { .raw = raw, .machine = format->print->machine };
+		struct code_place place = place_in(maps, pointer_of(&printer, step));
+		skid_buf_add(out, &place, sizeof(place));
+		left--;
+	}
+}
+
+static void print_function(const struct printer *printer, const struct skid_print_step *step, uint64_t address)
 {
 	const struct skid_kernel_names *kernel = printer->kernel;
-	const struct skid_mapping *mapping = kernel ? skid_maps_find(kernel->maps, address) : NULL;
-	uint64_t offset = mapping ? address - mapping->bias : 0;
+	struct code_place place = kernel && kernel->located
+					  ? ((const struct code_place *)kernel->located)[step->function - 1]
+					  : place_in(kernel ? kernel->maps : NULL, address);
 	const struct skid_symbol *symbol =
-		mapping ? skid_symbolizer_function(kernel->symbolizer, mapping->binary, offset) : NULL;
+		kernel && place.binary ? skid_symbolizer_function(kernel->symbolizer, place.binary, place.offset)
+				       : NULL;
 	if (!symbol || !symbol->linkage_name) {
 		print_hex(printer->out, address);
 		return;
 	}
 	skid_buf_name(printer->out, symbol->linkage_name);
-	if (with_offset) {
+	if (isupper(*step->extension)) {
 		skid_buf_putc(printer->out, '+');
-		print_hex(printer->out, offset - symbol->start);
+		print_hex(printer->out, place.offset - symbol->start);
 	}
 }
 
@@ -138,7 +176,7 @@ static void print_function(const struct printer *printer, uint64_t address, bool
 static int print_pointer(const struct printer *printer, const struct skid_print_step *step, int width)
 {
 	char kind = *step->extension;
-	if (kind && !strchr("sSfFBx", kind)) {
+	if (kind && kind != 'x' && !step->function) {
 		struct skid_bytes data = data_of(printer, step->value);
 		if (kind == 'b') {
 			skid_print_bitmap(printer->out, data, printer->machine, step->extension[1] == 'l');
@@ -149,10 +187,9 @@ static int print_pointer(const struct printer *printer, const struct skid_print_
 		if (skid_print_pointee(printer->out, step->extension, data, printer->machine->swap))
 			return kind == 'h' ? 0 : width;
 	}
-	uint64_t address = skid_int_convert(value_of(printer, step->value),
-					    (struct skid_int_type){ printer->machine->long_size, false });
-	if (kind && strchr("sSfFB", kind))
-		print_function(printer, address, isupper(kind));
+	uint64_t address = pointer_of(printer, step);
+	if (step->function)
+		print_function(printer, step, address);
 	else if (address)
 		print_hex(printer->out, address);
 	else
@@ -223,9 +260,8 @@ static void print_conversion(const struct printer *printer, const struct skid_pr
 		skid_buf_pad(out, start, width, left);
 }
 
-static void print_fields(struct skid_buf *out, const struct skid_trace_format *format, struct skid_bytes raw)
+void skid_trace_print_fields(struct skid_buf *out, const struct skid_trace_format *format, struct skid_bytes raw)
 {
-	skid_buf_puts(out, "[FAILED TO PARSE]");
 	for (const struct skid_trace_field *field = format->fields; field < format->fields + format->field_count;
 	     field++) {
 		if (field->is_common)
@@ -237,11 +273,12 @@ static void print_fields(struct skid_buf *out, const struct skid_trace_format *f
 	}
 }
 
-void skid_trace_print_named(struct skid_buf *out, const struct skid_trace_format *format, struct skid_bytes raw,
-			    const struct skid_kernel_names *kernel)
+void skid_trace_print(struct skid_buf *out, const struct skid_trace_format *format, struct skid_bytes raw,
+		      const struct skid_kernel_names *kernel)
 {
 	if (!format->print) {
-		print_fields(out, format, raw);
+		skid_buf_puts(out, "[FAILED TO PARSE]");
+		skid_trace_print_fields(out, format, raw);
 		return;
 	}
 	struct printer printer = { out, raw, format->print->machine, kernel };
@@ -252,7 +289,32 @@ void skid_trace_print_named(struct skid_buf *out, const struct skid_trace_format
 	}
 }
 
-void skid_trace_print(struct skid_buf *out, const struct skid_trace_format *format, struct skid_bytes raw)
+static bool ends_with_label(struct skid_bytes text, const char *name)
 {
-	skid_trace_print_named(out, format, raw, NULL);
+	size_t length = strlen(name);
+	const uint8_t *label = text.size > length ? text.data + text.size - length - 1 : NULL;
+	return label && label[length] == '=' && !memcmp(label, name, length) &&
+	       (label == text.data || label[-1] == ' ');
+}
+
+bool skid_trace_print_labelled(struct skid_buf *out, const struct skid_trace_format *format,
+			       const struct skid_trace_field *field, struct skid_bytes raw,
+			       const struct skid_kernel_names *kernel)
+{
+	const struct skid_print_step *step = format->print ? format->print->steps : NULL;
+	while (step && !(step->letter && ends_with_label(step->literal, field->name)))
+		step = step->next;
+	if (!step)
+		return false;
+	struct printer printer = { out, raw, format->print->machine, kernel };
+	for (const uint8_t *space = NULL; step && !space;) {
+		if (step->letter)
+			print_conversion(&printer, step);
+		if ((step = step->next) && step->literal.size) {
+			space = memchr(step->literal.data, ' ', step->literal.size);
+			skid_buf_add(out, step->literal.data,
+				     space ? (size_t)(space - step->literal.data) : step->literal.size);
+		}
+	}
+	return true;
 }

@@ -65,14 +65,29 @@ uint64_t skid_trace_field_number(const struct skid_trace_field *field, struct sk
 /** Appends the value in @bytes, which came from skid_trace_field_bytes(), safe for a terminal. */
 void skid_trace_field_print(struct skid_buf *out, const struct skid_trace_field *field, struct skid_bytes bytes);
 
-/** Appends the whole payload as its print format asks, as `perf script` does, safe for a terminal. */
-void skid_trace_print(struct skid_buf *out, const struct skid_trace_format *format, struct skid_bytes raw);
-
+/** What names the kernel's functions in a payload. */
 struct skid_kernel_names {
 	struct skid_symbolizer *symbolizer;
 	const struct skid_maps *maps; /* A task's kernel_maps. */
+	const char *located; /* If set, what skid_trace_locate() gave, in place of the maps. */
 };
 
-/** The same, with names where the format asks for those of kernel functions. */
-void skid_trace_print_named(struct skid_buf *out, const struct skid_trace_format *format, struct skid_bytes raw,
-			    const struct skid_kernel_names *kernel);
+/** Appends where those functions lie, so that they can be named once the maps are gone. */
+void skid_trace_locate(struct skid_buf *out, const struct skid_trace_format *format, struct skid_bytes raw,
+		       const struct skid_maps *maps);
+
+/** How many bytes that is. */
+size_t skid_trace_located_size(const struct skid_trace_format *format);
+
+/** Appends the whole payload as its print format asks, as `perf script` does, safe for a terminal. @kernel may be NULL.
+ */
+void skid_trace_print(struct skid_buf *out, const struct skid_trace_format *format, struct skid_bytes raw,
+		      const struct skid_kernel_names *kernel);
+
+/** Appends the word of that text which follows the name of @field and "=". False if there is none. */
+bool skid_trace_print_labelled(struct skid_buf *out, const struct skid_trace_format *format,
+			       const struct skid_trace_field *field, struct skid_bytes raw,
+			       const struct skid_kernel_names *kernel);
+
+/** Appends " name=value" for each field, whatever the print format is. */
+void skid_trace_print_fields(struct skid_buf *out, const struct skid_trace_format *format, struct skid_bytes raw);

@@ -1,5 +1,6 @@
 #include "perfdata/reader.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -7,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "perfdata/features.h"
 #include "perfdata/framer.h"
 
@@ -121,6 +123,21 @@ static struct skid_error *open_first_part(struct skid_reader *reader, int *fd)
 	return add_part(reader, fd, extent.end, extent);
 }
 
+static int is_part(const struct dirent *entry)
+{
+	const char *number = skid_starts_with(entry->d_name, "data.") ? entry->d_name + strlen("data.") : "";
+	return *number && !number[strspn(number, "0123456789")];
+}
+
+static struct skid_error *open_part(struct skid_reader *reader, int folder, const char *name)
+{
+	SKID_AUTO(skid_fd) int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	struct stat status;
+	if (fd < 0 || fstat(fd, &status))
+		return skid_error_os(errno, "cannot open its part %s", name);
+	return add_part(reader, &fd, status.st_size, until_the_end(0, status.st_size));
+}
+
 static struct skid_error *open_folder(struct skid_reader *reader, int folder)
 {
 	SKID_AUTO(skid_fd) int first = openat(folder, "data", O_RDONLY | O_CLOEXEC);
@@ -128,18 +145,35 @@ static struct skid_error *open_folder(struct skid_reader *reader, int folder)
 		return skid_error_cause(skid_error_new("it is a folder, and not one from 'perf record --threads'"),
 					"it has no readable file called 'data'");
 	SKID_TRY(open_first_part(reader, &first));
-	for (unsigned number = 0; number < MAX_PARTS; number++) {
-		char name[16];
-		snprintf(name, sizeof(name), "data.%u", number);
-		SKID_AUTO(skid_fd) int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-		struct stat status;
-		if (fd < 0 && errno == ENOENT)
-			return NULL;
-		if (fd < 0 || fstat(fd, &status))
-			return skid_error_os(errno, "cannot open its part %s", name);
-		SKID_TRY(add_part(reader, &fd, status.st_size, until_the_end(0, status.st_size)));
+	struct dirent **parts;
+	int count = scandirat(folder, ".", &parts, is_part, versionsort);
+	if (count < 0)
+		return skid_error_os(errno, "cannot list it");
+	struct skid_error *err = count > MAX_PARTS ? skid_error_new("it has more than %d parts", MAX_PARTS) : NULL;
+	unsigned long last = count ? strtoul(parts[count - 1]->d_name + strlen("data."), NULL, 10) : 0;
+	for (int i = 0; i < count; i++) {
+		err = err ?: open_part(reader, folder, parts[i]->d_name);
+		free(parts[i]);
 	}
-	return skid_error_new("it has more than %d parts", MAX_PARTS);
+	free(parts);
+	if (count && last >= (unsigned long)count)
+		skid_notes_add(
+			&reader->findings.notes,
+			skid_error_new("some of the parts from data.0 to data.%lu are missing, with their samples",
+				       last));
+	return err;
+}
+
+/* The file called "data" in a folder from `perf record --threads` holds no samples. */
+static void note_if_partless(struct skid_reader *reader)
+{
+	struct skid_bytes version = reader->findings.header.features[SKID_FEATURE_DIR_FORMAT];
+	if (reader->parts.count == 1 && version.size >= sizeof(uint64_t) && *(const skid_u64 *)version.data)
+		skid_notes_add(
+			&reader->findings.notes,
+			skid_error_hint(
+				skid_error_new("its samples are in files called data.0 and so on, which were not read"),
+				"name the folder that 'perf record --threads' made, with all its files"));
 }
 
 static double share_done(const struct part *part)
@@ -230,6 +264,7 @@ struct skid_error *skid_reader_open(const char *path, struct skid_reader **out)
 				       "pipe one in, or name a file with -i");
 	SKID_TRY(about(reader, S_ISDIR(status.st_mode) ? open_folder(reader, fd) : open_first_part(reader, &fd)));
 	SKID_TRY(about(reader, read_ahead(reader)));
+	note_if_partless(reader);
 	*out = SKID_TAKE(reader);
 	return NULL;
 }

@@ -155,6 +155,7 @@ static const struct skid_consumer *behind_selection(struct opened_input *input, 
 	input->selecting = (struct skid_consumer){
 		.context = input,
 		.ordered = consumer->ordered,
+		.as_perf_script = consumer->as_perf_script,
 		.sample = select_sample,
 		.placed_samples = consumer->placed_samples && skid_selection_takes_placed(input->selection)
 					  ? select_placed

@@ -349,9 +349,8 @@ struct skid_error *skid_pipeline_stitch(struct skid_pipeline *pipeline)
 void skid_pipeline_interpret(struct skid_pipeline *pipeline)
 {
 	pipeline->interprets = true;
-	/* perf drops a thread's name at its EXIT record, and totals by command must agree on perf's files. */
 	const char *tool = pipeline->header->tool_version;
-	pipeline->forgets_exited = !tool || !skid_starts_with(tool, "skid");
+	pipeline->forgets_exited = pipeline->consumer->as_perf_script && (!tool || !skid_starts_with(tool, "skid"));
 }
 
 struct skid_machine *skid_pipeline_machine(struct skid_pipeline *pipeline)

@@ -28,6 +28,7 @@ struct skid_consumer {
 	bool ordered;
 	/* Asks skid_input_run() for all side-band records, and for samples without skid_pipeline_interpret(). */
 	bool verbatim;
+	bool as_perf_script; /* In perf's files, a thread loses its name at its EXIT record. */
 	bool ignores_threads; /* A sample's task may then be that of a neighbour, which is faster. */
 
 	/* On any thread; @worker is below the thread count and is never used by two threads at once. */

@@ -48,8 +48,16 @@ static bool lacks_user_frames(const struct skid_attr *attr)
 	       ((attr->flags & SKID_ATTR_EXCLUDE_CALLCHAIN_USER) || !(attr->sample_type & PERF_SAMPLE_CALLCHAIN));
 }
 
-static struct skid_attr plain_attr(struct skid_attr attr, const struct skid_arch *arch)
+/* perf refuses a whole file that has one. */
+static bool is_formatless_tracepoint(const struct skid_attr *attr, const struct skid_header *header)
 {
+	return attr->type == PERF_TYPE_TRACEPOINT && !header->tracing_data.size;
+}
+
+static struct skid_attr plain_attr(struct skid_attr attr, const struct skid_header *header)
+{
+	const struct skid_arch *arch = skid_arch_named(header->arch);
+	attr.type = is_formatless_tracepoint(&attr, header) ? PERF_TYPE_RAW : attr.type;
 	/* A copy that skid cannot unwind stays, for a tool that can. */
 	if (lacks_user_frames(&attr) && arch->dwarf_reg_count) {
 		attr.sample_type = (attr.sample_type & ~STACK_COPY) | PERF_SAMPLE_CALLCHAIN;
@@ -71,7 +79,7 @@ static void borrow_header(struct conversion *conversion)
 	for (size_t i = 0; i < conversion->plain.events.count; i++) {
 		struct skid_recorded_event *event = conversion->event_list[i] = &conversion->events[i];
 		*event = *conversion->input->header->events.items[i];
-		event->attr = plain_attr(event->attr, skid_arch_named(conversion->plain.arch));
+		event->attr = plain_attr(event->attr, &conversion->plain);
 	}
 }
 
@@ -146,7 +154,7 @@ static struct skid_error *store_names(struct conversion *conversion)
 	return NULL;
 }
 
-struct skid_error *skid_convert(struct skid_input *input, const char *path)
+struct skid_error *skid_convert(struct skid_input *input, const char *path, struct skid_notes *notes)
 {
 	size_t event_count = input->header->events.count;
 	SKID_AUTO(conversion)
@@ -169,6 +177,13 @@ struct skid_error *skid_convert(struct skid_input *input, const char *path)
 	if (conversion.write_failed)
 		return SKID_TAKE(damage);
 	borrow_header(&conversion);
+	SKID_VEC_EACH(event, &input->header->events) {
+		if (is_formatless_tracepoint(&(*event)->attr, input->header))
+			skid_notes_add(notes, skid_error_cause(skid_error_new("tracepoints were written as raw events, "
+									      "with their payloads undecoded"),
+							       "the recording has lost their formats, and perf opens "
+							       "no file that lacks those"));
+	}
 	store_sample_times(&conversion);
 	SKID_TRY(store_names(&conversion));
 	SKID_TRY(skid_writer_finish(conversion.writer));

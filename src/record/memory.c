@@ -64,7 +64,11 @@ static struct skid_error *add_page_faults(struct skid_event_list *list, struct s
 					  const struct skid_memory_request *request)
 {
 	const char *cause = "that needs Intel's PEBS, AMD's IBS or Alpha's ProfileMe, which most virtual machines hide";
-	if (request->purpose == SKID_MEMORY_CONTENTION || is_narrowed(request)) {
+	if (request->purpose == SKID_MEMORY_CONTENTION)
+		return skid_error_hint(
+			skid_error_cause(skid_error_new("this machine cannot sample loads and stores"), "%s", cause),
+			"record on a machine that can; the recording can be read anywhere");
+	if (is_narrowed(request)) {
 		struct skid_error *err =
 			skid_error_new("this machine cannot sample the loads and stores that were asked for");
 		return skid_error_hint(skid_error_cause(err, "%s", cause),

@@ -237,6 +237,7 @@ struct skid_error *skid_script_write(const struct skid_script_options *options, 
 		script.event_width = SKID_MAX(script.event_width, strnlen((*event)->name, UINT16_MAX));
 	struct skid_consumer consumer = { .context = &script,
 					  .ordered = true,
+					  .as_perf_script = true,
 					  .sample = on_sample,
 					  .other = wants_other_records(options) ? on_other : NULL,
 					  .emit = emit };

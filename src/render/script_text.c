@@ -150,10 +150,10 @@ COLUMN(flags)
 
 COLUMN(trace)
 {
-	struct skid_kernel_names kernel = { worker->input->symbolizer, hit->task->kernel_maps };
+	struct skid_kernel_names kernel = { worker->input->symbolizer, .maps = hit->task->kernel_maps };
 	if (!worker->plan->format || !hit->sample.raw.size)
 		return;
-	skid_trace_print_named(out, worker->plan->format, hit->sample.raw, &kernel);
+	skid_trace_print(out, worker->plan->format, hit->sample.raw, &kernel);
 	if (skid_is_hardware_error(worker->plan->format)) {
 		skid_buf_puts(out, " => ");
 		skid_hardware_error_describe(out, worker->plan->format, hit->sample.raw);

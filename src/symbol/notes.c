@@ -25,7 +25,8 @@ static const struct {
 					"the one that "
 					"ran",
 					"if it is, use --symfs /" },
-	[SKID_UNNAMED_OTHER_KERNEL] = { "this machine runs another build than the one that was recorded",
+	[SKID_UNNAMED_OTHER_KERNEL] = { "this machine runs another build than the one that was recorded, or the "
+					"recording does not say which that was",
 					"use --kallsyms with a copy of that machine's /proc/kallsyms; or --vmlinux, "
 					"and --symfs for modules" },
 	[SKID_UNNAMED_HIDDEN_KERNEL] = { "/proc/kallsyms hides its addresses from this user",

@@ -45,6 +45,22 @@ def test_same_event_command_and_dso_as_perf(name):
     assert ours == theirs
 
 
+def totals(result):
+    """Samples by the rest of each row, whatever the event."""
+    found = Counter()
+    for count, _, name in (line.strip().partition(" ") for line in result.stdout.splitlines() if line[:1] != "#"):
+        found[name.strip()] += int(count or 0)
+    return +found
+
+
+@files("y")
+def test_same_totals_by_command_as_perf_report(name):
+    arguments = ["report", "--stdio", "--no-children", "--no-group", "--no-branch-stack", "-g", "none", "-F",
+                 "sample,comm", "-s", "comm", "-w", "12,32", "-f", "-i", corpus(name)]
+    theirs = run(peer("perf"), *arguments, "--itrace=e" if "pipe" in name else "--no-itrace")
+    assert totals(skid(*arguments)) == totals(theirs)
+
+
 @files("yn")
 def test_converted_file_gives_perf_6_1_the_same_samples(name, tmp_path):
     fields = ("script", "-f", "-G", "--ns", "-F", "tid,time,period,ip", "-i")

@@ -92,6 +92,15 @@ def test_threads_folder_is_merged_by_time(tmp_path):
     recording.comm("worker")
     (tmp_path / "data").write_bytes(recording.file())
     assert periods(skid("script", "-i", tmp_path, "-F", "period")) == list(range(1, 101))
+    (tmp_path / "data.0").unlink()
+    result = skid("script", "-i", tmp_path, "-F", "period")
+    assert periods(result) == list(range(2, 101, 2)) and "missing" in result.stderr
+
+
+def test_the_first_file_of_a_threads_folder_points_to_the_rest(tmp_path):
+    run(peer("perf"), "record", "-q", "--no-bpf-event", "--threads", "-o", tmp_path / "folder", "true")
+    assert "name the folder" in skid("script", "-i", tmp_path / "folder/data").stderr
+    assert "name the folder" not in skid("script", "-i", tmp_path / "folder").stderr
 
 
 @pytest.mark.parametrize("order", "<>")

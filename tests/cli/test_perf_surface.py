@@ -61,6 +61,8 @@ def test_a_value_that_can_have_no_effect_is_refused(tmp_path):
     ("report --stats -b", "different reports"),
     ("report --stats --header-only", "different reports"),
     ("report -x", "add --parent"),
+    ("report --insn -g graph", "no call trees"),
+    ("report --insn --max-stack 2", "no call trees"),
     ("mem report -p", "sort key"),
     ("script --json --header", "--header"),
     ("annotate --fold --full", "--fold"),

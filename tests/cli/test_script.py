@@ -3,6 +3,7 @@ import json
 import os
 import re
 import shutil
+import struct
 import subprocess
 from collections import Counter
 
@@ -185,12 +186,44 @@ def test_another_users_file_needs_force(recorded, tmp_path):
     assert skid("script", "-f", "-i", path).stdout
 
 
-@needs_root
-def test_tracepoints_are_perfs(tmp_path):
-    path = tmp_path / "trace.data"
+def record_tracepoints(path):
     events = "sched:sched_switch,sched:sched_process_*,raw_syscalls:*,syscalls:sys_enter_openat,signal:*,kmem:kmalloc"
     run("unshare", "-m", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing; exec "$@"', "-",
         peer("perf"), "record", "-q", "--no-bpf-event", "-o", path, "-e", events, "sh", "-c", "ls; sleep 0.01")
+    return path
+
+
+@needs_root
+@pytest.mark.parametrize("flags", [["-s", "call_site,gfp_flags,bytes_req"], ["-s", "prev_state"],
+                                   ["-s", "gfp_flags", "--raw-trace"]])
+def test_report_shows_tracepoint_fields_as_perf_does(tmp_path, flags):
+    arguments = ["report", "--stdio", "-w", "0,200,200", *flags, "-i", record_tracepoints(tmp_path / "trace.data")]
+    ours, theirs = (sorted(words for words in map(str.split, result.stdout.splitlines()) if words[1:] and words[0] != "#")
+                    for result in (skid(*arguments), run(peer("perf"), *arguments)))
+    assert ours == theirs and ours
+
+
+@needs_root
+def test_report_names_the_functions_in_a_tracepoints_text(tmp_path):
+    path = record_tracepoints(tmp_path / "trace.data")
+    ours, theirs = (set(re.findall(r"call_site=\S+", result.stdout))
+                    for result in (skid("report", "--stdio", "-i", path), run(peer("perf"), "script", "-i", path)))
+    assert ours == theirs and any("+0x" in site for site in ours)
+
+
+@needs_root
+def test_perf_reads_converted_tracepoints_that_lost_their_formats(tmp_path):
+    path = record_tracepoints(tmp_path / "trace.data")
+    fields = ("script", "--ns", "-F", "tid,time", "-i")
+    whole = skid(*fields, path).stdout.split()
+    path.write_bytes(path.read_bytes()[:sum(struct.unpack_from("QQ", path.read_bytes(), 40))])
+    assert "raw events" in skid("convert", "-i", path, "-o", tmp_path / "plain").stderr
+    assert run(peer("perf"), *fields, tmp_path / "plain").stdout.split() == whole
+
+
+@needs_root
+def test_tracepoints_are_perfs(tmp_path):
+    path = record_tracepoints(tmp_path / "trace.data")
     ours, theirs = both(path)
     assert ours == theirs
     ours, theirs = both(path, "--switch-on", "sched:sched_process_fork", "--switch-off", "sched:sched_process_exec")

@@ -42,7 +42,7 @@ static void print(struct skid_buf *out, const char *format, size_t format_size, 
 	SKID_AUTO(skid_tracepoints) struct skid_tracepoints *tracepoints = skid_tracepoints_new(&header);
 	const struct skid_trace_format *parsed = skid_tracepoints_format(tracepoints, &event);
 	require(parsed);
-	skid_trace_print(out, parsed, raw);
+	skid_trace_print(out, parsed, raw, NULL);
 }
 
 static void assert_prints(const char *format, bool big_endian, const struct payload *payload, const char *expected)
