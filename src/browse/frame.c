@@ -21,7 +21,8 @@ static void describe_event(const struct skid_browser *browser, const struct skid
 	if (sections->list.count > 1)
 		skid_buf_printf(out, " (%u of %zu)", browser->zoom.section + 1, sections->list.count);
 	if (canvas->width >= 60)
-		skid_buf_printf(out, "%s%s samples", dot(canvas), skid_figure_count(weight.samples).text);
+		skid_buf_printf(out, "%s%s sample%s", dot(canvas), skid_figure_count(weight.samples).text,
+				weight.samples == 1 ? "" : "s");
 	if (canvas->width >= 76 && !browser->options.live)
 		skid_buf_printf(out, "%s%s", dot(canvas), skid_figure_period(browser, weight.period).text);
 }

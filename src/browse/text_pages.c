@@ -117,7 +117,7 @@ static const struct {
 	{ "e, E", "the next or previous event", false },
 	{ "w", "of wall-clock time, only what was running, blocked or waiting to run", false },
 	{ "Esc", "close this page, end the search, or undo a zoom", false },
-	{ "p", "pause or go on", true },
+	{ "p", "pause, dropping what is sampled meanwhile, or go on", true },
 	{ "z", "forget the samples so far", true },
 	{ "q, Ctrl-C", "quit; q first closes this page or an annotation", false },
 	{ .meaning = "Functions and calls" },

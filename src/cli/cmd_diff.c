@@ -150,6 +150,10 @@ static struct skid_error *read_side(struct comparison *comparison, const struct 
 	skid_input_notes(comparison->inputs[index], &notes);
 	for (const struct skid_error *note = notes.first; note; note = note->next)
 		skid_notes_add(&comparison->notes, skid_error_wrap(skid_error_copy(note), "%s", path));
+	if (!side->analysis->damage && skid_reader_lacks_records(comparison->inputs[index]->reader))
+		return skid_error_hint(
+			skid_error_new("'%s' is cut short or unfinished, and would pass for a faster program", path),
+			"record it again; to compare what it holds, 'skid convert' it first");
 	if (!side->analysis->damage && !skid_side_series(side)->kept.samples)
 		return skid_error_hint(skid_error_new("'%s' has no samples to compare", path),
 				       "record for longer, or select more of it");
@@ -218,6 +222,7 @@ static struct skid_error *compare(struct comparison *comparison, const struct se
 	SKID_AUTO(cli_output) struct skid_view_output out = { -1, .notes = &comparison->notes };
 	SKID_TRY(cli_output_open(&out, settings->stacks.output,
 				 (const char *[]){ style.paths[0], style.paths[1], NULL }));
+	style.by_binary = settings->grain == SKID_GRAIN_BINARY;
 	style.colour = isatty(out.fd) && cli_terminal_has_colour();
 	style.min_percent = !isnan(settings->percent_limit) ? settings->percent_limit
 			    : style.table == SKID_DIFF_COST ? default_percent_limit

@@ -220,6 +220,16 @@ static struct skid_error *settle(struct cli_top_settings *settings, char *const 
 	return NULL;
 }
 
+static void end_command(const struct skid_workload *workload)
+{
+	enum {
+		USUAL_EXIT_MS = 1000
+	};
+	skid_workload_signal(workload, SIGTERM);
+	if (!poll(&(struct pollfd){ workload->exit_fd, .events = POLLIN }, 1, USUAL_EXIT_MS))
+		fputs("skid: waiting for the command to end; a third Ctrl-C kills it\n", stderr);
+}
+
 static int run(int argc, char **argv)
 {
 	struct cli_top_settings settings = { .live.half_life_s = 5,
@@ -246,7 +256,7 @@ static int run(int argc, char **argv)
 	bool is_cut_short = session.released && session.workload && !is_readable(session.workload->exit_fd) &&
 			    !is_readable(session.signal_fd);
 	if (is_cut_short)
-		skid_workload_signal(session.workload, SIGTERM);
+		end_command(session.workload);
 	int own_status = cli_session_end(&session, status);
 	cli_command_output_print(&output);
 	return is_cut_short ? status : own_status;

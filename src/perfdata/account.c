@@ -243,8 +243,10 @@ static struct skid_error *note_overwritten(const struct skid_account *account)
 {
 	if (!account->overwritten)
 		return NULL;
-	return skid_error_new("only the last moments were kept; %" PRIu64 " older samples were overwritten",
-			      account->overwritten);
+	struct skid_error *note = skid_error_new(
+		"only the last moments were kept; %" PRIu64 " older samples were overwritten", account->overwritten);
+	return account->samples ? note
+				: skid_error_hint(note, "nothing ran in those moments; keep a longer time, or a size");
 }
 
 static double kernel_share(const struct skid_account *account)

@@ -117,6 +117,7 @@ static struct skid_error *take_block(struct skid_framer *framer, struct skid_sou
 static void note_cut(struct skid_framer *framer, uint64_t offset)
 {
 	struct skid_notes *notes = &framer->inband->findings->notes;
+	framer->inband->findings->lacks_records = true;
 	if (!notes->first)
 		skid_notes_add(notes, skid_error_new("the recording is cut short in the record at offset %" PRIu64
 						     "; all before that is used",

@@ -275,10 +275,12 @@ struct skid_error *skid_file_header_read(int fd, uint64_t file_size, struct skid
 	*extent =
 		(struct skid_file_extent){ file.data.offset, file_size, .open_ended = true, .vouched_end = UINT64_MAX };
 	if (end > file_size) {
+		findings->lacks_records = true;
 		note_cut(&opening, skid_error_new("the file is cut short: it holds %" PRIu64 " of the %" PRIu64
 						  " bytes of records that were written",
 						  file_size - file.data.offset, file.data.size));
 	} else if (rescue.magic ? !rescue.finished : lacks_size(&opening, &file)) {
+		findings->lacks_records = true;
 		extent->vouched_end = end;
 		note_cut(&opening, skid_error_cause(skid_error_new("the recording is unfinished: it ends early"),
 						    "its recorder was killed, ran out of disk or is still running"));

@@ -9,6 +9,7 @@ struct skid_findings {
 	uint64_t header_bytes; /* Held against SKID_MAX_HEADER_BYTES. */
 	uint64_t feature_offsets[SKID_FEATURE_LIMIT];
 	struct skid_notes notes;
+	bool lacks_records; /* It is cut short or unfinished. A note says how. */
 	struct skid_error *damage; /* The first fault that leaves the records readable. It is reported after them. */
 };
 

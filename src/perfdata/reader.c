@@ -156,7 +156,9 @@ static struct skid_error *open_folder(struct skid_reader *reader, int folder)
 		free(parts[i]);
 	}
 	free(parts);
-	if (count && last >= (unsigned long)count)
+	bool has_gaps = count && last >= (unsigned long)count;
+	reader->findings.lacks_records |= has_gaps;
+	if (has_gaps)
 		skid_notes_add(
 			&reader->findings.notes,
 			skid_error_new("some of the parts from data.0 to data.%lu are missing, with their samples",
@@ -326,6 +328,11 @@ void skid_reader_progress(const struct skid_reader *reader, uint64_t *done, uint
 		*done += (*part)->framer.outer.offset;
 		*total += (*part)->size;
 	}
+}
+
+bool skid_reader_lacks_records(const struct skid_reader *reader)
+{
+	return reader->findings.lacks_records;
 }
 
 void skid_reader_notes(const struct skid_reader *reader, struct skid_notes *notes)

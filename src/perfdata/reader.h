@@ -31,5 +31,8 @@ bool skid_reader_would_wait(const struct skid_reader *reader);
 /** Bytes consumed so far, and in all (0 for a stream). */
 void skid_reader_progress(const struct skid_reader *reader, uint64_t *done, uint64_t *total);
 
+/** Whether the recording is cut short or unfinished. Call it after the last block. */
+bool skid_reader_lacks_records(const struct skid_reader *reader);
+
 /** Adds what the user should know: a cut, skipped payloads, unknown features. Call it after the last block. */
 void skid_reader_notes(const struct skid_reader *reader, struct skid_notes *notes);

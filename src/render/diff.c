@@ -126,8 +126,9 @@ static void put_costs(struct table *table)
 		out->failed |= !SKID_VEC_PUSH(&shown, row);
 		table->name_width = SKID_MAX(table->name_width, strnlen(labels[row->label].name, MAX_NAME_WIDTH));
 	}
-	skid_buf_printf(out, "\n%s       Old       New    Change%s    Of old          Function%s%s\n",
+	skid_buf_printf(out, "\n%s       Old       New    Change%s    Of old          %s%s%s\n",
 			table->style->colour ? SKID_BOLD : "", table->is_wall ? "   Running   Blocked   Waiting" : "",
+			table->style->by_binary ? "Binary" : "Function",
 			diff->options.children ? ", with its callees" : "", table->style->colour ? SKID_PLAIN : "");
 	put_row(table, &diff->whole, "[total]", "");
 	SKID_VEC_EACH(row, &shown) {

@@ -17,7 +17,7 @@ struct skid_diff_style {
 	enum skid_diff_table table;
 	double min_percent; /* Of either recording. A lighter row is shown only if its change is real. */
 	size_t max_noise; /* How many rows that are within noise the table of costs shows. */
-	bool baseline_only, colour;
+	bool baseline_only, by_binary, colour;
 };
 
 SKID_MUST_USE struct skid_error *skid_diff_text_write(const struct skid_diff *diff, const struct skid_diff_style *style,

@@ -3,6 +3,7 @@ import json
 import random
 import re
 import shutil
+import struct
 
 import pytest
 
@@ -140,7 +141,10 @@ def test_hostile_names_stay_text(tmp_path):
 def test_what_cannot_be_compared_is_refused(tmp_path):
     good = stacks.small(tmp_path / "good")
     faults = write_stacks(tmp_path / "faults", in_turn(("main", 1)), event="page-faults", config=2)
-    for other, message in ((faults, "cannot be compared"), (stacks.waiting(tmp_path / "wall"), "cannot be compared"),
+    cut = tmp_path / "cut"
+    cut.write_bytes(good.read_bytes()[:sum(struct.unpack_from("QQ", good.read_bytes(), 40)) - 20])
+    for other, message in ((cut, "would pass for a faster"), (faults, "cannot be compared"),
+                           (stacks.waiting(tmp_path / "wall"), "cannot be compared"),
                            (write_stacks(tmp_path / "empty", []), "no samples"), (tmp_path / "absent", "absent")):
         assert message in skid("diff", "--fail-above", 5, good, other, status=1).stderr
     for flags in ["--fail-above", "ten"], ["--fail-above", "-1"], ["-c", "wdiff:1,2"], ["-o", 1], ["-s", "cpu"], [good]:
