@@ -54,10 +54,24 @@ static bool was_overwritten(const struct skid_held_file *held)
 	return fingerprint_of(held->elf) != held->fingerprint;
 }
 
-/* Deleting a file moves its change time too. */
-static uint64_t changed_at(const struct stat *status)
+/* Package managers replace a file by renaming, which cannot hurt a mapping of the old one. */
+static bool may_be_overwritten(const char *path)
 {
-	struct timespec time = status->st_nlink ? status->st_ctim : status->st_mtim;
+	static const char *const packaged[] = { "/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib",
+						"/bin/",    "/sbin/",	 "/nix/" };
+	for (size_t i = 0; i < SKID_COUNT(packaged); i++) {
+		if (skid_starts_with(path, packaged[i]))
+			return false;
+	}
+	return true;
+}
+
+/* Deleting a file moves its change time too. So does a new link, as `perf record` makes to each binary that it caches.
+ */
+static uint64_t changed_at(const struct stat *status, const char *path)
+{
+	bool has_other_cause = !status->st_nlink || (status->st_nlink > 1 && !may_be_overwritten(path));
+	struct timespec time = has_other_cause ? status->st_mtim : status->st_ctim;
 	return time.tv_sec * (uint64_t)1000000000 + time.tv_nsec;
 }
 
@@ -82,7 +96,7 @@ static enum skid_binary_fault check_without_build_id(struct skid_registered *ent
 	if ((identity->inode && identity->inode != file->status.st_ino) ||
 	    (has_generation && (uint32_t)generation != (uint32_t)identity->inode_generation))
 		return local ? SKID_BINARY_CHANGED : SKID_BINARY_UNVERIFIABLE;
-	if (registry->options.started_ns && changed_at(&file->status) > registry->options.started_ns)
+	if (registry->options.started_ns && changed_at(&file->status, identity->path) > registry->options.started_ns)
 		return SKID_BINARY_CHANGED;
 	return SKID_BINARY_SOUND;
 }
@@ -175,22 +189,11 @@ void skid_binary_check_age(struct skid_binary *binary, uint64_t wall_ns)
 		return;
 	const struct stat *held = &entry->held.status;
 	struct stat now;
-	entry->has_two_versions |= entry->first_mapped_ns && changed_at(held) > entry->first_mapped_ns;
+	entry->has_two_versions |=
+		entry->first_mapped_ns && changed_at(held, binary->identity.path) > entry->first_mapped_ns;
 	entry->has_two_versions |= entry->checked && !stat(binary->identity.path, &now) && now.st_ino == held->st_ino &&
 				   !same_content(&now, held);
 	entry->checked = true;
-}
-
-/* Package managers replace a file by renaming, which cannot hurt a mapping of the old one. */
-static bool may_be_overwritten(const char *path)
-{
-	static const char *const packaged[] = { "/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib",
-						"/bin/",    "/sbin/",	 "/nix/" };
-	for (size_t i = 0; i < SKID_COUNT(packaged); i++) {
-		if (skid_starts_with(path, packaged[i]))
-			return false;
-	}
-	return true;
 }
 
 /* Swaps the mapping for a copy, which `cp new old` cannot reach. */

@@ -194,8 +194,9 @@ static void put_binary(struct naming *naming, const struct place *places, size_t
 static bool pack(struct naming *naming, struct skid_header *header)
 {
 	SKID_AUTO(skid_buf) struct skid_buf part = { .failed = naming->failed };
+	/* Milliseconds of compression are nothing to a recording, but much of a conversion. */
 	if (!part.failed)
-		skid_stored_encode(&naming->stored, &part);
+		skid_stored_encode(&naming->stored, skid_binaries_options(naming->symbolizer->binaries)->live, &part);
 	const uint8_t *copy = part.failed ? NULL : skid_arena_copy(&header->arena, part.data, part.size);
 	if (copy)
 		header->parts[SKID_PART_NAMES] = (struct skid_bytes){ copy, part.size };

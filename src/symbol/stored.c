@@ -161,13 +161,13 @@ void skid_stored_put_number(struct skid_buf *out, uint64_t value)
 }
 
 /* A flush ends a block, so that each of the columns, which end at @ends, gets its own entropy tables. */
-static bool compress(const struct skid_buf *plain, const size_t ends[SKID_NAME_COLUMNS], ZSTD_outBuffer *out)
+static bool compress(const struct skid_buf *plain, const size_t ends[SKID_NAME_COLUMNS], bool thorough,
+		     ZSTD_outBuffer *out)
 {
 	ZSTD_CCtx *context = ZSTD_createCCtx();
-	bool done =
-		context && !ZSTD_isError(ZSTD_CCtx_setPledgedSrcSize(context, plain->size)) &&
-		!ZSTD_isError(ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel,
-						     plain->size <= LARGEST_THOROUGH ? THOROUGH_LEVEL : QUICK_LEVEL));
+	bool done = context && !ZSTD_isError(ZSTD_CCtx_setPledgedSrcSize(context, plain->size)) &&
+		    !ZSTD_isError(ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel,
+							 thorough ? THOROUGH_LEVEL : QUICK_LEVEL));
 	ZSTD_inBuffer in = { .src = plain->data };
 	for (size_t i = 0; done && i < SKID_NAME_COLUMNS; i++) {
 		bool is_last = i + 1 == SKID_NAME_COLUMNS;
@@ -179,7 +179,7 @@ static bool compress(const struct skid_buf *plain, const size_t ends[SKID_NAME_C
 	return done;
 }
 
-void skid_stored_encode(struct skid_stored *stored, struct skid_buf *part)
+void skid_stored_encode(struct skid_stored *stored, bool prefers_small, struct skid_buf *part)
 {
 	struct skid_buf columns[SKID_NAME_COLUMNS] = { 0 };
 	size_t ends[SKID_NAME_COLUMNS];
@@ -194,7 +194,7 @@ void skid_stored_encode(struct skid_stored *stored, struct skid_buf *part)
 	size_t room = ZSTD_compressBound(plain.size) + (size_t)SKID_NAME_COLUMNS * SMALLEST_BLOCK;
 	SKID_AUTO(skid_heap) void *packed = plain.failed ? NULL : malloc(room);
 	ZSTD_outBuffer out = { .dst = packed, .size = room };
-	part->failed |= !packed || !compress(&plain, ends, &out);
+	part->failed |= !packed || !compress(&plain, ends, prefers_small && plain.size <= LARGEST_THOROUGH, &out);
 	skid_stored_put_number(part, SKID_NAMES_VERSION);
 	skid_stored_put_number(part, out.pos);
 	skid_buf_add(part, packed, out.pos);

@@ -37,7 +37,7 @@ void skid_stored_decode(struct skid_bytes part, struct skid_stored *out);
 void skid_stored_cleanup(struct skid_stored *stored);
 
 /** Appends the part for the binaries of @stored, in which equal strings must have equal addresses. Sets `failed`. */
-void skid_stored_encode(struct skid_stored *stored, struct skid_buf *part);
+void skid_stored_encode(struct skid_stored *stored, bool prefers_small, struct skid_buf *part);
 
 void skid_stored_put_number(struct skid_buf *out, uint64_t value);
 

@@ -147,6 +147,16 @@ def test_symbols_that_come_after_the_recording_name_stripped_code(tmp_path):
     assert functions(tmp_path)["hot_function"] > 50
 
 
+@needs_root
+@pytest.mark.parametrize("folder, is_named", [("/usr/libexec", True), ("/mnt", False)])
+def test_a_later_link_to_a_packaged_binary_does_not_count_as_a_change(tmp_path, folder, is_named):
+    build(tmp_path)
+    script = (f'mount -t tmpfs none {folder} && cp a {folder} && "$0" record -q -B --no-bpf-event -o perf.data '
+              f'{folder}/a && sleep 1.1 && ln {folder}/a {folder}/link && "$1" report --stdio')
+    shown = run("unshare", "-m", "sh", "-c", script, peer("perf"), SKID, cwd=tmp_path).stdout
+    assert ("hot_function" in shown) == is_named
+
+
 def test_a_hint_lists_the_package_of_each_stripped_binary(tmp_path):
     record(tmp_path, "/usr/bin/python3", "-c",
            "import json\nfor _ in range(200): json.loads(json.dumps([*range(9999)]))")
