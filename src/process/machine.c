@@ -14,6 +14,10 @@ enum {
 	EXITED_THREADS_KEPT = 4096
 };
 
+enum {
+	RECENT_THREADS = 256
+};
+
 struct process {
 	struct skid_maps *maps;
 	size_t threads;
@@ -31,6 +35,7 @@ struct thread {
 struct skid_machine {
 	struct skid_binaries *binaries;
 	struct skid_map threads; /* By tid. */
+	struct thread *recent[RECENT_THREADS]; /* By the low bits of a tid, in which a program's threads differ. */
 	struct skid_map cgroups; /* By id. */
 	struct skid_intern comms; /* Also the paths of cgroups. */
 	struct skid_maps *kernel_maps;
@@ -55,8 +60,9 @@ static void leave_process(struct process *process)
 	free(process);
 }
 
-static void thread_free(struct thread *thread)
+static void thread_free(struct skid_machine *machine, struct thread *thread)
 {
+	machine->recent[thread->tid % RECENT_THREADS] = NULL;
 	skid_task_unref(thread->task);
 	leave_process(thread->process);
 	free(thread);
@@ -75,7 +81,7 @@ void skid_machine_free(struct skid_machine *machine)
 	if (!machine)
 		return;
 	SKID_MAP_EACH(entry, &machine->threads)
-		thread_free(entry->pointer);
+		thread_free(machine, entry->pointer);
 	skid_map_cleanup(&machine->threads);
 	skid_map_cleanup(&machine->cgroups);
 	skid_intern_cleanup(&machine->comms);
@@ -113,7 +119,7 @@ static struct thread *new_thread(struct skid_machine *machine, uint32_t pid, uin
 		return NULL;
 	}
 	if (entry->pointer)
-		thread_free(entry->pointer);
+		thread_free(machine, entry->pointer);
 	*thread = (struct thread){ .pid = pid, .tid = tid, .process = process };
 	entry->pointer = SKID_TAKE(thread);
 	return entry->pointer;
@@ -136,8 +142,9 @@ static const char *comm_of(struct skid_machine *machine, const struct thread *th
 
 struct skid_task *skid_machine_task(struct skid_machine *machine, uint32_t pid, uint32_t tid)
 {
-	struct thread *thread = thread_of(machine, pid, tid);
-	if (!thread)
+	struct thread *thread = machine->recent[tid % RECENT_THREADS];
+	if (SKID_UNLIKELY(!thread || thread->tid != tid) &&
+	    !(thread = machine->recent[tid % RECENT_THREADS] = thread_of(machine, pid, tid)))
 		return NULL;
 	struct skid_task *task = thread->task;
 	if (task && task->maps == thread->process->maps && task->kernel_maps == machine->kernel_maps)
@@ -215,7 +222,7 @@ static void apply_exit(struct skid_machine *machine, const struct skid_task_reco
 	if (oldest->pid == oldest->tid && oldest->process->threads > 1)
 		return;
 	skid_map_remove(&machine->threads, oldest->tid, 0);
-	thread_free(oldest);
+	thread_free(machine, oldest);
 }
 
 void skid_machine_forget_name(struct skid_machine *machine, uint32_t tid)

@@ -194,7 +194,6 @@ SKID_INLINE void read_thread(const struct skid_record *record, size_t offset, ui
 
 static struct skid_error *stamp_samples(struct skid_pipeline *pipeline, const struct skid_stretch *stretch)
 {
-	struct skid_task *task = NULL;
 	for (const struct skid_record *first = stretch->first, *end; first < stretch->end; first = end) {
 		end = stretch->uniform_event ? stretch->end : skid_record_next(first);
 		const struct skid_recorded_event *event =
@@ -205,7 +204,8 @@ static struct skid_error *stamp_samples(struct skid_pipeline *pipeline, const st
 		}
 		uint32_t pid, tid;
 		read_thread(first, event->layout.sample_tid, &pid, &tid);
-		if ((!task || task->tid != tid) && !(task = skid_machine_task(pipeline->machine, pid, tid)))
+		struct skid_task *task = skid_machine_task(pipeline->machine, pid, tid);
+		if (!task)
 			return skid_error_nomem();
 		/* Two literals, so that the usual one is built in place: copying what was just stored stalls. */
 		if (SKID_UNLIKELY(is_unusual(pipeline, &event->attr)))
