@@ -198,7 +198,7 @@ def record_tracepoints(path):
                                    ["-s", "gfp_flags", "--raw-trace"]])
 def test_report_shows_tracepoint_fields_as_perf_does(tmp_path, flags):
     arguments = ["report", "--stdio", "-w", "0,200,200", *flags, "-i", record_tracepoints(tmp_path / "trace.data")]
-    ours, theirs = (sorted(words for words in map(str.split, result.stdout.splitlines()) if words[1:] and words[0] != "#")
+    ours, theirs = (sorted(line.split() for line in result.stdout.splitlines() if line.split()[1:] and line[0] != "#")
                     for result in (skid(*arguments), run(peer("perf"), *arguments)))
     assert ours == theirs and ours
 
